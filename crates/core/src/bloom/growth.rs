@@ -1,0 +1,131 @@
+use super::{BloomFilter, Shape, any_of};
+use crate::{Error, Key, KeySet};
+
+/// The first layer's share of the error rate. Most filters never need a second.
+const FIRST_SHARE: f64 = 0.9;
+/// Each later layer takes this share of what is left, so the rates sum to less than the whole.
+const LATER_SHARE: f64 = 0.25;
+/// A tiny first layer is not followed by a dozen more tiny ones.
+const SMALLEST_LATER_LAYER: u64 = 1024;
+
+/// A Bloom filter that keeps its error rate at any size by adding larger, stricter layers.
+#[derive(Clone)]
+pub struct GrowingFilter {
+    capacity: u64,
+    promised_rate: f64,
+    full: Vec<BloomFilter>,
+    open: BloomFilter,
+    /// Keys that the open layer still takes.
+    room: u64,
+}
+
+impl GrowingFilter {
+    /// An empty filter that errs at most at `error_rate`, and first grows past `capacity` keys.
+    pub fn new(capacity: u64, error_rate: f64) -> Result<Self, Error> {
+        let open = BloomFilter::with_shape(Self::first_shape(capacity, error_rate)?, capacity)?;
+        Ok(Self { capacity, promised_rate: error_rate, full: Vec::new(), open, room: capacity })
+    }
+
+    /// The shape of such a filter until it grows.
+    pub fn first_shape(capacity: u64, error_rate: f64) -> Result<Shape, Error> {
+        Shape::check_rate(error_rate)?;
+        layer_shape(capacity, error_rate * FIRST_SHARE)
+    }
+
+    /// The largest capacity whose first layer fits in `bytes`.
+    pub fn capacity_within(bytes: u64, error_rate: f64) -> Result<u64, Error> {
+        Shape::check_rate(error_rate)?;
+        let (mut fits, mut too_many) = (0, bytes.saturating_mul(64));
+        while too_many - fits > 1 {
+            let capacity = u64::midpoint(fits, too_many);
+            match Self::first_shape(capacity, error_rate) {
+                Ok(shape) if shape.bytes() <= bytes => fits = capacity,
+                _ => too_many = capacity,
+            }
+        }
+        if fits == 0 { Err(Error::ZeroCapacity) } else { Ok(fits) }
+    }
+
+    /// The layers, oldest first.
+    pub fn layers(&self) -> impl Iterator<Item = &BloomFilter> {
+        self.full.iter().chain([&self.open])
+    }
+
+    /// Only a key that is really new makes a full filter grow.
+    #[cold]
+    fn insert_when_full(&mut self, key: Key) -> Result<bool, Error> {
+        if self.open.contains(key) {
+            return Ok(false);
+        }
+        let capacity = self.open.capacity().saturating_mul(2).max(SMALLEST_LATER_LAYER);
+        let left = (1.0 - FIRST_SHARE) * libm::pow(1.0 - LATER_SHARE, self.full.len() as f64);
+        let shape = layer_shape(capacity, self.promised_rate * left * LATER_SHARE)?;
+        let layer = BloomFilter::with_shape(shape, capacity)?;
+        self.full.push(std::mem::replace(&mut self.open, layer));
+        self.room = capacity - 1;
+        Ok(self.open.insert(key))
+    }
+}
+
+/// A layer counts only the keys that it called new, but the ones that it wrongly called seen are
+/// in its bits just the same. While it fills, those are fewer than half its final rate.
+fn layer_shape(capacity: u64, error_rate: f64) -> Result<Shape, Error> {
+    let uncounted = capacity as f64 * error_rate / (2.0 - error_rate);
+    Shape::for_share(capacity.saturating_add(uncounted as u64), error_rate)
+}
+
+impl KeySet for GrowingFilter {
+    #[inline]
+    fn insert(&mut self, key: Key) -> Result<bool, Error> {
+        if self.full.iter().any(|layer| layer.contains(key)) {
+            return Ok(false);
+        }
+        if self.room == 0 {
+            return self.insert_when_full(key);
+        }
+        let new = self.open.insert(key);
+        self.room -= u64::from(new);
+        Ok(new)
+    }
+
+    fn contains(&self, key: Key) -> bool {
+        self.layers().any(|layer| layer.contains(key))
+    }
+
+    fn insert_flagged(&mut self, keys: &[Key], new: &mut [bool]) -> Result<(), Error> {
+        const STRIDE: usize = 1024;
+        for (keys, new) in keys.chunks(STRIDE).zip(new.chunks_mut(STRIDE)) {
+            if keys.len() as u64 <= self.room {
+                self.full.iter().for_each(|layer| layer.unflag_present(keys, new));
+                self.open.insert_flagged(keys, new);
+                self.room -= new.iter().filter(|new| **new).count() as u64;
+            } else {
+                for (&key, new) in keys.iter().zip(new) {
+                    *new = *new && self.insert(key)?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn unflag_present(&self, keys: &[Key], new: &mut [bool]) {
+        self.layers().for_each(|layer| layer.unflag_present(keys, new));
+    }
+
+    #[inline]
+    fn count(&self) -> u64 {
+        self.layers().map(BloomFilter::capacity).sum::<u64>() - self.room
+    }
+
+    fn bytes(&self) -> u64 {
+        self.layers().map(|layer| layer.shape().bytes()).sum()
+    }
+
+    fn error_rate(&self) -> f64 {
+        any_of(self.layers().map(BloomFilter::error_rate))
+    }
+
+    fn fresh(&self) -> Result<Self, Error> {
+        Self::new(self.capacity, self.promised_rate)
+    }
+}

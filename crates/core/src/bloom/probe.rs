@@ -1,0 +1,96 @@
+//! From a key to its bits, and the test-and-set of one line. This is the stored format.
+
+use fearless_simd::{prelude::*, u64x8};
+
+use crate::Key;
+use crate::key::mix;
+
+pub(super) const LANES: usize = 8;
+pub(super) type Line = [u64; LANES];
+
+/// One line, and a bit in each of its lanes.
+#[derive(Clone, Copy)]
+pub(super) struct Probe {
+    pub(super) line: u64,
+    /// The low six bits of byte i choose the bit in lane i.
+    choice: u64,
+}
+
+impl Probe {
+    /// The `nth` probe of `key` in a filter of `lines` lines.
+    ///
+    /// Later probes remix the whole key. Double hashing would be cheaper, but two keys that share
+    /// two probes would then share all of them, which shows at strict rates and in tiny filters.
+    #[inline(always)]
+    pub(super) fn new(key: Key, nth: u32, lines: u64) -> Self {
+        let (mut place, mut choice) = (key.low(), key.high());
+        if nth > 0 {
+            let step = 0x9E37_79B9_7F4A_7C15_u64.wrapping_mul(nth.into());
+            (place, choice) =
+                (mix(place.wrapping_add(step)) ^ choice, mix(choice.wrapping_add(step)) ^ place);
+        }
+        Self { line: ((u128::from(place) * u128::from(lines)) >> 64) as u64, choice }
+    }
+
+    /// The plain twin of [`mask`](Self::mask): the same bits, as positions in the whole filter.
+    pub(super) fn positions(self) -> impl Iterator<Item = u64> {
+        let lanes = (self.line * LANES as u64..).zip(self.choice.to_le_bytes());
+        lanes.map(|(lane, byte)| lane * 64 + u64::from(byte % 64))
+    }
+
+    #[inline(always)]
+    fn mask<S: Simd>(self, simd: S) -> u64x8<S> {
+        let bytes = u64x8::splat(simd, self.choice)
+            >> u64x8::load_array(simd, [0, 8, 16, 24, 32, 40, 48, 56]);
+        u64x8::splat(simd, 1) << (bytes & 63)
+    }
+
+    /// Whether all eight bits are set.
+    #[inline(always)]
+    pub(super) fn test<S: Simd>(self, simd: S, lines: &[Line]) -> bool {
+        let line = u64x8::load_array_ref(simd, &lines[self.line as usize]);
+        (line | self.mask(simd)).simd_eq(line).all_true()
+    }
+
+    /// Sets the eight bits, and says whether any was clear.
+    #[inline(always)]
+    pub(super) fn set<S: Simd>(self, simd: S, lines: &mut [Line]) -> bool {
+        let line = &mut lines[self.line as usize];
+        let before = u64x8::load_array_ref(simd, line);
+        let after = before | self.mask(simd);
+        after.store_array(line);
+        after.simd_eq(before).any_false()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use fearless_simd::{Level, dispatch};
+
+    use super::*;
+
+    #[test]
+    fn every_vector_level_sets_the_bits_of_the_plain_twin() {
+        let best = Level::new();
+        let mut levels = vec![best, Level::baseline()];
+        #[cfg(target_arch = "x86_64")]
+        levels.extend(
+            [best.as_sse4_2().map(Level::Sse4_2), best.as_avx2().map(Level::Avx2)].iter().flatten(),
+        );
+        for level in levels {
+            let (mut vector, mut plain) = ([[0; LANES]; 7], [0u64; 7 * LANES]);
+            for number in 0..2000u32 {
+                let probe = Probe::new(Key::of(number.to_string()), number % 3, 7);
+                let mut absent = false;
+                for position in probe.positions() {
+                    let word = &mut plain[position as usize / 64];
+                    absent |= *word >> (position % 64) & 1 == 0;
+                    *word |= 1 << (position % 64);
+                }
+                assert_eq!(dispatch!(level, simd => probe.test(simd, &vector)), !absent);
+                assert_eq!(dispatch!(level, simd => probe.set(simd, &mut vector)), absent);
+                assert_eq!(vector.as_flattened(), plain);
+            }
+        }
+    }
+}

@@ -1,0 +1,86 @@
+use serde::{Deserialize, Serialize};
+
+use super::normalize::Normalizer;
+use super::{Encoder, Key, Value, View, url};
+
+/// How alike two values must be to share a key.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Matching {
+    /// The same text, byte for byte.
+    #[default]
+    Exact,
+    /// The same apart from letter case, spacing, Unicode form and the spelling of numbers and times.
+    Normalized,
+    /// The same address apart from host case, default port, fragment and tracking parameters.
+    Url,
+}
+
+impl std::fmt::Display for Matching {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.serialize(f)
+    }
+}
+
+/// Turns values into keys, and keeps its buffers between calls.
+#[derive(Default)]
+pub struct Matcher {
+    normalizer: Normalizer,
+    address: String,
+    encoder: Encoder,
+}
+
+impl Matcher {
+    /// The key of a row's value, or [`Key::NONE`] if the value is blank.
+    #[inline]
+    pub fn row_key(&mut self, value: Value, matching: Matching) -> Key {
+        if value.is_blank() { Key::NONE } else { self.key(value, matching) }
+    }
+
+    /// The key of any value.
+    #[inline]
+    pub fn key(&mut self, value: Value, matching: Matching) -> Key {
+        match (matching, value) {
+            (Matching::Exact, _) | (_, Value::Null) => value.key(),
+            (_, Value::Text(text)) => self.scalar(text, matching).key(),
+            (_, Value::Nested(_)) => {
+                let mut encoder = std::mem::take(&mut self.encoder);
+                encoder.clear();
+                self.rewrite(value, matching, &mut encoder);
+                self.encoder = encoder;
+                self.encoder.finish().key()
+            }
+        }
+    }
+
+    /// The form in which a scalar is compared.
+    #[inline]
+    pub fn scalar<'a>(&'a mut self, text: &'a [u8], matching: Matching) -> Value<'a> {
+        let canonical = match matching {
+            Matching::Exact => return Value::Text(text),
+            Matching::Normalized => self.normalizer.normalize(text),
+            Matching::Url => url::canonical(text, &mut self.address),
+        };
+        if canonical.is_empty() { Value::Null } else { Value::Text(canonical) }
+    }
+
+    fn rewrite(&mut self, value: Value, matching: Matching, encoder: &mut Encoder) {
+        match value.view() {
+            View::Null => encoder.value(Value::Null),
+            View::Text(text) => encoder.value(self.scalar(text, matching)),
+            View::List(items) => {
+                let list = encoder.open_list();
+                items.for_each(|item| self.rewrite(item, matching, encoder));
+                encoder.close(list);
+            }
+            View::Object(members) => {
+                let object = encoder.open_object();
+                for (name, value) in members {
+                    encoder.name(name);
+                    self.rewrite(value, matching, encoder);
+                }
+                encoder.close(object);
+            }
+        }
+    }
+}

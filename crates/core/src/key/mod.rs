@@ -1,0 +1,80 @@
+//! When two rows are the same. `docs/formats.md` specifies all of it; stored gates depend on it.
+//!
+//! A reader turns a row into a [`Value`], and a [`Matcher`] turns the value into a [`Key`].
+
+mod encode;
+mod matching;
+mod normalize;
+pub mod number;
+pub mod time;
+mod url;
+mod value;
+
+use bytemuck::{Pod, Zeroable};
+pub use encode::{Encoder, RowLayout, fold_name};
+pub use matching::{Matcher, Matching};
+use twox_hash::XxHash3_128;
+pub use value::{Value, View};
+
+/// The 128-bit fingerprint that stands for an item everywhere in bloomgate.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Pod, Zeroable)]
+#[repr(transparent)]
+pub struct Key(u128);
+
+impl Key {
+    /// Stands for "no key" in a column of keys. No item hashes to it, bar a chance of 2⁻¹²⁸.
+    pub const NONE: Self = Self(0);
+
+    /// The key of a text, or of any bytes.
+    #[inline]
+    pub fn of(text: impl AsRef<[u8]>) -> Self {
+        Value::Text(text.as_ref()).key()
+    }
+
+    #[inline(always)]
+    fn hash(bytes: &[u8]) -> Self {
+        Self(XxHash3_128::oneshot(bytes))
+    }
+
+    /// A key from its number. Filters need the bits to be as random as a hash's.
+    pub const fn from_bits(bits: u128) -> Self {
+        Self(bits)
+    }
+
+    /// The key as a number.
+    pub const fn to_bits(self) -> u128 {
+        self.0
+    }
+
+    /// Which of `shards` parts this key belongs to: the same on every machine and in every release.
+    ///
+    /// The bits are remixed, so the keys of one shard still spread over a whole filter.
+    #[inline]
+    pub fn shard(self, shards: u64) -> u64 {
+        ((u128::from(mix(self.low() ^ self.high())) * u128::from(shards)) >> 64) as u64
+    }
+
+    #[inline(always)]
+    pub(crate) fn low(self) -> u64 {
+        self.0 as u64
+    }
+
+    #[inline(always)]
+    pub(crate) fn high(self) -> u64 {
+        (self.0 >> 64) as u64
+    }
+}
+
+impl std::fmt::Debug for Key {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{:032x}", self.0)
+    }
+}
+
+/// The finaliser of SplitMix64.
+#[inline(always)]
+pub(crate) fn mix(word: u64) -> u64 {
+    let word = (word ^ (word >> 30)).wrapping_mul(0xBF58_476D_1CE4_E5B9);
+    let word = (word ^ (word >> 27)).wrapping_mul(0x94D0_49BB_1331_11EB);
+    word ^ (word >> 31)
+}

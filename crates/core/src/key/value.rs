@@ -1,0 +1,168 @@
+//! A value of any format, and the reading side of its encoding.
+
+use super::{Encoder, Key};
+
+// No UTF-8 text starts with one of these bytes, so a text can be hashed as it lies.
+pub(super) const NULL: u8 = 0xFB;
+pub(super) const TEXT: u8 = 0xFC;
+pub(super) const LIST: u8 = 0xFD;
+pub(super) const OBJECT: u8 = 0xFE;
+/// A tag and a 32-bit length.
+pub(super) const HEAD: usize = 5;
+
+/// A cell, a field or a whole row, whatever format it came from.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Value<'a> {
+    /// A null, an absent JSON key or an empty CSV cell.
+    Null,
+    /// Any scalar, as its text.
+    Text(&'a [u8]),
+    /// A list or an object, as an [`Encoder`] wrote it.
+    Nested(&'a [u8]),
+}
+
+/// The outermost level of a [`Value`].
+pub enum View<'a> {
+    /// No value.
+    Null,
+    /// A scalar.
+    Text(&'a [u8]),
+    /// The items of a list.
+    List(Items<'a>),
+    /// The members of an object that are not null, sorted by name.
+    Object(Members<'a>),
+}
+
+impl<'a> Value<'a> {
+    /// The value that `encoded` starts with, and the bytes after it.
+    #[inline]
+    pub(super) fn split_off(encoded: &'a [u8]) -> (Self, &'a [u8]) {
+        if encoded[0] == NULL {
+            return (Self::Null, &encoded[1..]);
+        }
+        let (body, rest) = split_sized(&encoded[1..]);
+        match encoded[0] {
+            TEXT => (Self::Text(body), rest),
+            _ => (Self::Nested(&encoded[..HEAD + body.len()]), rest),
+        }
+    }
+
+    /// The key of exactly this value.
+    #[inline]
+    pub fn key(self) -> Key {
+        match self {
+            Self::Text(text) if text.first().is_none_or(|&first| first < NULL) => Key::hash(text),
+            Self::Nested(encoded) => Key::hash(encoded),
+            _ => self.key_with_tag(),
+        }
+    }
+
+    #[cold]
+    fn key_with_tag(self) -> Key {
+        let mut encoder = Encoder::default();
+        encoder.value(self);
+        Key::hash(encoder.bytes())
+    }
+
+    /// Opens the outermost level.
+    #[inline]
+    pub fn view(self) -> View<'a> {
+        match self {
+            Self::Null => View::Null,
+            Self::Text(text) => View::Text(text),
+            Self::Nested(encoded) if encoded[0] == LIST => View::List(Items(&encoded[HEAD..])),
+            Self::Nested(encoded) => View::Object(Members(&encoded[HEAD..])),
+        }
+    }
+
+    /// Whether there is nothing in it but nulls and white space. Such a row has no key.
+    #[inline]
+    pub fn is_blank(self) -> bool {
+        match self {
+            Self::Text([b'!'..=b'~', ..]) => false,
+            _ => self.all_texts(&mut is_blank_text),
+        }
+    }
+
+    /// Visits each scalar in order, for as long as `visit` says true.
+    pub fn all_texts(self, visit: &mut impl FnMut(&'a [u8]) -> bool) -> bool {
+        match self.view() {
+            View::Null => true,
+            View::Text(text) => visit(text),
+            View::List(mut items) => items.all(|item| item.all_texts(visit)),
+            View::Object(mut members) => members.all(|(_, value)| value.all_texts(visit)),
+        }
+    }
+}
+
+fn is_blank_text(text: &[u8]) -> bool {
+    // Short pieces, so that a long text is not validated to learn about its first letter.
+    let mut rest = text.trim_ascii_start();
+    while let Some(piece) = rest[..rest.len().min(4)].utf8_chunks().next() {
+        match piece.valid().chars().next() {
+            Some(first) if first.is_whitespace() => rest = &rest[first.len_utf8()..],
+            _ => return false,
+        }
+    }
+    true
+}
+
+/// Reads a 32-bit length and splits off that many bytes.
+#[inline]
+pub(super) fn split_sized(bytes: &[u8]) -> (&[u8], &[u8]) {
+    let (length, rest) = bytes.split_first_chunk().expect("a length written by the encoder");
+    rest.split_at(u32::from_le_bytes(*length) as usize)
+}
+
+/// The items of a list.
+pub struct Items<'a>(&'a [u8]);
+
+impl<'a> Iterator for Items<'a> {
+    type Item = Value<'a>;
+
+    #[inline]
+    fn next(&mut self) -> Option<Value<'a>> {
+        let item;
+        (item, self.0) = (!self.0.is_empty()).then(|| Value::split_off(self.0))?;
+        Some(item)
+    }
+}
+
+/// The names and values of an object.
+#[derive(Clone)]
+pub struct Members<'a>(&'a [u8]);
+
+impl<'a> Iterator for Members<'a> {
+    type Item = (&'a [u8], Value<'a>);
+
+    #[inline]
+    fn next(&mut self) -> Option<Self::Item> {
+        let (name, rest) = (!self.0.is_empty()).then(|| split_sized(self.0))?;
+        let value;
+        (value, self.0) = Value::split_off(rest);
+        Some((name, value))
+    }
+}
+
+/// For people: scalars as they are, lists in brackets and objects in braces.
+impl std::fmt::Display for Value<'_> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let comma = |position| if position == 0 { "" } else { ", " };
+        match self.view() {
+            View::Null => Ok(()),
+            View::Text(text) => f.write_str(&String::from_utf8_lossy(text)),
+            View::List(items) => {
+                f.write_str("[")?;
+                items.enumerate().try_for_each(|(at, item)| write!(f, "{}{item}", comma(at)))?;
+                f.write_str("]")
+            }
+            View::Object(members) => {
+                f.write_str("{")?;
+                members.enumerate().try_for_each(|(at, (name, value))| {
+                    write!(f, "{}{}: {value}", comma(at), Value::Text(name))
+                })?;
+                f.write_str("}")
+            }
+        }
+    }
+}

@@ -1,0 +1,17 @@
+//! The algorithms of bloomgate. Nothing here touches a file, a socket, a clock or a thread.
+//!
+//! Most programs want the `bloomgate` crate, which builds gates and dataset jobs on these parts.
+
+pub mod bloom;
+mod error;
+mod exact;
+pub mod key;
+mod memory;
+mod ring;
+mod set;
+
+pub use error::Error;
+pub use exact::KeyIndex;
+pub use key::Key;
+pub use ring::Ring;
+pub use set::KeySet;

@@ -1,0 +1,94 @@
+//! Memory for tables that are probed at random: cache-line aligned, on huge pages, prefetched.
+
+use std::marker::PhantomData;
+use std::ops::{Deref, DerefMut};
+
+use bytemuck::Pod;
+
+use crate::Error;
+
+pub(crate) const LINE_BYTES: usize = 64;
+const LINE_WORDS: usize = LINE_BYTES / size_of::<u64>();
+
+/// A zeroed array of `T`, each exactly one cache line.
+///
+/// It is cut from a longer `Vec<u64>` because an over-aligned allocation is zeroed by hand, which
+/// would make every page of an empty filter resident.
+pub(crate) struct Lines<T> {
+    words: Vec<u64>,
+    first: usize,
+    line: PhantomData<T>,
+}
+
+impl<T: Pod> Lines<T> {
+    pub(crate) fn zeroed(count: u64) -> Result<Self, Error> {
+        const { assert!(size_of::<T>() == LINE_BYTES && align_of::<T>() <= align_of::<u64>()) };
+        let refused = || Error::OutOfMemory { bytes: u128::from(count) * LINE_BYTES as u128 };
+        let length = usize::try_from((u128::from(count) + 1) * LINE_WORDS as u128);
+        let mut words: Vec<u64> =
+            bytemuck::try_zeroed_vec(length.map_err(|_| refused())?).map_err(|()| refused())?;
+        let first = words.as_ptr().addr().wrapping_neg() % LINE_BYTES / size_of::<u64>();
+        words.truncate(words.len() - LINE_WORDS + first);
+        ask_for_huge_pages(&words);
+        Ok(Self { words, first, line: PhantomData })
+    }
+}
+
+impl<T: Pod> Deref for Lines<T> {
+    type Target = [T];
+
+    #[inline(always)]
+    fn deref(&self) -> &[T] {
+        bytemuck::cast_slice(self.words[self.first..].as_chunks::<LINE_WORDS>().0)
+    }
+}
+
+impl<T: Pod> DerefMut for Lines<T> {
+    #[inline(always)]
+    fn deref_mut(&mut self) -> &mut [T] {
+        bytemuck::cast_slice_mut(self.words[self.first..].as_chunks_mut::<LINE_WORDS>().0)
+    }
+}
+
+impl<T: Pod> Clone for Lines<T> {
+    fn clone(&self) -> Self {
+        let mut copy = Self::zeroed(self.len() as u64).expect("memory for a copy");
+        copy.copy_from_slice(self);
+        copy
+    }
+}
+
+/// Spares a large table most of its page faults and TLB misses. A refusal costs only speed.
+#[cfg(target_os = "linux")]
+pub(crate) fn ask_for_huge_pages<T>(table: &Vec<T>) {
+    const PAGE: usize = 4096;
+    let bytes = table.capacity() * size_of::<T>();
+    if bytes >= 4 << 20 {
+        // Starting at the page boundary keeps the allocation one mapping, which `realloc` can move.
+        let before = table.as_ptr().addr() % PAGE;
+        let start = table.as_ptr().cast_mut().wrapping_byte_sub(before);
+        // SAFETY: the range covers only pages that the vector touches, and this advice changes
+        // neither their contents nor their protection.
+        unsafe { libc::madvise(start.cast(), before + bytes, libc::MADV_HUGEPAGE) };
+    }
+}
+
+#[cfg(not(target_os = "linux"))]
+pub(crate) fn ask_for_huge_pages<T>(_table: &Vec<T>) {}
+
+/// Starts loading `table[index]` into the cache. Any index is harmless.
+#[inline(always)]
+pub(crate) fn prefetch<T>(table: &[T], index: usize) {
+    let address = table.as_ptr().wrapping_add(index);
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: a prefetch never faults, and SSE is part of every x86-64 processor.
+    unsafe {
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(address.cast());
+    }
+    #[cfg(target_arch = "aarch64")]
+    // SAFETY: a prefetch never faults and writes nothing.
+    unsafe {
+        std::arch::asm!("prfm pldl1keep, [{}]", in(reg) address, options(nostack, readonly, preserves_flags));
+    }
+    let _ = address;
+}

@@ -1,0 +1,30 @@
+use crate::{Error, Key};
+
+/// A set of keys with no limit on its size: what a gate remembers with.
+///
+/// The batch methods narrow a mask, so that several sets can be asked in turn.
+pub trait KeySet: Sized {
+    /// Adds `key`, and says whether it was absent.
+    fn insert(&mut self, key: Key) -> Result<bool, Error>;
+
+    /// Whether `key` was added.
+    fn contains(&self, key: Key) -> bool;
+
+    /// Adds, in order, each key whose flag in `new` is set, and clears the flag if it was present.
+    fn insert_flagged(&mut self, keys: &[Key], new: &mut [bool]) -> Result<(), Error>;
+
+    /// Clears the flag in `new` of each key that is present.
+    fn unflag_present(&self, keys: &[Key], new: &mut [bool]);
+
+    /// How many insertions found their key absent.
+    fn count(&self) -> u64;
+
+    /// The memory held.
+    fn bytes(&self) -> u64;
+
+    /// The chance that a key that was never added is called present.
+    fn error_rate(&self) -> f64;
+
+    /// An empty set with the settings that this one started with.
+    fn fresh(&self) -> Result<Self, Error>;
+}

@@ -1,0 +1,68 @@
+//! The vectors of `docs/formats.md`. They were computed apart from this code, with the reference
+//! xxHash library. Stored gates depend on them, so they never change.
+
+use bloomgate_core::Key;
+use bloomgate_core::bloom::{BloomFilter, Shape};
+use bloomgate_core::key::{Encoder, RowLayout, Value};
+
+fn hex(key: Key) -> String {
+    format!("{key:?}")
+}
+
+fn list(items: &[Value]) -> Key {
+    let mut encoder = Encoder::default();
+    let list = encoder.open_list();
+    items.iter().for_each(|item| encoder.value(*item));
+    encoder.close(list);
+    encoder.finish().key()
+}
+
+#[test]
+fn keys() {
+    assert_eq!(hex(Key::of("hello")), "b5e9c1ad071b3e7fc779cfaa5e523818");
+    assert_eq!(hex(Key::of("7")), "dbd6a1e71414294c06eed105b82285fa");
+    assert_eq!(hex(Key::of("")), "99aa06d3014798d86001c324468d497f");
+    assert_eq!(hex(Key::of("x".repeat(1000))), "50a1af5a5f2dcf01c0a4877b962cba82");
+    assert_eq!(hex(Key::of(b"\xff\x00")), "67bf7fa650812c46a5502c14f45d728b");
+    assert_eq!(hex(Value::Null.key()), "4b120ec907565137f487e4acab9c606c");
+    assert_eq!(
+        hex(list(&[Value::Text(b"sun"), Value::Text(b"day")])),
+        "e45c629d5f367a4d7ee737c84a0a5293"
+    );
+    assert_eq!(hex(list(&[Value::Text(b"a"), Value::Null])), "6cff2a28126f54751d839135a754aa86");
+}
+
+#[test]
+fn a_row_and_an_object_share_a_key() {
+    let cells = [Value::Text(b"hi"), Value::Null, Value::Text(b"7")];
+    let mut encoder = Encoder::default();
+    RowLayout::new([(0, "Text "), (1, "note"), (2, "ID")]).encode(&cells, &mut encoder);
+    assert_eq!(hex(encoder.finish().key()), "7a7604f111d42649c6495712892b690c");
+
+    encoder.clear();
+    let object = encoder.open_object();
+    for (name, cell) in ["text", "note", "id"].iter().zip(cells) {
+        encoder.name(name.as_bytes());
+        encoder.value(cell);
+    }
+    encoder.close(object);
+    assert_eq!(hex(encoder.finish().key()), "7a7604f111d42649c6495712892b690c");
+}
+
+#[test]
+fn bits() {
+    let shape = Shape { lines: 1000, lines_per_key: 2 };
+    let first = [398911, 398974, 399003, 399047, 399149, 399169, 399273, 399349];
+    let second = [53796, 53836, 53921, 53999, 54068, 54107, 54153, 54245];
+    assert_eq!(shape.positions(Key::of("hello")).collect::<Vec<_>>(), [first, second].concat());
+
+    let mut filter = BloomFilter::with_shape(shape, 1).unwrap();
+    filter.insert(Key::of("hello"));
+    let set = (0..512_000).filter(|bit| filter.words()[*bit as usize / 64] >> (bit % 64) & 1 == 1);
+    assert_eq!(set.collect::<Vec<u64>>(), [second, first].concat());
+}
+
+#[test]
+fn shards() {
+    assert_eq!([2, 16, 1000].map(|shards| Key::of("hello").shard(shards)), [1, 14, 932]);
+}
