@@ -68,6 +68,15 @@ impl<S: KeySet> KeySet for Ring<S> {
         crate::bloom::any_of(self.generations().map(S::error_rate))
     }
 
+    fn fill_ratio(&self) -> Option<f64> {
+        let set = self.generations().map(|set| Some(set.fill_ratio()? * set.bytes() as f64));
+        Some(set.sum::<Option<f64>>()? / self.bytes() as f64)
+    }
+
+    fn growths(&self) -> u64 {
+        self.generations().map(S::growths).sum()
+    }
+
     fn fresh(&self) -> Result<Self, Error> {
         self.newest.fresh().map(Self::new)
     }

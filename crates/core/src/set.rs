@@ -25,6 +25,16 @@ pub trait KeySet: Sized {
     /// The chance that a key that was never added is called present.
     fn error_rate(&self) -> f64;
 
+    /// The share of bits that are set, if it is made of bits.
+    fn fill_ratio(&self) -> Option<f64> {
+        None
+    }
+
+    /// How many layers it has added.
+    fn growths(&self) -> u64 {
+        0
+    }
+
     /// An empty set with the settings that this one started with.
     fn fresh(&self) -> Result<Self, Error>;
 }

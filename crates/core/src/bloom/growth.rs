@@ -125,6 +125,15 @@ impl KeySet for GrowingFilter {
         any_of(self.layers().map(BloomFilter::error_rate))
     }
 
+    fn fill_ratio(&self) -> Option<f64> {
+        let set = self.layers().map(|layer| layer.fill_ratio() * layer.shape().bytes() as f64);
+        Some(set.sum::<f64>() / self.bytes() as f64)
+    }
+
+    fn growths(&self) -> u64 {
+        self.full.len() as u64
+    }
+
     fn fresh(&self) -> Result<Self, Error> {
         Self::new(self.capacity, self.promised_rate)
     }

@@ -16,9 +16,19 @@ pub enum Matching {
     Url,
 }
 
-impl std::fmt::Display for Matching {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        self.serialize(f)
+impl Matching {
+    /// The level for comparing splits, where a missed leak is the harm: never merely exact.
+    pub fn across_splits(self) -> Self {
+        if self == Self::Exact { Self::Normalized } else { self }
+    }
+
+    /// Its name in reports.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Exact => "exact",
+            Self::Normalized => "normalized",
+            Self::Url => "url",
+        }
     }
 }
 

@@ -1,0 +1,126 @@
+"""Times bloomgate beside its peers and prints a Markdown table. `make bench` sets it up."""
+
+import argparse
+import subprocess
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+
+from measure import BUILT, WORK, Contender, Result, race, script, workload
+
+RUNS = 5
+Rows = Iterator[str]
+
+
+def ratio(measured: float, target: float | None) -> str:
+    if target is None:
+        return f"{measured:.1f}x"
+    return f"{measured:.1f}x ({target:g}x{'' if measured >= target else ', **missed**'})"
+
+
+def duration(seconds: float) -> str:
+    return f"{seconds:.2f} s" if seconds > 1e-3 else f"{seconds * 1e9:.1f} ns"
+
+
+def row(work: str, results: Sequence[Result], speed: float | None, memory: float | None = None) -> str:
+    """Compares the first result with the best of the others."""
+    ours, *peers = results
+
+    def show(result: Result) -> str:
+        return duration(result.seconds) + (f", {result.megabytes:.0f} MB" if memory else "")
+
+    faster = ratio(min(peer.seconds for peer in peers) / ours.seconds, speed)
+    smaller = ratio(min(peer.megabytes for peer in peers) / ours.megabytes, memory) if memory else ""
+    others = "; ".join(f"{peer.name} {show(peer)}" for peer in peers)
+    return f"| {work} | {show(ours)} | {others} | {faster} | {smaller} |"
+
+
+def agreed(*contenders: Contender) -> list[Result]:
+    results = race(contenders, RUNS)
+    if any(result.answer != results[0].answer for result in results):
+        sys.exit(f"the answers differ: {results}")
+    return results
+
+
+def filters(count: int, contenders: Sequence[Contender]) -> list[Result]:
+    """Filters err on different keys, so each must call between 99% and all of them new."""
+    results = race(contenders, RUNS)
+    if not all(0.99 * count <= result.answer <= count for result in results):
+        sys.exit(f"a filter is outside its error rate: {results}")
+    return results
+
+
+def bloomgate(*arguments: str | Path) -> list[str | Path]:
+    return [BUILT / "bloomgate", *arguments]
+
+
+def peer(name: str, task: str, *arguments: Path, output: Path | None = None) -> Contender:
+    return Contender(name, script("peers.py", task, *arguments, *([output] if output else [])), output)
+
+
+def gates() -> Rows:
+    for count, label, target in [(10**5, "100k", 2), (10**7, "10M", 4), (10**8, "100M", 8)]:
+        names = ["batch", "single", "fastbloom", "sbbf"]
+        contenders = [Contender(name, [BUILT / "bloomgate-bench", name, str(count)]) for name in names]
+        batch, single, fastbloom, sbbf = filters(count, contenders)
+        yield row(f"Rust batch offer, {label} keys", [batch, fastbloom], target)
+        yield row(f"Rust batch offer, {label} keys", [batch, sbbf], 3 if count == 10**8 else None)
+        yield row(f"Rust single offer, {label} keys", [single, fastbloom], 2)
+
+
+def prep(source: Path, *peers: str) -> list[Result]:
+    output = WORK / f"output{source.suffix}"
+    ours = Contender("bloomgate", bloomgate("prep", source, "-f", "text", "-w", output, "--json"), output)
+    return agreed(ours, *(peer(name, f"{name.lower()}_prep", source, output=output) for name in peers))
+
+
+def csv() -> Rows:
+    yield row("`prep`, CSV, 5M rows", prep(workload("rows.csv"), "DuckDB", "Polars"), 3, 4)
+
+
+def jsonl() -> Rows:
+    yield row("`prep`, JSONL, 400k documents", prep(workload("documents.jsonl"), "DuckDB", "Polars"), 3, 10)
+
+
+def lines() -> Rows:
+    subprocess.run(["cargo", "install", "--quiet", "--root", WORK, "huniq", "runiq"], check=True)
+    commands = {
+        "bloomgate": bloomgate("dedupe", "--quiet"),
+        "huniq": [WORK / "bin" / "huniq"],
+        "runiq": [WORK / "bin" / "runiq", "-"],
+        "awk": ["awk", "!seen[$0]++"],
+    }
+    source, output = workload("lines.txt"), WORK / "output.txt"
+    contenders = (Contender(name, command, output, source) for name, command in commands.items())
+    yield row("`dedupe`, 5M lines, stdin to stdout", agreed(*contenders), 8)
+
+
+def leakage() -> Rows:
+    train, test = workload("rows.csv"), workload("test.csv")
+    ours = Contender(
+        "bloomgate",
+        bloomgate("leakage", train, test, "-f", "text", "--json"),
+        answer=lambda report: [report["pairs"][0][level]["rows"] for level in ("exact", "normalized")],
+    )
+    results = agreed(ours, peer("DuckDB", "duckdb_leakage", train, test))
+    yield row("`leakage`, 100k rows against 5M, both levels", results, 6)
+
+
+BENCHMARKS: list[Callable[[], Rows]] = [gates, csv, jsonl, lines, leakage]
+
+
+def main() -> None:
+    known = {benchmark.__name__: benchmark for benchmark in BENCHMARKS}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="*", help=f"any of {', '.join(known)}; all by default")
+    names = parser.parse_args().names or list(known)
+    if unknown := set(names) - set(known):
+        parser.error(f"no benchmark is called {unknown.pop()}")
+    print("| Work | bloomgate | Peers | Faster (target) | Less memory (target) |\n|---|---|---|---|---|")
+    for name in names:
+        for line in known[name]():
+            print(line, flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,97 @@
+use std::io;
+
+/// The result of anything in this crate that can fail.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// What went wrong. The message names the file, the line, the cause and, where known, the cure.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// A file could not be opened, read or written.
+    #[error("{name}: {source}")]
+    Io {
+        /// The file.
+        name: String,
+        /// The system's error.
+        source: io::Error,
+    },
+    /// A file's content is not what its format allows, or can be read in two ways.
+    #[error("{file}{}: {problem}", line.map(|line| format!(", line {line}")).unwrap_or_default())]
+    Data {
+        /// The file.
+        file: String,
+        /// The line, from 1, if the file has lines.
+        line: Option<u64>,
+        /// The cause and its cure.
+        problem: String,
+    },
+    /// No row of a file has a field that was asked for.
+    #[error("{file}: there is no field {field:?}; the fields are {}", list(available))]
+    MissingField {
+        /// The file.
+        file: String,
+        /// The field as it was given.
+        field: String,
+        /// The fields that the file has.
+        available: Vec<String>,
+    },
+    /// Options that cannot be used, alone or together.
+    #[error("{0}")]
+    Options(String),
+    /// A filter or a set could not be made, grown or merged.
+    #[error(transparent)]
+    Set(#[from] bloomgate_core::Error),
+    /// A gate that was told to stop at its capacity reached it. The refused call changed nothing.
+    #[error("the gate is full at {capacity} keys; raise its capacity, or let it grow or rotate")]
+    Full {
+        /// The number of keys that it holds.
+        capacity: u64,
+    },
+    /// The caller's own store failed while it confirmed a verdict.
+    #[error("could not confirm a key: {0}")]
+    Confirm(#[source] Box<dyn std::error::Error + Send + Sync>),
+    /// The job was cancelled through its [`Session`](crate::Session).
+    #[error("interrupted")]
+    Cancelled,
+}
+
+/// A user's text for a message: in quotes, escaped and short.
+pub(crate) fn quoted(text: &str) -> String {
+    let end = text.floor_char_boundary(60);
+    format!("{:?}{}", &text[..end], if end < text.len() { "…" } else { "" })
+}
+
+pub(crate) fn list(names: &[String]) -> String {
+    const SHOWN: usize = 40;
+    let shown: Vec<_> = names.iter().take(SHOWN).map(|name| quoted(name)).collect();
+    match names.len().saturating_sub(SHOWN) {
+        0 => shown.join(", "),
+        more => format!("{} and {more} more", shown.join(", ")),
+    }
+}
+
+impl Error {
+    pub(crate) fn data(file: &str, line: Option<u64>, problem: impl ToString) -> Self {
+        Self::Data { file: file.into(), line, problem: problem.to_string() }
+    }
+
+    pub(crate) fn options(problem: impl Into<String>) -> Self {
+        Self::Options(problem.into())
+    }
+
+    /// Whether the reader of our output went away, which is how `| head` says "enough".
+    pub fn is_closed_pipe(&self) -> bool {
+        matches!(self, Self::Io { source, .. } if source.kind() == io::ErrorKind::BrokenPipe)
+    }
+}
+
+/// Adds the file's name to an I/O error.
+pub(crate) trait InFile<T> {
+    fn in_file(self, name: impl std::fmt::Display) -> Result<T>;
+}
+
+impl<T> InFile<T> for io::Result<T> {
+    fn in_file(self, name: impl std::fmt::Display) -> Result<T> {
+        self.map_err(|source| Error::Io { name: name.to_string(), source })
+    }
+}

@@ -1,0 +1,183 @@
+//! What is in a dataset, and how large a filter it needs.
+
+use std::cmp::Reverse;
+
+use bloomgate_core::KeyIndex;
+use serde::Serialize;
+
+use super::excerpt::{Excerpt, look_up};
+use super::{Inputs, Limit, Size, Sizing, keep_smallest};
+use crate::engine::{Decision, Entries, Partitions, Scan};
+use crate::key::Value;
+use crate::read::Selector;
+use crate::{Dataset, Matching, Result, Session};
+
+/// The options of `inspect`.
+#[derive(Debug, Clone)]
+pub struct Inspect {
+    /// What to compare; the whole row if empty.
+    pub fields: Vec<String>,
+    /// The level for `distinct`, `duplicates` and `top`.
+    pub matching: Matching,
+    /// How many of the most repeated values to show.
+    pub top: usize,
+    /// The rows of the sizing table.
+    pub size: Size,
+}
+
+impl Default for Inspect {
+    fn default() -> Self {
+        Self { fields: Vec::new(), matching: Matching::Exact, top: 10, size: Size::default() }
+    }
+}
+
+/// What `inspect` found. `rows` is `distinct` + `duplicates` + `no_key`.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct InspectReport {
+    /// All rows.
+    pub rows: u64,
+    /// Different keys.
+    pub distinct: u64,
+    /// Rows that repeat an earlier row.
+    pub duplicates: u64,
+    /// The same, with normalised matching.
+    pub duplicates_normalized: u64,
+    /// Rows whose fields are all blank.
+    pub no_key: u64,
+    /// The mean number of characters in a key's text.
+    pub average_length: f64,
+    /// The fields that were compared; empty for the whole row.
+    pub fields: Vec<String>,
+    /// The level that they were compared at.
+    pub matching: Matching,
+    /// The most repeated values.
+    pub top: Vec<Repeated>,
+    /// Filters that would hold the distinct keys.
+    pub sizing: Vec<Sizing>,
+    /// What was read.
+    #[serde(flatten)]
+    pub inputs: Inputs,
+}
+
+impl InspectReport {
+    /// Whether the duplicates go over `limit`.
+    pub fn exceeds(&self, limit: Limit) -> bool {
+        limit.is_exceeded(self.duplicates, self.rows)
+    }
+}
+
+/// A value that occurs more than once.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct Repeated {
+    /// How often.
+    pub count: u64,
+    /// Its first row.
+    #[serde(flatten)]
+    pub first: Excerpt,
+}
+
+/// The number of different keys, and the count and first row of the commonest.
+#[derive(Default)]
+pub(super) struct Tally {
+    pub(super) distinct: u64,
+    top: Vec<(Reverse<u64>, u64)>,
+}
+
+pub(super) fn tally(keys: &Partitions, top: usize, session: &Session) -> Result<Tally> {
+    let parts = keys.map(session, |part| {
+        let (mut index, mut seen) = (KeyIndex::default(), Vec::new());
+        keys.read(part, |entries| {
+            Ok(index.add_each(&entries.columns[0], |at, id, new| match new {
+                true => seen.push((Reverse(1), entries.rows[at])),
+                false => seen[id].0.0 += 1,
+            })?)
+        })?;
+        let distinct = seen.len() as u64;
+        seen.retain(|(Reverse(count), _)| *count > 1);
+        keep_smallest(&mut seen, top);
+        Ok(Tally { distinct, top: seen.to_vec() })
+    })?;
+    let mut total =
+        Tally { distinct: parts.iter().map(|part| part.distinct).sum(), top: Vec::new() };
+    total.top.extend(parts.into_iter().flat_map(|part| part.top));
+    keep_smallest(&mut total.top, top);
+    Ok(total)
+}
+
+fn characters(value: Value) -> u64 {
+    let mut count = 0;
+    value.all_texts(&mut |text| {
+        count += if text.is_ascii() {
+            text.len()
+        } else {
+            text.iter().filter(|&&byte| byte & 0xC0 != 0x80).count()
+        };
+        true
+    });
+    count as u64
+}
+
+impl Inspect {
+    /// Reads `dataset` and writes nothing.
+    pub fn run(&self, dataset: &Dataset, session: &Session) -> Result<InspectReport> {
+        self.size.run(1)?;
+        let dataset = &*dataset.rereadable(session)?;
+        let selectors = [Selector::of(&self.fields)];
+        let mut levels = vec![self.matching, Matching::Normalized];
+        levels.dedup();
+        let mut keys: Vec<_> =
+            levels.iter().map(|_| Partitions::for_keys(dataset.bytes(), 0.25, session)).collect();
+        let (mut keyed, mut length) = (0, 0);
+        let ledger = Scan::new(dataset, &selectors, session, "reading").run(
+            |rows, matcher| {
+                let entries: Vec<_> = levels
+                    .iter()
+                    .map(|level| Entries::keyed([rows.keys(0, *level, matcher)]))
+                    .collect();
+                (
+                    entries[0]
+                        .rows
+                        .iter()
+                        .map(|&row| characters(rows.values[0][row as usize]))
+                        .sum::<u64>(),
+                    entries,
+                )
+            },
+            |rows, (characters, entries)| {
+                keyed += entries[0].len() as u64;
+                length += characters;
+                for (keys, entries) in keys.iter_mut().zip(entries) {
+                    keys.add(&entries.starting_at(rows.place.in_dataset), 0)?;
+                }
+                Ok(Decision::Next)
+            },
+        )?;
+        let Tally { distinct, top } = tally(&keys[0], self.top, session)?;
+        let normalized = keys
+            .get(1)
+            .map_or(Ok(distinct), |keys| tally(keys, 0, session).map(|tally| tally.distinct))?;
+        let firsts = top.iter().map(|(_, row)| *row);
+        let mut shown = look_up(dataset, (&selectors, &ledger), firsts, session, |rows, row| {
+            Excerpt::of(rows, row, 0, None)
+        })?;
+        Ok(InspectReport {
+            rows: ledger.rows,
+            distinct,
+            duplicates: keyed - distinct,
+            duplicates_normalized: keyed - normalized,
+            no_key: ledger.rows - keyed,
+            average_length: super::share(length, keyed),
+            fields: self.fields.clone(),
+            matching: self.matching,
+            top: top
+                .iter()
+                .filter_map(|(Reverse(count), row)| {
+                    Some(Repeated { count: *count, first: shown.remove(row)? })
+                })
+                .collect(),
+            sizing: self.size.run(distinct)?,
+            inputs: ledger.inputs,
+        })
+    }
+}

@@ -1,0 +1,102 @@
+use serde::Serialize;
+
+use crate::Matching;
+use crate::jobs::{Excerpt, Inputs, Limit};
+
+/// What `leakage` found.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct LeakageReport {
+    /// Each later split against each earlier one.
+    pub pairs: Vec<Pair>,
+    /// The splits, in the order given.
+    pub splits: Vec<Split>,
+    /// The fields that were compared.
+    pub fields: Vec<String>,
+    /// The level behind the figures called `normalized`: that, or `url`.
+    pub matching: Matching,
+    /// Texts with more than one label in all splits together, if a label was named.
+    pub label_conflicts: Option<Levels>,
+    /// What was read.
+    #[serde(flatten)]
+    pub inputs: Inputs,
+}
+
+impl LeakageReport {
+    /// Whether the leaked rows of any pair go over `limit`, by text or by group.
+    pub fn exceeds(&self, limit: Limit) -> bool {
+        self.pairs.iter().any(|pair| {
+            [&pair.normalized]
+                .into_iter()
+                .chain(&pair.group)
+                .any(|leak| limit.is_exceeded(leak.rows, pair.target_rows))
+        })
+    }
+}
+
+/// One split.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Split {
+    /// Its name.
+    pub name: String,
+    /// Its rows.
+    pub rows: u64,
+    /// Rows whose fields are all blank. They match nothing.
+    pub no_key: u64,
+}
+
+/// What a later split shares with an earlier one.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Pair {
+    /// The earlier split.
+    pub source: String,
+    /// The later split.
+    pub target: String,
+    /// The rows of the later split.
+    pub target_rows: u64,
+    /// Its rows that are in the source, byte for byte.
+    pub exact: Overlap,
+    /// Its rows that are in the source once normalised, the exact ones among them.
+    pub normalized: Overlap,
+    /// Its rows whose group is also in the source, if a group was named.
+    pub group: Option<Overlap>,
+    /// Leaked rows whose label differs from their match's, if a label was named.
+    pub label_conflicts: Option<u64>,
+    /// The first few leaked rows.
+    pub examples: Vec<Leak>,
+    /// The first few shared groups.
+    pub group_examples: Vec<Leak>,
+}
+
+/// How much of a split is in another.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
+pub struct Overlap {
+    /// The rows.
+    pub rows: u64,
+    /// The different keys among them.
+    pub distinct: u64,
+    /// `rows` as a share of the split, from 0 to 1.
+    pub share: f64,
+}
+
+/// A count at both levels.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
+pub struct Levels {
+    /// Byte for byte.
+    pub exact: u64,
+    /// Once normalised.
+    pub normalized: u64,
+}
+
+/// A leaked row and its match.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct Leak {
+    /// The row of the later split.
+    pub target: Excerpt,
+    /// The row of the earlier split.
+    pub source: Excerpt,
+    /// The closest level at which they match.
+    pub reason: Matching,
+}

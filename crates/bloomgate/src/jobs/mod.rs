@@ -1,0 +1,104 @@
+//! Jobs on datasets. Each is a set of options with a `run` method, returns a report that serialises
+//! to the command's `--json`, and never prints.
+
+mod conflicts;
+mod dedupe;
+mod excerpt;
+mod inspect;
+mod leakage;
+mod limit;
+mod prep;
+mod sizing;
+
+pub use conflicts::LabelConflict;
+pub use dedupe::{Capacity, Dedupe, DedupeReport, GateReport};
+pub use excerpt::Excerpt;
+pub use inspect::{Inspect, InspectReport, Repeated};
+pub use leakage::{Leak, Leakage, LeakageReport, Levels, Overlap, Pair, Split};
+pub use limit::Limit;
+pub use prep::{Keep, Prep, PrepReport};
+use serde::Serialize;
+pub use sizing::{Size, Sizing};
+
+use crate::Format;
+
+/// How many examples a report shows.
+const EXAMPLES: usize = 5;
+
+/// What was read.
+#[derive(Debug, Clone, Default, PartialEq, Serialize)]
+pub struct Inputs {
+    /// Each file, in order.
+    pub files: Vec<InputSummary>,
+    /// Empty lines and rows of bare separators. They are not rows, and are copied to the output.
+    pub blank_rows: u64,
+    /// Malformed rows that were skipped on request.
+    pub bad_rows: u64,
+    /// The first few of those.
+    pub bad_row_examples: Vec<BadRow>,
+    /// Where they were set aside, if rows were written.
+    pub bad_rows_file: Option<String>,
+    /// What was decided on the user's behalf, such as that a line is a title.
+    pub notes: Vec<String>,
+}
+
+impl Inputs {
+    fn extend(&mut self, other: Self) {
+        self.files.extend(other.files);
+        self.blank_rows += other.blank_rows;
+        self.bad_rows += other.bad_rows;
+        self.bad_row_examples.extend(other.bad_row_examples);
+        self.notes.extend(other.notes);
+    }
+}
+
+/// One file that was read.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct InputSummary {
+    /// Its name.
+    pub file: String,
+    /// The format that it was read as.
+    pub format: Format,
+    /// Its rows.
+    pub rows: u64,
+}
+
+/// A malformed row.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct BadRow {
+    /// The file.
+    pub file: String,
+    /// Its line, from 1.
+    pub line: Option<u64>,
+    /// What is wrong with it.
+    pub problem: String,
+}
+
+fn share(part: u64, whole: u64) -> f64 {
+    part as f64 / whole.max(1) as f64
+}
+
+/// Keeps the `count` smallest of `items`, sorted.
+fn keep_smallest<T: Ord>(items: &mut Vec<T>, count: usize) {
+    items.sort_unstable();
+    items.truncate(count);
+}
+
+/// Commits a job's files, and returns the names of those that hold the kept rows.
+fn finish_output(
+    output: Option<crate::write::Output>,
+    evidence: Option<crate::write::Evidence>,
+    inputs: &mut Inputs,
+) -> crate::Result<Vec<String>> {
+    let written = output
+        .iter()
+        .flat_map(|output| output.paths())
+        .map(|path| path.display().to_string())
+        .collect();
+    let (mut files, bad_rows) =
+        output.map(|output| output.finish()).transpose()?.unwrap_or_default();
+    files.extend(evidence.map(|evidence| evidence.finish()).transpose()?);
+    crate::write::commit(files)?;
+    inputs.bad_rows_file = bad_rows.map(|path| path.display().to_string());
+    Ok(written)
+}

@@ -1,0 +1,127 @@
+//! Writes the clean dataset.
+
+mod judge;
+mod keep;
+mod passes;
+
+use std::path::PathBuf;
+
+pub use keep::Keep;
+use serde::Serialize;
+
+use super::{Excerpt, Inputs, LabelConflict, Limit};
+use crate::write::{Evidence, Output, Style, check_distinct};
+use crate::{Dataset, Destination, Error, Matching, Result, Session};
+
+/// The options of `prep`.
+#[derive(Debug, Clone, Default)]
+pub struct Prep {
+    /// What to compare; the whole row if empty.
+    pub fields: Vec<String>,
+    /// How alike rows must be.
+    pub matching: Matching,
+    /// Which copy stays.
+    pub keep: Keep,
+    /// Also drop the rows that are in this dataset, compared normalised (or as addresses).
+    pub against: Option<Dataset>,
+    /// Count the texts that have more than one value in this field.
+    pub label: Option<String>,
+    /// Where the kept rows go.
+    pub write: Destination,
+    /// Write every row, with a column `is_duplicate`.
+    pub mark: bool,
+    /// Write a line of JSON for each dropped row here.
+    pub dropped: Option<PathBuf>,
+}
+
+/// What `prep` did. `rows` is `kept` + `dropped`.
+#[derive(Debug, Clone, Default, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct PrepReport {
+    /// All rows.
+    pub rows: u64,
+    /// Rows kept, those with no key among them.
+    pub kept: u64,
+    /// Rows dropped, or marked.
+    pub dropped: u64,
+    /// Of those, the rows that are in the `against` dataset.
+    pub dropped_against: u64,
+    /// Rows whose fields are all blank.
+    pub no_key: u64,
+    /// Texts with more than one label, if a label was named.
+    pub label_conflicts: Option<u64>,
+    /// The first few of those.
+    pub label_conflict_examples: Vec<LabelConflict>,
+    /// The first few dropped rows.
+    pub examples: Vec<Excerpt>,
+    /// The fields that were compared; empty for the whole row.
+    pub fields: Vec<String>,
+    /// The level that they were compared at.
+    pub matching: Matching,
+    /// Whether hashes went to a temporary file.
+    pub spilled: bool,
+    /// The files written.
+    pub written: Vec<String>,
+    /// What was read.
+    #[serde(flatten)]
+    pub inputs: Inputs,
+}
+
+impl PrepReport {
+    /// Whether the dropped rows go over `limit`.
+    pub fn exceeds(&self, limit: Limit) -> bool {
+        limit.is_exceeded(self.dropped, self.rows)
+    }
+}
+
+impl Prep {
+    /// Finds the rows to drop and writes the others. After an error, no file has changed.
+    pub fn run(&self, dataset: &Dataset, session: &Session) -> Result<PrepReport> {
+        let output = Output::new(
+            dataset,
+            &self.write,
+            Style { mark: self.mark, terminate: false },
+            session,
+        )?;
+        let outputs = output.iter().flat_map(Output::paths).chain(self.dropped.as_deref());
+        let inputs: Vec<_> = [dataset].into_iter().chain(&self.against).collect();
+        check_distinct(outputs, self.write == Destination::Stdout, &inputs)?;
+        let mut evidence = self.dropped.as_deref().map(Evidence::create).transpose()?;
+
+        let dataset = &*dataset.rereadable(session)?;
+        let against =
+            self.against.as_ref().map(|against| against.rereadable(session)).transpose()?;
+        let fields = match against.as_deref() {
+            Some(against) if self.fields.is_empty() => sole_column(dataset, against, session)?,
+            _ => self.fields.clone(),
+        };
+        let passes = passes::Passes::new(
+            self,
+            &fields,
+            dataset,
+            against.as_deref(),
+            output.as_ref(),
+            session,
+        );
+        let mut report = passes.run(evidence.as_mut())?;
+        report.written = super::finish_output(output, evidence, &mut report.inputs)?;
+        Ok(PrepReport { fields: self.fields.clone(), matching: self.matching, ..report })
+    }
+}
+
+/// Whole rows would miss a leak whose id or label differs, and nothing is deleted on a guess.
+fn sole_column(dataset: &Dataset, against: &Dataset, session: &Session) -> Result<Vec<String>> {
+    for dataset in [dataset, against] {
+        for input in 0..dataset.inputs.len() {
+            let source = dataset.describe(input, session)?;
+            if source.columns.len() > 1 {
+                let columns = crate::error::list(&source.columns);
+                return Err(Error::options(format!(
+                    "--against needs --fields to say what to compare; {} has {columns}",
+                    source.name
+                )));
+            }
+        }
+    }
+    Ok(vec!["1".into()])
+}

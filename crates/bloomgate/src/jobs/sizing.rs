@@ -1,0 +1,75 @@
+//! How large a filter is needed.
+
+use serde::Serialize;
+
+use crate::{Error, GrowingFilter, Result, Shape};
+
+/// Room for more keys than were counted.
+pub(super) const DEFAULT_HEADROOM: f64 = 1.2;
+
+/// The options of the sizing table.
+#[derive(Debug, Clone, Default)]
+pub struct Size {
+    /// The rates to show; a usual few if empty.
+    pub error_rates: Vec<f64>,
+    /// The factors by which the capacity exceeds the keys; a usual few if empty.
+    pub headrooms: Vec<f64>,
+}
+
+/// A row of the sizing table.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct Sizing {
+    /// The share of new keys that may be called seen.
+    pub error_rate: f64,
+    /// The capacity over the number of keys.
+    pub headroom: f64,
+    /// The keys that it holds at that rate.
+    pub capacity: u64,
+    /// The bits of a plain filter.
+    pub bits: u64,
+    /// The bits that one key sets.
+    pub hashes: u32,
+    /// The size of a plain filter.
+    pub bytes: u64,
+    /// The size of a gate, which keeps a tenth of the error rate for growing.
+    pub gate_bytes: u64,
+}
+
+/// The capacity for `keys` distinct keys.
+pub(super) fn with_headroom(keys: u64, headroom: f64) -> Result<u64> {
+    if !(1.0..=1e6).contains(&headroom) {
+        return Err(Error::options(format!(
+            "the headroom is a factor of at least 1, such as 1.2, not {headroom}"
+        )));
+    }
+    // 10 × 1.1 is a hair over 11 in floating point.
+    Ok(((keys as f64 * headroom * (1.0 - 1e-15)).ceil() as u64).max(1))
+}
+
+impl Size {
+    /// The table for `keys` distinct keys.
+    pub fn run(&self, keys: u64) -> Result<Vec<Sizing>> {
+        let or =
+            |given: &[f64], usual: &[f64]| if given.is_empty() { usual } else { given }.to_vec();
+        let mut table = Vec::new();
+        for error_rate in or(&self.error_rates, &[1e-2, 1e-3, 1e-4, 1e-6]) {
+            for headroom in or(&self.headrooms, &[1.0, DEFAULT_HEADROOM, 2.0]) {
+                let capacity = with_headroom(keys, headroom)?;
+                let shape = Shape::new(capacity, error_rate)?;
+                let gate_bytes = GrowingFilter::first_shape(capacity, error_rate)?.bytes();
+                let (bits, hashes, bytes) =
+                    (shape.bytes().saturating_mul(8), shape.hashes(), shape.bytes());
+                table.push(Sizing {
+                    error_rate,
+                    headroom,
+                    capacity,
+                    bits,
+                    hashes,
+                    bytes,
+                    gate_bytes,
+                });
+            }
+        }
+        Ok(table)
+    }
+}

@@ -1,0 +1,42 @@
+//! Duplicate detection for ML pipelines.
+//!
+//! For streams, a [`Gate`] answers "seen this before?":
+//!
+//! ```
+//! use bloomgate::{BloomGate, Gate};
+//!
+//! let mut gate = BloomGate::new(1_000_000, 0.01)?;
+//! assert!(gate.offer("Markets rally")?);
+//! assert!(!gate.offer("Markets rally")?);
+//! # Ok::<(), bloomgate::Error>(())
+//! ```
+//!
+//! For datasets, each of the [`jobs`] takes options and returns a report:
+//!
+//! ```
+//! use bloomgate::jobs::Prep;
+//! use bloomgate::{Dataset, Session};
+//!
+//! let data = Dataset::open(["../../samples/train.csv"])?;
+//! let prep = Prep { fields: vec!["text".into()], ..Prep::default() };
+//! let report = prep.run(&data, &Session::default())?;
+//! assert_eq!((report.rows, report.dropped), (24, 3));
+//! # Ok::<(), bloomgate::Error>(())
+//! ```
+
+mod engine;
+mod error;
+pub mod gate;
+pub mod jobs;
+pub mod read;
+mod session;
+pub mod units;
+mod write;
+
+pub use bloomgate_core::bloom::{BloomFilter, GrowingFilter, Shape};
+pub use bloomgate_core::key::{self, Key, Matching};
+pub use error::{Error, Result};
+pub use gate::{BloomGate, ConfirmedGate, ExactSetGate, Gate, NullGate, OnFull, SharedGate, Stats};
+pub use read::{Dataset, Format, Quoting, ReadOptions};
+pub use session::{Progress, Session};
+pub use write::Destination;

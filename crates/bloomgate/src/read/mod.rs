@@ -1,0 +1,76 @@
+//! From files of any format to rows of [`Value`](crate::key::Value)s.
+//!
+//! Opening an input gives readers, which cut it into chunks one after another. Any thread can then
+//! parse a chunk, keeping only the fields that the job selected.
+
+mod dataset;
+mod format;
+mod rows;
+mod select;
+mod source;
+mod stream;
+pub(crate) mod text;
+
+pub use dataset::Dataset;
+pub(crate) use dataset::{Input, Origin};
+pub use format::Format;
+pub(crate) use format::{Compression, split_extension};
+pub(crate) use rows::{Place, Rows};
+pub(crate) use select::{Selector, find_column};
+pub(crate) use source::{Body, Chunk, Reader, Reading, Source, Step};
+
+/// The longest row that is read.
+pub const MAX_ROW_BYTES: usize = 128 << 20;
+/// The most columns that a table may have.
+pub const MAX_COLUMNS: usize = 100_000;
+/// The deepest that lists and objects may nest within a field.
+pub const MAX_NESTING: usize = 200;
+
+/// Overrides for what is otherwise learnt from a file's name and first rows.
+#[derive(Debug, Clone, Default)]
+pub struct ReadOptions {
+    /// The format, whatever the name says.
+    pub format: Option<Format>,
+    /// The byte between the cells of a table.
+    pub delimiter: Option<u8>,
+    /// Whether double quotes enclose cells.
+    pub quoting: Option<Quoting>,
+    /// The name of the text encoding, such as `latin1`. The default is UTF-8, or what a BOM says.
+    pub encoding: Option<String>,
+    /// A table's first row is data. Its columns are then named `1`, `2`, ….
+    pub no_header: bool,
+    /// Count malformed rows and set them aside, where the default is to stop at the first.
+    pub skip_bad_rows: bool,
+}
+
+/// What a double quote means in a table.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Quoting {
+    /// It encloses a cell, and is doubled inside one.
+    Double,
+    /// It is a character like any other.
+    None,
+}
+
+impl std::str::FromStr for Quoting {
+    type Err = crate::Error;
+
+    fn from_str(name: &str) -> crate::Result<Self> {
+        match name.to_lowercase().as_str() {
+            "double" | "csv" => Ok(Self::Double),
+            "none" => Ok(Self::None),
+            _ => Err(crate::Error::options(format!("quoting is `double` or `none`, not {name:?}"))),
+        }
+    }
+}
+
+/// Reads a delimiter as people type it: one ASCII character, `tab` or `\t`.
+pub fn parse_delimiter(text: &str) -> crate::Result<u8> {
+    match text.as_bytes() {
+        b"tab" | b"\\t" => Ok(b'\t'),
+        [byte] if !b"\"\r\n".contains(byte) => Ok(*byte),
+        _ => Err(crate::Error::options(format!(
+            "a delimiter is one ASCII character or `tab`, not {text:?}"
+        ))),
+    }
+}

@@ -1,0 +1,308 @@
+//! Finds a table's delimiter and its header, by reading its first rows in each possible way.
+
+use std::collections::HashSet;
+
+use super::{Cell, Dialect, Row, Tokens, fits, is_blank};
+use crate::key::fold_name;
+use crate::read::text::{NOT_UTF8, SAMPLE_BYTES, Syntax, TextLayout, count, is_utf8};
+use crate::read::{Format, MAX_COLUMNS, Reading, Source};
+use crate::{Error, Result};
+
+const DELIMITERS: [u8; 4] = *b",;\t|";
+const SAMPLE_ROWS: usize = 200;
+/// A header is looked for among this many rows.
+const MOST_TITLE_ROWS: usize = 20;
+
+/// A row of the sample that is not blank.
+struct Line<'a> {
+    row: Row,
+    cells: Vec<Cell<'a>>,
+    blank_above: bool,
+}
+
+impl Line<'_> {
+    /// The cells up to the last that holds something.
+    fn filled(&self) -> usize {
+        self.cells.iter().rposition(|cell| !cell.is_blank()).map_or(0, |last| last + 1)
+    }
+
+    fn has_all(&self, fields: &[String]) -> bool {
+        !fields.is_empty()
+            && fields
+                .iter()
+                .all(|field| self.cells.iter().any(|cell| fold_name(&cell.text()) == *field))
+    }
+
+    fn could_be_header(&self) -> bool {
+        could_be_names(&self.cells[..self.filled()])
+    }
+}
+
+/// Short, different from each other, and not numbers. The first may be pandas' unnamed index.
+fn could_be_names(cells: &[Cell]) -> bool {
+    let mut names = HashSet::new();
+    cells.iter().skip(usize::from(cells.first().is_some_and(|first| first.is_blank()))).all(
+        |cell| {
+            let name = cell.text();
+            name.len() <= 80 && name.contains(char::is_alphabetic) && names.insert(name)
+        },
+    )
+}
+
+/// The value that occurs most, and of several such, the largest.
+pub(super) fn commonest(values: impl Iterator<Item = usize>) -> usize {
+    let mut values: Vec<_> = values.collect();
+    values.sort_unstable();
+    values.chunk_by(|a, b| a == b).max_by_key(|run| run.len()).map_or(0, |run| run[0])
+}
+
+/// The sample as one dialect reads it.
+struct Attempt<'a> {
+    dialect: Dialect,
+    lines: Vec<Line<'a>>,
+    /// Which line is the header, or the first row if there is none.
+    top: usize,
+    has_fields: bool,
+}
+
+impl<'a> Attempt<'a> {
+    fn new(
+        text: &'a [u8],
+        mut dialect: Dialect,
+        complete: bool,
+        fields: &[String],
+        no_header: bool,
+    ) -> Self {
+        dialect.settle_quoting(text, complete);
+        let read = |dialect| {
+            let (mut tokens, mut lines, mut blank_above) =
+                (Tokens::new(text, dialect, complete), Vec::new(), false);
+            while let Some(row) = tokens.next_row().filter(|_| lines.len() < SAMPLE_ROWS) {
+                let blank = is_blank(&tokens.cells);
+                lines.extend((!blank).then(|| Line {
+                    row,
+                    cells: tokens.cells.clone(),
+                    blank_above,
+                }));
+                blank_above = blank;
+            }
+            let top = if no_header { 0 } else { find_header(&lines, fields) };
+            let has_fields = lines.get(top).is_some_and(|line| line.has_all(fields));
+            Self { dialect, lines, top, has_fields }
+        };
+        let padded = read(Dialect { padded: dialect.delimiter != b' ', ..dialect });
+        let table = &padded.lines[padded.top..];
+        let is_padded = |line: &Line| line.filled() > 1 && !line.row.tight;
+        let all_padded =
+            table.first().is_some_and(is_padded) && table.iter().all(|line| !line.row.tight);
+        if all_padded { padded } else { read(dialect) }
+    }
+
+    fn width(&self) -> usize {
+        self.lines.get(self.top).map_or(0, |line| line.cells.len())
+    }
+
+    /// The tenths of the rows that fit the header, rounded down.
+    fn fit(&self) -> usize {
+        let table = &self.lines[self.top..];
+        let named = table.first().map_or(0, Line::filled);
+        let fitting =
+            table.iter().filter(|line| !line.row.broken && fits(&line.cells, named, self.width()));
+        10 * fitting.count() / table.len().max(1)
+    }
+
+    /// Whether it is a table of several columns. A guess must fit nearly all of the rows.
+    fn is_table(&self, usual: u8, no_header: bool) -> bool {
+        let guess = self.dialect.delimiter != usual && !self.has_fields;
+        let titled =
+            self.top > 0 || no_header || !self.lines.first().is_some_and(Line::could_be_header);
+        self.width() > 1 && !(guess && self.fit() < if titled { 9 } else { 5 })
+    }
+
+    fn merit(&self) -> impl Ord + use<> {
+        (self.has_fields, self.fit(), std::cmp::Reverse(self.top), self.dialect.delimiter != b'|')
+    }
+}
+
+/// The first row, unless that is plainly a title: a few cells above a wider table with a header.
+fn find_header(lines: &[Line], fields: &[String]) -> usize {
+    let width = commonest(lines.iter().map(|line| line.cells.len()));
+    let filled = commonest(lines.iter().map(Line::filled));
+    let top = &lines[..lines.len().min(MOST_TITLE_ROWS)];
+    let spans_table = |line: &Line| line.cells.len() == width || line.filled() == filled;
+    if top.first().is_some_and(|first| first.has_all(fields)) {
+        return 0;
+    }
+    let named = top.iter().position(|line| spans_table(line) && line.has_all(fields));
+    let wide = top.iter().position(|line| spans_table(line) && line.filled() >= filled);
+    let Some(header) =
+        named.filter(|&at| wide.is_none_or(|wide| at <= wide + 1 || top[at].blank_above)).or(wide)
+    else {
+        return 0;
+    };
+    let (titles, line) = (&top[..header], &top[header]);
+    let is_word = |line: &Line| {
+        line.cells[0].text().chars().all(|letter| !letter.is_uppercase() && letter != ' ')
+    };
+    let plainly = match titles {
+        _ if named == Some(header) => true,
+        _ if !line.could_be_header() => false,
+        _ if line.blank_above => true,
+        // `text` above cells with commas in them is a header of one column.
+        [only] if only.filled() == 1 => !is_word(only),
+        _ => titles.iter().all(|title| 2 * title.filled() <= filled),
+    };
+    if plainly { header } else { 0 }
+}
+
+/// Excel's `sep=;` line: the delimiter and the line's length.
+fn separator_line(text: &[u8]) -> Option<(u8, usize)> {
+    let end = memchr::memchr2(b'\n', b'\r', text)?;
+    let line = text[..end]
+        .strip_prefix(b"\"")
+        .and_then(|line| line.strip_suffix(b"\""))
+        .unwrap_or(&text[..end]);
+    let [key @ .., delimiter] = line else { return None };
+    let length = end + if text[end..].starts_with(b"\r\n") { 2 } else { 1 };
+    key.eq_ignore_ascii_case(b"sep=").then_some((*delimiter, length))
+}
+
+/// Fills in `source` and `layout` from the first bytes of a table. False if more must be read.
+pub(in crate::read::text) fn sniff(
+    body: &[u8],
+    complete: bool,
+    reading: &Reading,
+    source: &mut Source,
+    layout: &mut TextLayout,
+) -> Result<bool> {
+    let (options, usual) =
+        (reading.options, if source.format == Format::Tsv { b'\t' } else { b',' });
+    let (stated, start) =
+        separator_line(body).map_or((None, 0), |(delimiter, length)| (Some(delimiter), length));
+    let (stated, text) = (options.delimiter.or(stated), &body[start..]);
+    let fields = reading
+        .selectors
+        .iter()
+        .filter(|selector| !selector.optional)
+        .flat_map(|selector| &selector.fields);
+    let fields: Vec<_> = fields
+        .filter(|field| field.parse::<usize>().is_err())
+        .map(|field| fold_name(field))
+        .collect();
+    let attempt = |delimiter| {
+        Attempt::new(
+            text,
+            Dialect::new(delimiter, options.quoting),
+            complete,
+            &fields,
+            options.no_header,
+        )
+    };
+
+    let first = attempt(stated.unwrap_or(usual));
+    let others = DELIMITERS
+        .into_iter()
+        .filter(|&other| stated.is_none() && other != usual && text.contains(&other));
+    let best = choose(first, others.map(attempt), options.no_header, &source.name)?;
+    let enough = best.has_fields
+        || options.no_header
+        || best.lines.len() > best.top + 1
+        || body.len() >= SAMPLE_BYTES - 3;
+    if !complete && (best.lines.is_empty() || !enough) {
+        return Ok(false);
+    }
+    // The reader judges the quoting again unless it is settled here.
+    layout.syntax = Syntax::Table(best.dialect);
+    let Some(top) = best.lines.get(best.top) else { return Ok(true) };
+    if body[start + top.row.span.end as usize..start + top.row.span.next as usize] == *b"\r" {
+        layout.newline = b'\r';
+    }
+    let line = 1 + count(layout.newline, &body[..start + top.row.span.start as usize]);
+    let fail = |problem: String| Err(Error::data(&source.name, Some(line), problem));
+    if top.cells.len() > MAX_COLUMNS {
+        return fail(format!("the table has more columns than the limit of {MAX_COLUMNS}"));
+    }
+    if options.no_header {
+        let width = commonest(best.lines.iter().map(|line| line.cells.len()));
+        source.columns = (1..=width).map(|position| position.to_string()).collect();
+        layout.preamble.extend_from_slice(&body[..start]);
+        return Ok(true);
+    }
+    let preamble = &body[..start + top.row.span.next as usize];
+    if !is_utf8(preamble) {
+        return fail(NOT_UTF8.into());
+    }
+    if top.row.broken {
+        return fail(super::describe(top.row, 0, 0, best.dialect));
+    }
+    source.columns = top.cells.iter().map(|cell| cell.text().trim().into()).collect();
+    layout.header_end = Some(layout.preamble.len() + start + top.row.span.end as usize);
+    layout.preamble.extend_from_slice(preamble);
+    if best.top > 0 {
+        let title = crate::error::quoted(&best.lines[0].cells[0].text());
+        source.notes.push(format!(
+            "the header is on line {line}; what is above it ({title}) is taken as a title"
+        ));
+    } else if !best.has_fields
+        && (!top.could_be_header() || best.lines[1..].iter().any(|line| shares_a_name(top, line)))
+    {
+        source.notes.push("the first row was taken as the header, but looks like data; if it is, pass --no-header".into());
+    }
+    Ok(true)
+}
+
+fn shares_a_name(header: &Line, line: &Line) -> bool {
+    header
+        .cells
+        .iter()
+        .zip(&line.cells)
+        .any(|(name, cell)| !name.is_blank() && name.bytes == cell.bytes)
+}
+
+/// The best reading. `first` is that of the delimiter which the user or the extension names.
+fn choose<'a>(
+    first: Attempt<'a>,
+    others: impl Iterator<Item = Attempt<'a>>,
+    no_header: bool,
+    name: &str,
+) -> Result<Attempt<'a>> {
+    let usual = first.dialect.delimiter;
+    let mut best = first;
+    let mut rival = None;
+    for other in others.filter(|other| other.is_table(usual, no_header)) {
+        let order = match best.is_table(usual, no_header) || (best.has_fields && !other.has_fields)
+        {
+            true => other.merit().cmp(&best.merit()),
+            false => std::cmp::Ordering::Greater,
+        };
+        // Tabs rarely occur in text, so a column of them is no accident.
+        let order =
+            order.then((other.dialect.delimiter == b'\t').cmp(&(best.dialect.delimiter == b'\t')));
+        match order.then(other.width().cmp(&best.width())) {
+            std::cmp::Ordering::Greater => (best, rival) = (other, None),
+            std::cmp::Ordering::Equal => rival = Some(other.dialect.delimiter),
+            std::cmp::Ordering::Less => {}
+        }
+    }
+    if let Some(rival) = rival {
+        let (one, other) = (char::from(best.dialect.delimiter), char::from(rival));
+        return Err(Error::data(
+            name,
+            None,
+            format!("both {one:?} and {other:?} could be the separator; choose with --delimiter"),
+        ));
+    }
+    Ok(best)
+}
+
+/// The dialect in which `line` would be a table's header, if there is one.
+pub(in crate::read::text) fn dialect_of_header(line: &[u8]) -> Option<Dialect> {
+    DELIMITERS.into_iter().map(|delimiter| Dialect::new(delimiter, None)).find(|dialect| {
+        let mut tokens = Tokens::new(line, *dialect, true);
+        let is_prose = |cell: &Cell| cell.text().split_whitespace().count() > 3;
+        tokens.next_row().is_some()
+            && tokens.cells.len() > 1
+            && could_be_names(&tokens.cells)
+            && !tokens.cells.iter().any(is_prose)
+    })
+}

@@ -1,0 +1,281 @@
+//! JSON rows. Each object is read like a table row under its own header, and since most rows
+//! repeat the keys of the last, the fields are resolved once for each sequence of keys.
+
+use std::collections::HashMap;
+use std::rc::Rc;
+
+use jiter::{Jiter, JiterError, JiterErrorType, JsonErrorType, Peek};
+
+use super::{NOT_UTF8, is_utf8, lines};
+use crate::Result;
+use crate::key::{Encoder, Value, number};
+use crate::read::rows::Span;
+use crate::read::select::{Plan, RowKind, keep};
+use crate::read::{MAX_NESTING, Rows};
+
+type Parsed<T> = std::result::Result<T, JiterError>;
+
+fn parser(text: &[u8]) -> Jiter<'_> {
+    // Python writes NaN and Infinity.
+    Jiter::new(text).with_allow_inf_nan()
+}
+
+pub(super) fn is_object(text: &[u8]) -> bool {
+    let mut json = parser(text);
+    json.peek().is_ok_and(|peek| peek == Peek::Object)
+        && json.next_skip().and_then(|()| json.finish()).is_ok()
+}
+
+/// The keys of the first rows, in order of appearance.
+pub(super) fn keys<'a>(rows: impl Iterator<Item = &'a [u8]>) -> Vec<String> {
+    let mut keys = Vec::new();
+    let mut known = std::collections::HashSet::new();
+    for row in rows.take(100) {
+        let mut json = parser(row);
+        let mut key = json.next_object().map(|key| key.map(String::from));
+        if key.is_err() && known.insert(lines::COLUMN.to_string()) {
+            keys.push(lines::COLUMN.into());
+        }
+        while let Ok(Some(name)) = key {
+            if known.insert(name.clone()) {
+                keys.push(name);
+            }
+            key = json.next_skip().and_then(|()| json.next_key().map(|key| key.map(String::from)));
+        }
+    }
+    keys
+}
+
+pub(super) fn parse<'a>(
+    text: &'a [u8],
+    spans: impl Iterator<Item = Span>,
+    rows: &mut Rows<'a>,
+) -> Result<()> {
+    let valid = is_utf8(text);
+    let mut reader = RowReader::new(rows)?;
+    for span in spans {
+        let row = &text[span.content()];
+        if row.trim_ascii_start().is_empty() {
+            rows.blank += 1;
+        } else if !valid && !is_utf8(row) {
+            rows.reject(span, NOT_UTF8)?;
+        } else if let Err(error) = reader.read(row, rows)? {
+            rows.reject(span, describe(&error))?;
+        } else {
+            rows.spans.push(span);
+        }
+    }
+    Ok(())
+}
+
+fn describe(error: &JiterError) -> String {
+    match &error.error_type {
+        JiterErrorType::JsonError(JsonErrorType::RecursionLimitExceeded) => {
+            format!("the JSON nests deeper than the limit of {MAX_NESTING} levels")
+        }
+        problem => {
+            format!("this row is not one JSON value: {problem} at its byte {}", error.index + 1)
+        }
+    }
+}
+
+struct Header {
+    names: Vec<String>,
+    plan: Plan,
+}
+
+struct RowReader<'a> {
+    last: Rc<Header>,
+    known: HashMap<Vec<&'a [u8]>, Rc<Header>>,
+    bare: Plan,
+    /// The keys of the row being read, once they have left those of the last.
+    names: Vec<&'a [u8]>,
+    cells: Vec<Value<'a>>,
+    values: ValueReader,
+    tape: Vec<u8>,
+}
+
+impl<'a> RowReader<'a> {
+    fn new(rows: &Rows<'a>) -> Result<Self> {
+        Ok(Self {
+            last: Rc::new(Header { names: Vec::new(), plan: plan(rows, &[], RowKind::Nested)? }),
+            known: HashMap::new(),
+            bare: plan(rows, &[lines::COLUMN.into()], RowKind::Bare)?,
+            names: Vec::new(),
+            cells: Vec::new(),
+            values: ValueReader::default(),
+            tape: Vec::new(),
+        })
+    }
+
+    /// The inner error is the row's; the outer one is the job's.
+    fn read(&mut self, row: &'a [u8], rows: &mut Rows<'a>) -> Result<Parsed<()>> {
+        if row.trim_ascii_start()[0] != b'{' {
+            let mut json = parser(row);
+            let value = self
+                .values
+                .read(&mut json, row, rows)
+                .and_then(|value| json.finish().map(|()| value));
+            return Ok(value.map(|value| {
+                self.bare.mark_found(&mut rows.found);
+                rows.push(&self.bare, &[value]);
+            }));
+        }
+        let mut outcome = self.read_members(row, rows, true);
+        if let Ok(Some(skipped)) = outcome {
+            let expected = self.switch_header(rows)?;
+            let (was, is) = (&expected.plan.needed[..skipped], &self.last.plan.needed);
+            if was.iter().zip(is).any(|(was, is)| !was & is) {
+                outcome = self.read_members(row, rows, false);
+            }
+        }
+        Ok(outcome.map(|_| rows.push(&self.last.plan, &self.cells)))
+    }
+
+    /// Reads the cells, skipping those that the last header did not need for as long as the keys
+    /// agree with it. If they part from it, says after how many.
+    fn read_members(
+        &mut self,
+        row: &'a [u8],
+        rows: &mut Rows<'a>,
+        trust_last: bool,
+    ) -> Parsed<Option<usize>> {
+        let mut json = Jiter::with_tape(row, std::mem::take(&mut self.tape)).with_allow_inf_nan();
+        let expected = &self.last.names;
+        let mut parted = (!trust_last).then_some(0);
+        self.cells.clear();
+        self.names.clear();
+        let mut key = json.next_object_bytes()?;
+        while let Some(name) = key {
+            let column = self.cells.len();
+            if parted.is_some()
+                || expected.get(column).is_none_or(|expected| expected.as_bytes() != name)
+            {
+                parted.get_or_insert(column);
+                self.names.push(lend(name, row, rows));
+            }
+            self.cells.push(if parted.is_some() || self.last.plan.needed[column] {
+                self.values.read(&mut json, row, rows)?
+            } else {
+                json.next_skip().map(|()| Value::Null)?
+            });
+            key = json.next_key_bytes()?;
+        }
+        json.finish()?;
+        self.tape = json.into_tape();
+        Ok(parted.or((self.cells.len() < expected.len()).then_some(self.cells.len())))
+    }
+
+    /// Makes the header of the row just read the last one, and returns the one before.
+    fn switch_header(&mut self, rows: &mut Rows<'a>) -> Result<Rc<Header>> {
+        let shared = &self.last.names[..self.cells.len() - self.names.len()];
+        self.names
+            .splice(..0, shared.iter().map(|name| &*rows.arena.alloc_slice_copy(name.as_bytes())));
+        let header = match self.known.get(&self.names) {
+            Some(header) => header.clone(),
+            None => {
+                let names: Vec<_> = self
+                    .names
+                    .iter()
+                    .map(|name| String::from_utf8_lossy(name).into_owned())
+                    .collect();
+                let header = Rc::new(Header { plan: plan(rows, &names, RowKind::Nested)?, names });
+                header.plan.mark_found(&mut rows.found);
+                self.known.insert(self.names.clone(), header.clone());
+                header
+            }
+        };
+        Ok(std::mem::replace(&mut self.last, header))
+    }
+}
+
+fn plan(rows: &Rows, names: &[String], kind: RowKind) -> Result<Plan> {
+    Plan::new(rows.reading.selectors, names, kind, &rows.chunk.source)
+}
+
+/// `text` itself if it lies in the row, as a string without escapes does, or else a copy.
+#[inline]
+fn lend<'a>(text: &[u8], row: &'a [u8], rows: &Rows<'a>) -> &'a [u8] {
+    let offset = text.as_ptr().addr().wrapping_sub(row.as_ptr().addr());
+    row.get(offset..offset.wrapping_add(text.len()))
+        .unwrap_or_else(|| rows.arena.alloc_slice_copy(text))
+}
+
+#[derive(Default)]
+struct ValueReader {
+    number: Vec<u8>,
+}
+
+impl ValueReader {
+    #[inline]
+    fn read<'a>(
+        &mut self,
+        json: &mut Jiter,
+        row: &'a [u8],
+        rows: &mut Rows<'a>,
+    ) -> Parsed<Value<'a>> {
+        let peek = json.peek()?;
+        if peek == Peek::Array || peek == Peek::Object {
+            rows.encoder.clear();
+            self.encode(json, peek, &mut rows.encoder, 0)?;
+            return Ok(keep(rows.encoder.finish(), rows.arena));
+        }
+        Ok(self.scalar(json, peek)?.map_or(Value::Null, |text| Value::Text(lend(text, row, rows))))
+    }
+
+    #[inline]
+    fn scalar<'s>(&'s mut self, json: &'s mut Jiter, peek: Peek) -> Parsed<Option<&'s [u8]>> {
+        Ok(Some(match peek {
+            Peek::String => json.known_bytes()?,
+            Peek::Null => return json.known_null().map(|()| None),
+            Peek::True | Peek::False if json.known_bool(peek)? => b"true",
+            Peek::True | Peek::False => b"false",
+            _ => match json.known_number_bytes(peek)? {
+                b"Infinity" => b"inf",
+                b"-Infinity" => b"-inf",
+                digits if digits.iter().all(u8::is_ascii_digit) => digits,
+                text => {
+                    self.number.clear();
+                    if number::write_decimal(text, &mut self.number) { &self.number } else { text }
+                }
+            },
+        }))
+    }
+
+    fn encode(
+        &mut self,
+        json: &mut Jiter,
+        peek: Peek,
+        encoder: &mut Encoder,
+        depth: usize,
+    ) -> Parsed<()> {
+        match peek {
+            Peek::Array | Peek::Object if depth >= MAX_NESTING => {
+                let error_type = JiterErrorType::JsonError(JsonErrorType::RecursionLimitExceeded);
+                return Err(JiterError { error_type, index: json.current_index() });
+            }
+            Peek::Array => {
+                let list = encoder.open_list();
+                let mut item = json.known_array()?;
+                while let Some(peek) = item {
+                    self.encode(json, peek, encoder, depth + 1)?;
+                    item = json.array_step()?;
+                }
+                encoder.close(list);
+            }
+            Peek::Object => {
+                let object = encoder.open_object();
+                let mut key = json.next_object_bytes()?;
+                while let Some(name) = key {
+                    encoder.name(name);
+                    let peek = json.peek()?;
+                    self.encode(json, peek, encoder, depth + 1)?;
+                    key = json.next_key_bytes()?;
+                }
+                encoder.close(object);
+            }
+            _ => encoder.value(self.scalar(json, peek)?.map_or(Value::Null, Value::Text)),
+        }
+        Ok(())
+    }
+}

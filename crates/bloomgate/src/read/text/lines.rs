@@ -1,0 +1,51 @@
+//! One row a line.
+
+use super::{NOT_UTF8, csv, is_utf8};
+use crate::key::Value;
+use crate::read::Rows;
+use crate::read::rows::Span;
+use crate::read::select::{Plan, RowKind};
+use crate::{Error, Result};
+
+/// The name under which a line can be asked for.
+pub(super) const COLUMN: &str = "text";
+
+pub(super) fn split(text: &[u8], newline: u8) -> impl Iterator<Item = Span> {
+    let mut start = 0;
+    let breaks = memchr::memchr_iter(newline, text).chain([text.len()]);
+    breaks.map_while(move |at| {
+        let end = at - usize::from(at > start && text[at - 1] == b'\r');
+        let line = (start < text.len()).then(|| Span::new(start, end, text.len().min(at + 1)));
+        start = at + 1;
+        line
+    })
+}
+
+pub(super) fn parse<'a>(
+    text: &'a [u8],
+    newline: u8,
+    maybe_table: Option<csv::Dialect>,
+    rows: &mut Rows<'a>,
+) -> Result<()> {
+    let source = &rows.chunk.source;
+    let plan = Plan::for_header(rows.reading.selectors, RowKind::Bare, source)?;
+    plan.mark_found(&mut rows.found);
+    let valid = is_utf8(text);
+    let maybe_table = maybe_table.filter(|_| memchr::memchr(b'"', text).is_some());
+    rows.reserve(text.len() / 32);
+    for span in split(text, newline) {
+        let line = &text[span.content()];
+        if Value::Text(line).is_blank() {
+            rows.blank += 1;
+        } else if !valid && !is_utf8(line) {
+            rows.reject(span, NOT_UTF8)?;
+        } else if maybe_table.is_some_and(|dialect| csv::leaves_quote_open(line, dialect)) {
+            let problem = "this may be a table with a line break inside quotes; pass --format csv or --format txt";
+            return Err(Error::data(&source.name, rows.line_at(span.start), problem));
+        } else {
+            rows.push(&plan, &[Value::Text(line)]);
+            rows.spans.push(span);
+        }
+    }
+    Ok(())
+}

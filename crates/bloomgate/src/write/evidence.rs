@@ -1,0 +1,66 @@
+//! The lines of `--dropped` and `--matches`.
+
+use std::path::Path;
+
+use super::Finished;
+use super::pack::{Packer, pack};
+use super::targets::Target;
+use crate::engine::Locator;
+use crate::error::InFile;
+use crate::key::number::write_integer;
+use crate::read::Rows;
+use crate::{Matching, Result};
+
+pub(crate) struct Evidence {
+    packer: Packer,
+    target: Target,
+    lines: Vec<u8>,
+}
+
+impl Evidence {
+    pub(crate) fn create(path: &Path) -> Result<Self> {
+        let target = Target::file(path);
+        Ok(Self { packer: Packer::create(&target, 0)?, target, lines: Vec::new() })
+    }
+
+    /// Records that row number `row` of the dataset, which is among `rows`, matches another.
+    ///
+    /// Written by hand, since with many duplicates this is most of a job's serial work.
+    pub(crate) fn record(
+        &mut self,
+        rows: &Rows,
+        row: u64,
+        own: &Locator,
+        matched: (&str, u64),
+        reason: Matching,
+    ) -> Result<()> {
+        let (out, (file, row_in_file)) = (&mut self.lines, own.locate(row));
+        out.extend_from_slice(b"{\"file\":");
+        out.extend_from_slice(file.as_bytes());
+        out.extend_from_slice(b",\"row\":");
+        write_integer(row_in_file, out);
+        out.extend_from_slice(b",\"line\":");
+        match rows.line((row - rows.place.in_dataset) as usize) {
+            Some(line) => write_integer(line, out),
+            None => out.extend_from_slice(b"null"),
+        }
+        out.extend_from_slice(b",\"match_file\":");
+        out.extend_from_slice(matched.0.as_bytes());
+        out.extend_from_slice(b",\"match_row\":");
+        write_integer(matched.1, out);
+        out.extend_from_slice(b",\"reason\":\"");
+        out.extend_from_slice(reason.name().as_bytes());
+        out.extend_from_slice(b"\",\"similarity\":1.0}\n");
+        if out.len() >= 256 << 10 { self.flush() } else { Ok(()) }
+    }
+
+    fn flush(&mut self) -> Result<()> {
+        let lines = std::mem::replace(&mut self.lines, Vec::with_capacity(260 << 10));
+        self.packer.write(pack(lines, self.target.compression)).in_file(&self.packer.name)
+    }
+
+    pub(crate) fn finish(mut self) -> Result<Finished> {
+        self.flush()?;
+        self.packer.finish()
+    }
+}

@@ -1,0 +1,199 @@
+//! Files that appear whole or not at all.
+
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use tempfile::TempPath;
+
+use super::targets::{Target, is_device};
+use crate::Result;
+use crate::error::InFile;
+
+/// Standard input or output without the buffer and lock that `std` puts around it.
+#[cfg(unix)]
+pub(crate) fn unbuffered(stream: impl std::os::fd::AsFd) -> io::Result<File> {
+    stream.as_fd().try_clone_to_owned().map(File::from).inspect(|_file| {
+        // A pipe's usual 64 KB makes both ends take turns. Anything else refuses, harmlessly.
+        #[cfg(target_os = "linux")]
+        let _ = rustix::pipe::fcntl_setpipe_size(_file, 1 << 20);
+    })
+}
+
+#[cfg(windows)]
+pub(crate) fn unbuffered(stream: impl std::os::windows::io::AsHandle) -> io::Result<File> {
+    stream.as_handle().try_clone_to_owned().map(File::from)
+}
+
+/// A file being written.
+pub(super) struct OutputFile {
+    file: File,
+    finished: Finished,
+    /// Bytes written, and how many of them the disk has been asked to take.
+    written: u64,
+    sent: u64,
+}
+
+/// A file that is written and closed. Dropping it without [`commit`] undoes it.
+pub(crate) struct Finished {
+    name: String,
+    undo: Undo,
+}
+
+enum Undo {
+    /// What went down a pipe cannot be taken back.
+    Nothing,
+    /// Fields drop in order: the file, and then the folders that were made for it.
+    Remove {
+        temporary: TempPath,
+        path: PathBuf,
+        _folders: NewFolders,
+    },
+    Truncate(Appended),
+}
+
+/// The folders that were missing, deepest first. Those still empty are removed in the end.
+struct NewFolders(Vec<PathBuf>);
+
+impl Drop for NewFolders {
+    fn drop(&mut self) {
+        self.0.iter().for_each(|folder| drop(fs::remove_dir(folder)));
+    }
+}
+
+struct Appended {
+    file: File,
+    /// The length to go back to.
+    length: Option<u64>,
+}
+
+impl Drop for Appended {
+    fn drop(&mut self) {
+        let _ = self.length.map(|length| self.file.set_len(length));
+    }
+}
+
+fn folder_of(path: &Path) -> &Path {
+    path.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new("."))
+}
+
+/// A hidden file in the same folder, since only there is renaming atomic.
+fn stage(path: &Path) -> io::Result<(File, Undo)> {
+    // Writing through a link must replace the file, not the link.
+    let path = path.canonicalize().unwrap_or_else(|_| path.into());
+    if path.is_dir() {
+        return Err(io::ErrorKind::IsADirectory.into());
+    }
+    let folder = folder_of(&path);
+    let missing = folder.ancestors().take_while(|above| !above.exists());
+    let _folders = NewFolders(missing.map(PathBuf::from).collect());
+    fs::create_dir_all(folder)?;
+    // Not `tempfile`'s own way of opening, which would leave the output private to its owner.
+    let create = |path: &Path| File::options().write(true).create_new(true).open(path);
+    let (file, temporary) =
+        tempfile::Builder::new().prefix(".bloomgate-").make_in(folder, create)?.into_parts();
+    if let Ok(replaced) = path.metadata() {
+        file.set_permissions(replaced.permissions())?;
+    }
+    Ok((file, Undo::Remove { temporary, path, _folders }))
+}
+
+impl OutputFile {
+    pub(super) fn create(target: &Target) -> Result<Self> {
+        let open = || match &target.path {
+            None => Ok((unbuffered(io::stdout())?, Undo::Nothing)),
+            Some(path) if is_device(path) => {
+                Ok((File::options().append(true).open(path)?, Undo::Nothing))
+            }
+            Some(path) if target.append => {
+                let file = File::options().append(true).create(true).open(path)?;
+                let length = Some(file.metadata()?.len());
+                Ok((file.try_clone()?, Undo::Truncate(Appended { file, length })))
+            }
+            Some(path) => stage(path),
+        };
+        let (file, undo) = open().in_file(target.name())?;
+        Ok(Self { file, finished: Finished { name: target.name(), undo }, written: 0, sent: 0 })
+    }
+
+    pub(super) fn had_content(&self) -> bool {
+        matches!(self.finished.undo, Undo::Truncate(Appended { length: Some(1..), .. }))
+    }
+
+    pub(super) fn close(self) -> Finished {
+        self.finished
+    }
+
+    /// Lets the disk work while we do, so that little is left for the sync at the end.
+    fn start_writeback(&mut self) {
+        #[cfg(target_os = "linux")]
+        if matches!(self.finished.undo, Undo::Remove { .. }) {
+            use std::os::fd::AsRawFd;
+            let (start, length) = (self.sent as i64, (self.written - self.sent) as i64);
+            // SAFETY: the descriptor is open, and the call takes no pointers.
+            unsafe {
+                libc::sync_file_range(
+                    self.file.as_raw_fd(),
+                    start,
+                    length,
+                    libc::SYNC_FILE_RANGE_WRITE,
+                )
+            };
+        }
+        self.sent = self.written;
+    }
+}
+
+impl Write for OutputFile {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        let count = self.file.write(bytes)?;
+        self.written += count as u64;
+        if self.written - self.sent >= 16 << 20 {
+            self.start_writeback();
+        }
+        Ok(count)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+impl Finished {
+    fn sync(&self) -> io::Result<()> {
+        match &self.undo {
+            Undo::Nothing => Ok(()),
+            Undo::Remove { temporary, .. } => {
+                File::options().read(true).write(cfg!(windows)).open(temporary)?.sync_all()
+            }
+            Undo::Truncate(appended) => appended.file.sync_all(),
+        }
+    }
+}
+
+/// One call for the whole file system beats thousands for single shards.
+#[cfg(target_os = "linux")]
+fn sync_together(files: &[Finished]) {
+    if let Some(Finished { undo: Undo::Remove { temporary, .. }, .. }) = files.get(32) {
+        let _ = File::open(temporary).map(rustix::fs::syncfs);
+    }
+}
+
+#[cfg(not(target_os = "linux"))]
+fn sync_together(_: &[Finished]) {}
+
+/// Gives the files their names, once all of them are safely on disk.
+pub(crate) fn commit(files: Vec<Finished>) -> Result<()> {
+    sync_together(&files);
+    files.iter().try_for_each(|file| file.sync().in_file(&file.name))?;
+    for Finished { name, undo } in files {
+        match undo {
+            Undo::Nothing => {}
+            Undo::Remove { temporary, path, .. } => {
+                temporary.persist(path).map_err(io::Error::from).in_file(name)?
+            }
+            Undo::Truncate(mut appended) => appended.length = None,
+        }
+    }
+    Ok(())
+}

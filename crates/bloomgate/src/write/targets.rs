@@ -1,0 +1,229 @@
+//! Which files a job writes, and that none of them is one that it reads.
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf, absolute};
+
+use same_file::Handle;
+
+use crate::error::InFile;
+use crate::read::{Compression, Input, Origin, split_extension};
+use crate::{Dataset, Error, Format, Result};
+
+/// Where a job puts the rows that it keeps.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub enum Destination {
+    /// Nowhere: a dry run.
+    #[default]
+    Nowhere,
+    /// Standard output.
+    Stdout,
+    /// A file, whose extension gives the format, or a folder that mirrors the shards.
+    Path(PathBuf),
+    /// The end of a file.
+    Append(PathBuf),
+    /// `NAME.clean.EXT` beside each file, or `NAME.clean/` beside a folder.
+    Beside,
+}
+
+#[derive(Debug, Clone)]
+pub(super) struct Target {
+    /// `None` is standard output.
+    pub(super) path: Option<PathBuf>,
+    pub(super) compression: Option<Compression>,
+    /// The format that its name asks for, if that is not the one of the input's name.
+    pub(super) format: Option<Format>,
+    pub(super) append: bool,
+}
+
+impl Target {
+    pub(super) fn file(path: &Path) -> Self {
+        let name = path.to_string_lossy();
+        Self {
+            path: Some(path.into()),
+            compression: Compression::of_name(&name),
+            format: Format::of_name(&name),
+            append: false,
+        }
+    }
+
+    fn for_rows(path: &Path, inputs: &[Input]) -> Self {
+        let target = Self::file(path);
+        let renamed = inputs.iter().any(|input| Format::of_name(&input.name) != target.format);
+        Self { format: target.format.filter(|_| renamed), ..target }
+    }
+
+    pub(super) fn name(&self) -> String {
+        self.path.as_ref().map_or("stdout".into(), |path| path.display().to_string())
+    }
+
+    pub(super) fn is_live(&self) -> bool {
+        self.append || self.path.as_ref().is_none_or(|path| is_device(path))
+    }
+}
+
+/// A pipe or a device is written to, never replaced. So is a file that the shell opened for us.
+pub(super) fn is_device(path: &Path) -> bool {
+    let is_descriptor = ["/dev/stdout", "/dev/stderr", "/dev/fd", "/proc/self/fd"]
+        .iter()
+        .any(|name| path.starts_with(name));
+    is_descriptor || path.metadata().is_ok_and(|metadata| !metadata.is_file() && !metadata.is_dir())
+}
+
+impl Destination {
+    pub(super) fn targets(&self, dataset: &Dataset) -> Result<Vec<Target>> {
+        let inputs = &dataset.inputs;
+        let sharded = inputs.len() > 1 || inputs[0].folder.is_some();
+        let is_folder = |path: &Path| {
+            let name = path.to_string_lossy();
+            let is_file = Format::of_name(&name).is_some()
+                || Compression::of_name(&name).is_some()
+                || is_device(path);
+            path.is_dir() || name.ends_with(std::path::is_separator) || (sharded && !is_file)
+        };
+        let paths = match self {
+            Self::Nowhere => return Ok(Vec::new()),
+            Self::Stdout => {
+                return Ok(vec![Target {
+                    path: None,
+                    compression: None,
+                    format: None,
+                    append: false,
+                }]);
+            }
+            Self::Append(path) => {
+                return Ok(vec![Target { append: true, ..Target::for_rows(path, inputs) }]);
+            }
+            Self::Path(path) if !is_folder(path) => {
+                return Ok(vec![Target::for_rows(path, inputs)]);
+            }
+            Self::Path(folder) => mirror(inputs, folder)?,
+            Self::Beside => inputs.iter().map(beside).collect::<Result<_>>()?,
+        };
+        Ok(paths
+            .iter()
+            .zip(inputs.chunks(1))
+            .map(|(path, input)| Target::for_rows(path, input))
+            .collect())
+    }
+}
+
+fn own_path(input: &Input) -> Result<&Path> {
+    match &input.origin {
+        Origin::Path(path) if input.bytes.is_some() => Ok(path),
+        _ => Err(Error::options(format!(
+            "{} has no name to build on; pass --write FILE",
+            input.name
+        ))),
+    }
+}
+
+/// `path` with `infix` before its extension.
+fn with_infix(path: &Path, infix: &str, extension: Option<&str>) -> PathBuf {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    let (stem, own) = split_extension(&name);
+    path.with_file_name(format!("{stem}{infix}{}", extension.unwrap_or(own)))
+}
+
+fn beside(input: &Input) -> Result<PathBuf> {
+    let path = own_path(input)?;
+    let Some(folder) = &input.folder else { return Ok(with_infix(path, ".clean", None)) };
+    // `.` and `..` have no name of their own.
+    let named = if folder.file_name().is_some() {
+        folder.components().collect()
+    } else {
+        folder.canonicalize().in_file(folder.display())?
+    };
+    Ok(named.with_added_extension("clean").join(path.strip_prefix(folder).unwrap_or(path)))
+}
+
+/// Each input's path below the deepest folder that holds them all, moved under `folder`.
+fn mirror(inputs: &[Input], folder: &Path) -> Result<Vec<PathBuf>> {
+    let mut root: Option<PathBuf> = None;
+    let mut paths = Vec::new();
+    for input in inputs {
+        let path = own_path(input)?;
+        let base = input.folder.as_deref().or(path.parent()).unwrap_or(path);
+        let real_base = base.join(".").canonicalize().in_file(base.display())?;
+        paths.push(real_base.join(path.strip_prefix(base).unwrap_or(path)));
+        let shared = |root: PathBuf| {
+            root.components()
+                .zip(real_base.components())
+                .take_while(|(a, b)| a == b)
+                .map(|(a, _)| a)
+                .collect()
+        };
+        root = Some(root.map_or(real_base.clone(), shared));
+    }
+    let root = root.unwrap_or_default();
+    Ok(paths.iter().map(|path| folder.join(path.strip_prefix(&root).unwrap_or(path))).collect())
+}
+
+/// A name that no file has yet, so that the rows which an earlier run set aside are not lost.
+pub(super) fn for_bad_rows(destination: &Destination, targets: &[Target]) -> PathBuf {
+    let base = match (destination, targets.first().and_then(|target| target.path.as_deref())) {
+        (Destination::Path(path), _) if !is_device(path) => path.components().collect(),
+        (_, Some(path)) if !is_device(path) => path.into(),
+        _ => PathBuf::from("bloomgate"),
+    };
+    // Not an extension that we read, so the file never passes for a shard.
+    let named = |number: u32| {
+        with_infix(
+            &base,
+            &if number > 1 { format!("-{number}") } else { String::new() },
+            Some(".bad-rows"),
+        )
+    };
+    (1..).map(named).find(|path| !path.exists()).unwrap_or(base)
+}
+
+/// `path` with links and dots resolved, as far as it exists.
+fn resolved(path: &Path) -> PathBuf {
+    let path = absolute(path).unwrap_or_else(|_| path.into());
+    let real = path
+        .ancestors()
+        .find_map(|above| Some((above.canonicalize().ok()?, path.strip_prefix(above).ok()?)));
+    real.map_or(path.clone(), |(real, rest)| real.components().chain(rest.components()).collect())
+}
+
+/// Refuses outputs that are inputs, lie in an input folder, or are each other.
+pub(crate) fn check_distinct<'a>(
+    outputs: impl IntoIterator<Item = &'a Path>,
+    to_stdout: bool,
+    datasets: &[&Dataset],
+) -> Result<()> {
+    let inputs = || datasets.iter().flat_map(|dataset| &dataset.inputs);
+    let folders: HashSet<_> = inputs().filter_map(|input| input.folder.as_deref()).collect();
+    let folders: Vec<_> = folders.into_iter().map(resolved).collect();
+    let read: HashSet<_> = inputs().filter_map(Input::path).map(resolved).collect();
+    let stdin = inputs()
+        .any(|input| input.name == "stdin")
+        .then(Handle::stdin)
+        .and_then(|handle| handle.ok());
+    let refuse = |path: &Path, why| {
+        Err(Error::options(format!("{} {why}; write somewhere else", path.display())))
+    };
+    let mut written = HashSet::new();
+    for path in outputs.into_iter().filter(|path| !is_device(path)) {
+        let real = resolved(path);
+        if read.contains(&real) || (stdin.is_some() && Handle::from_path(path).ok() == stdin) {
+            return refuse(path, "is an input, and inputs are never changed");
+        } else if folders.iter().any(|folder| real.starts_with(folder)) {
+            return refuse(path, "lies in an input folder, and inputs are never changed");
+        } else if !written.insert(real) {
+            return refuse(path, "would be written twice");
+        }
+    }
+    let stdout = Handle::stdout()
+        .ok()
+        .filter(|handle| to_stdout && handle.as_file().metadata().is_ok_and(|file| file.is_file()));
+    let is_stdout = |path: &&PathBuf| {
+        stdout.is_some() && !is_device(path) && Handle::from_path(path).ok() == stdout
+    };
+    match read.iter().find(is_stdout) {
+        Some(path) => refuse(path, "is both an input and standard output"),
+        None if stdout.is_some() && stdout == stdin => {
+            refuse(Path::new("stdin"), "is also standard output")
+        }
+        None => Ok(()),
+    }
+}

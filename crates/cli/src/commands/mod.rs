@@ -1,0 +1,62 @@
+//! A file for each verb.
+
+mod dedupe;
+mod inspect;
+mod leakage;
+mod prep;
+mod size;
+
+use std::io::IsTerminal;
+
+use bloomgate::{Destination, Result, Session};
+
+use crate::render::Summary;
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    Inspect(inspect::Flags),
+    Prep(prep::Flags),
+    Leakage(leakage::Flags),
+    Dedupe(dedupe::Flags),
+    Size(size::Flags),
+}
+
+/// A report in both forms.
+pub struct Outcome {
+    pub text: String,
+    pub json: String,
+    /// A check went over `--fail-above`.
+    pub failed: bool,
+}
+
+impl Outcome {
+    fn new(report: &(impl Summary + serde::Serialize), failed: bool) -> Self {
+        let verdict = if failed { "\n\nFAILED: more rows than --fail-above allows." } else { "" };
+        let json = serde_json::to_string(report).expect("reports have only string keys");
+        Self { text: report.summary() + verdict, json, failed }
+    }
+}
+
+impl Command {
+    pub fn run(&self, session: &Session) -> Result<Outcome> {
+        match self {
+            Self::Inspect(flags) => flags.run(session),
+            Self::Prep(flags) => flags.run(session),
+            Self::Leakage(flags) => flags.run(session),
+            Self::Dedupe(flags) => flags.run(session),
+            Self::Size(flags) => flags.run(),
+        }
+    }
+
+    pub fn writes_rows_to_stdout(&self) -> bool {
+        match self {
+            Self::Prep(flags) => flags.destination() == Destination::Stdout,
+            Self::Dedupe(flags) => flags.destination() == Destination::Stdout,
+            _ => false,
+        }
+    }
+
+    pub fn writes_rows_to_terminal(&self) -> bool {
+        self.writes_rows_to_stdout() && std::io::stdout().is_terminal()
+    }
+}

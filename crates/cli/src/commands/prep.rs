@@ -1,0 +1,81 @@
+use std::path::PathBuf;
+
+use bloomgate::jobs::{Keep, Prep};
+use bloomgate::{Destination, Result, Session};
+
+use super::Outcome;
+use crate::flags::{self, CheckFlags, KeyFlags, ReadFlags};
+
+/// Write a dataset without its duplicates
+///
+/// Rows keep their order and their bytes, and the input is never changed.
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  bloomgate prep train.csv --fields text                 writes train.clean.csv
+  bloomgate prep train.csv --fields text --normalize --label intent --dry-run
+  bloomgate prep train.jsonl --fields question --against test.jsonl --dropped why.jsonl
+  bloomgate prep pages.csv --fields url --normalize=url --keep max:crawled_at
+  bloomgate prep shards/ --write clean/
+
+Memory: 26 to 36 bytes a distinct key; past --memory, hashes go to a temporary file.")]
+pub struct Flags {
+    /// Files, globs, folders of shards, or `-`. Together they are one dataset
+    #[arg(required = true, value_name = "FILE")]
+    inputs: Vec<PathBuf>,
+    #[command(flatten)]
+    key: KeyFlags,
+    /// A file, a folder for shards, or `-` [default: NAME.clean.EXT; stdout for stdin]
+    #[arg(long, short, value_name = "PATH")]
+    write: Option<PathBuf>,
+    /// Report, and write no rows
+    #[arg(long)]
+    dry_run: bool,
+    /// Write a line of JSON for each dropped row, naming the row that it matched
+    #[arg(long, value_name = "FILE")]
+    dropped: Option<PathBuf>,
+    /// Also drop the rows that are in this data, compared normalised. May be repeated
+    #[arg(long, value_name = "FILE")]
+    against: Vec<PathBuf>,
+    /// Which copy stays: first, last, max:FIELD or min:FIELD
+    #[arg(long, value_name = "WHICH", default_value = "first")]
+    keep: Keep,
+    /// Keep every row, and add a column `is_duplicate`
+    #[arg(long)]
+    mark: bool,
+    /// Count and show the texts that have more than one value in this field
+    #[arg(long, value_name = "FIELD")]
+    label: Option<String>,
+    #[command(flatten)]
+    check: CheckFlags,
+    #[command(flatten)]
+    read: ReadFlags,
+}
+
+impl Flags {
+    pub fn destination(&self) -> Destination {
+        match &self.write {
+            _ if self.dry_run => Destination::Nowhere,
+            Some(path) => flags::destination(path),
+            None if self.inputs == [PathBuf::from("-")] => Destination::Stdout,
+            None => Destination::Beside,
+        }
+    }
+
+    pub fn run(&self, session: &Session) -> Result<Outcome> {
+        let job = Prep {
+            fields: self.key.fields(),
+            matching: self.key.matching(),
+            keep: self.keep.clone(),
+            against: (!self.against.is_empty())
+                .then(|| self.read.open(&self.against))
+                .transpose()?,
+            label: self.label.clone(),
+            write: self.destination(),
+            mark: self.mark,
+            dropped: self.dropped.clone(),
+        };
+        let report = job.run(&self.read.open(&self.inputs)?, session)?;
+        Ok(Outcome::new(&report, self.check.failed(|limit| report.exceeds(limit))))
+    }
+}

@@ -1,0 +1,127 @@
+//! Flags that several commands share.
+
+use std::path::{Path, PathBuf};
+
+use bloomgate::jobs::{Limit, Size};
+use bloomgate::{
+    Dataset, Destination, Error, Format, Matching, Quoting, ReadOptions, Result, read, units,
+};
+use clap::{Args, ValueEnum};
+
+#[derive(Args)]
+pub struct KeyFlags {
+    /// What to compare: names, dotted paths or positions from 1
+    #[arg(long, short, visible_alias = "field", value_name = "A,B", value_delimiter = ',')]
+    fields: Vec<String>,
+    /// Ignore letter case, spacing and the spelling of numbers; `=url` compares web addresses
+    #[arg(long, alias = "normalise", value_name = "HOW", num_args = 0..=1, require_equals = true, default_missing_value = "text")]
+    normalize: Option<Normalize>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Normalize {
+    Text,
+    Url,
+}
+
+impl KeyFlags {
+    pub fn fields(&self) -> Vec<String> {
+        self.fields.iter().map(|field| field.trim().into()).collect()
+    }
+
+    pub fn matching(&self) -> Matching {
+        match self.normalize {
+            None => Matching::Exact,
+            Some(Normalize::Text) => Matching::Normalized,
+            Some(Normalize::Url) => Matching::Url,
+        }
+    }
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Reading (rarely needed)")]
+pub struct ReadFlags {
+    /// The format, such as csv, tsv, jsonl or txt [default: from the file's name]
+    #[arg(long)]
+    format: Option<Format>,
+    /// The character between cells, or `tab` [default: found from the first rows]
+    #[arg(long, value_name = "CHAR", value_parser = read::parse_delimiter)]
+    delimiter: Option<u8>,
+    /// `double` if quotes enclose cells, `none` if they are plain text
+    #[arg(long)]
+    quoting: Option<Quoting>,
+    /// The text encoding, such as latin1 or utf-16le [default: UTF-8]
+    #[arg(long)]
+    encoding: Option<String>,
+    /// The first row is data; choose columns by position
+    #[arg(long)]
+    no_header: bool,
+    /// Count malformed rows and set them aside in NAME.bad-rows, rather than stop
+    #[arg(long)]
+    skip_bad_rows: bool,
+}
+
+impl ReadFlags {
+    pub fn open(&self, paths: &[PathBuf]) -> Result<Dataset> {
+        let Self { format, delimiter, quoting, no_header, skip_bad_rows, .. } = *self;
+        let options = ReadOptions {
+            format,
+            delimiter,
+            quoting,
+            encoding: self.encoding.clone(),
+            no_header,
+            skip_bad_rows,
+        };
+        Ok(Dataset::open(paths)?.with_options(options))
+    }
+}
+
+#[derive(Args)]
+pub struct CheckFlags {
+    /// Exit with 1 if more than N rows, or P% of the rows, are found
+    #[arg(long, value_name = "N|P%")]
+    fail_above: Option<Limit>,
+}
+
+impl CheckFlags {
+    pub fn failed(&self, exceeds: impl FnOnce(Limit) -> bool) -> bool {
+        self.fail_above.is_some_and(exceeds)
+    }
+}
+
+#[derive(Args)]
+pub struct SizeFlags {
+    /// The error rates of the sizing table [default: 1%,0.1%,1e-4,1e-6]
+    #[arg(long, value_name = "RATES", value_delimiter = ',', value_parser = units::parse_rate)]
+    error_rate: Vec<f64>,
+    /// Its capacities, as factors of the number of keys [default: 1,1.2,2]
+    #[arg(long, value_name = "FACTORS", value_delimiter = ',')]
+    headroom: Vec<f64>,
+}
+
+impl SizeFlags {
+    pub fn options(&self) -> Size {
+        Size { error_rates: self.error_rate.clone(), headrooms: self.headroom.clone() }
+    }
+}
+
+pub fn memory(text: &str) -> Result<u64> {
+    let bytes = units::parse_bytes(text)?;
+    if bytes < 1_000_000 { Err(Error::Options("give at least 1MB".into())) } else { Ok(bytes) }
+}
+
+pub fn destination(path: &Path) -> Destination {
+    if path == Path::new("-") { Destination::Stdout } else { Destination::Path(path.into()) }
+}
+
+/// Splits `NAME=PATH`. A bare path, even one with `=` in it, is named after its file.
+pub fn named(argument: &Path) -> (String, PathBuf) {
+    let text = argument.to_string_lossy();
+    let is_name = |name: &str| {
+        !name.is_empty() && !name.contains(std::path::is_separator) && !argument.exists()
+    };
+    match text.split_once('=').filter(|(name, _)| is_name(name)) {
+        Some((name, path)) => (name.into(), path.into()),
+        None => (text.to_string(), argument.into()),
+    }
+}

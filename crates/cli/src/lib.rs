@@ -1,0 +1,106 @@
+//! The `bloomgate` command: it turns flags into a job, runs it, and renders the report.
+
+mod commands;
+mod flags;
+mod progress;
+pub mod render;
+
+use std::ffi::OsString;
+use std::io::Write;
+
+use bloomgate::{Error, Session};
+use clap::Parser;
+use commands::{Command, Outcome};
+pub use progress::with_progress;
+
+const DONE: u8 = 0;
+const CHECK_FAILED: u8 = 1;
+const ERROR: u8 = 2;
+const INTERRUPTED: u8 = 130;
+
+/// Finds duplicate rows and train/test leakage, and gates streams.
+#[derive(Parser)]
+#[command(
+    name = "bloomgate",
+    bin_name = "bloomgate",
+    version,
+    max_term_width = 100,
+    after_help = "\
+Examples:
+  bloomgate inspect train.csv --fields text
+  bloomgate prep train.csv --fields text --against test.csv
+  bloomgate leakage train=train.csv test=test.csv --fail-above 0
+  tail -f events.jsonl | bloomgate dedupe --fields id
+
+Exit status: 0 done, 1 a check went over --fail-above, 2 an error."
+)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    /// Print one JSON object in place of the summary
+    #[arg(long, global = true, help_heading = "General")]
+    json: bool,
+    /// Print no summary and no progress
+    #[arg(long, short, global = true, help_heading = "General")]
+    quiet: bool,
+    /// Worker threads [default: one for each core]
+    #[arg(long, global = true, value_name = "N", help_heading = "General")]
+    threads: Option<usize>,
+    /// Past this, hashes go to a temporary file [default: half of the machine or container]
+    #[arg(long, global = true, value_name = "SIZE", value_parser = flags::memory, help_heading = "General")]
+    memory: Option<u64>,
+}
+
+/// Runs the command line `args`, whose first item is the program's name, and returns the exit status.
+pub fn run(args: impl IntoIterator<Item: Into<OsString> + Clone>) -> u8 {
+    let cli = match Cli::try_parse_from(args) {
+        Ok(cli) => cli,
+        Err(usage) => {
+            let _ = usage.print();
+            return if usage.use_stderr() { ERROR } else { DONE };
+        }
+    };
+    let session = Session { threads: cli.threads, memory: cli.memory, ..Session::default() };
+    cancel_on_signals(&session);
+    let show_progress = !cli.quiet && !cli.command.writes_rows_to_terminal();
+    let outcome = with_progress(show_progress, &session, || cli.command.run(&session));
+    match outcome.and_then(|outcome| print(&cli, &outcome).map(|()| outcome.failed)) {
+        Ok(true) => CHECK_FAILED,
+        Ok(false) => DONE,
+        Err(error) if error.is_closed_pipe() => DONE,
+        Err(error) => {
+            let _ =
+                writeln!(std::io::stderr(), "bloomgate: {}", render::printable(&error.to_string()));
+            if matches!(error, Error::Cancelled) { INTERRUPTED } else { ERROR }
+        }
+    }
+}
+
+fn print(cli: &Cli, outcome: &Outcome) -> bloomgate::Result<()> {
+    let text = match (cli.json, cli.quiet) {
+        (true, _) => &outcome.json,
+        (false, false) => &outcome.text,
+        (false, true) => return Ok(()),
+    };
+    let (name, printed) = match cli.command.writes_rows_to_stdout() {
+        true => ("stderr", writeln!(std::io::stderr(), "{text}")),
+        false => ("stdout", writeln!(std::io::stdout(), "{text}")),
+    };
+    // A closed pipe must not turn a failed check into a pass.
+    printed
+        .map_err(|source| Error::Io { name: name.into(), source })
+        .or_else(|error| if error.is_closed_pipe() { Ok(()) } else { Err(error) })
+}
+
+/// The first signal ends the job and cleans up; a second one ends the process.
+fn cancel_on_signals(session: &Session) {
+    use signal_hook::consts::{SIGINT, SIGTERM};
+    for signal in [SIGINT, SIGTERM] {
+        let _ = signal_hook::flag::register_conditional_shutdown(
+            signal,
+            INTERRUPTED.into(),
+            session.cancelled.clone(),
+        );
+        let _ = signal_hook::flag::register(signal, session.cancelled.clone());
+    }
+}
