@@ -31,11 +31,7 @@ fn time<F>(count: usize, new: impl Fn() -> F, offer: impl Fn(&mut F, &[&[u8]]) -
             nanos += start.elapsed().as_nanos();
         }
     }
-    println!(
-        r#"{{"seconds": {:e}, "answer": {}}}"#,
-        nanos as f64 * 1e-9 / (rounds * count) as f64,
-        kept / rounds
-    );
+    println!(r#"{{"seconds": {:e}, "answer": {}}}"#, nanos as f64 * 1e-9 / (rounds * count) as f64, kept / rounds);
 }
 
 fn main() {
@@ -43,12 +39,8 @@ fn main() {
     let count: usize = args[2].parse().expect("usage: CONTENDER KEYS");
     let gate = || BloomGate::new(count as u64, ERROR_RATE).unwrap();
     match args[1].as_str() {
-        "batch" => time(count, gate, |gate, keys| {
-            gate.offer_many(keys).unwrap().iter().filter(|new| **new).count()
-        }),
-        "single" => time(count, gate, |gate, keys| {
-            keys.iter().filter(|key| gate.offer(key).unwrap()).count()
-        }),
+        "batch" => time(count, gate, |gate, keys| gate.offer_many(keys).unwrap().iter().filter(|new| **new).count()),
+        "single" => time(count, gate, |gate, keys| keys.iter().filter(|key| gate.offer(key).unwrap()).count()),
         "fastbloom" => time(
             count,
             || fastbloom::BloomFilter::with_false_pos(ERROR_RATE).expected_items(count),

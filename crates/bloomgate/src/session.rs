@@ -30,8 +30,7 @@ impl Session {
 
     pub(crate) fn memory_cap(&self) -> u64 {
         static DEFAULT: OnceLock<u64> = OnceLock::new();
-        let half_of_allowed =
-            || allowed_memory().map_or(2 << 30, |bytes| (bytes / 2).max(64 << 20));
+        let half_of_allowed = || allowed_memory().map_or(2 << 30, |bytes| (bytes / 2).max(64 << 20));
         self.memory.unwrap_or_else(|| *DEFAULT.get_or_init(half_of_allowed))
     }
 

@@ -6,16 +6,12 @@ use crate::{Error, Result};
 fn split(text: &str) -> Option<(f64, String)> {
     let text = text.trim().replace('_', "");
     let number = text.trim_end_matches(|letter: char| letter.is_alphabetic() || letter == '%');
-    let value =
-        number.trim().parse().ok().filter(|value: &f64| value.is_finite() && *value >= 0.0)?;
+    let value = number.trim().parse().ok().filter(|value: &f64| value.is_finite() && *value >= 0.0)?;
     Some((value, text[number.len()..].to_lowercase()))
 }
 
 fn scale(prefix: &str, base: f64) -> Option<f64> {
-    ["", "k", "m", "g", "t"]
-        .iter()
-        .position(|known| *known == prefix)
-        .map(|power| base.powi(power as i32))
+    ["", "k", "m", "g", "t"].iter().position(|known| *known == prefix).map(|power| base.powi(power as i32))
 }
 
 /// Reads `5000`, `1e6`, `250k` or `10M`.
@@ -54,8 +50,7 @@ mod tests {
 
     #[test]
     fn usual_spellings_are_read_and_others_refused() {
-        let counts =
-            ["5000", "1e6", "250k", "1.1M", "1_000"].map(|text| parse_count(text).unwrap());
+        let counts = ["5000", "1e6", "250k", "1.1M", "1_000"].map(|text| parse_count(text).unwrap());
         assert_eq!(counts, [5000, 1_000_000, 250_000, 1_100_000, 1000]);
         let sizes = ["10", "256MB", "2 GiB", "1g"].map(|text| parse_bytes(text).unwrap());
         assert_eq!(sizes, [10, 256_000_000, 2 << 30, 1_000_000_000]);

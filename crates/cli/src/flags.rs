@@ -3,9 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use bloomgate::jobs::{Limit, Size};
-use bloomgate::{
-    Dataset, Destination, Error, Format, Matching, Quoting, ReadOptions, Result, read, units,
-};
+use bloomgate::{Dataset, Destination, Error, Format, Matching, Quoting, ReadOptions, Result, read, units};
 use clap::{Args, ValueEnum};
 
 #[derive(Args)]
@@ -64,14 +62,8 @@ pub struct ReadFlags {
 impl ReadFlags {
     pub fn open(&self, paths: &[PathBuf]) -> Result<Dataset> {
         let Self { format, delimiter, quoting, no_header, skip_bad_rows, .. } = *self;
-        let options = ReadOptions {
-            format,
-            delimiter,
-            quoting,
-            encoding: self.encoding.clone(),
-            no_header,
-            skip_bad_rows,
-        };
+        let options =
+            ReadOptions { format, delimiter, quoting, encoding: self.encoding.clone(), no_header, skip_bad_rows };
         Ok(Dataset::open(paths)?.with_options(options))
     }
 }
@@ -117,9 +109,7 @@ pub fn destination(path: &Path) -> Destination {
 /// Splits `NAME=PATH`. A bare path, even one with `=` in it, is named after its file.
 pub fn named(argument: &Path) -> (String, PathBuf) {
     let text = argument.to_string_lossy();
-    let is_name = |name: &str| {
-        !name.is_empty() && !name.contains(std::path::is_separator) && !argument.exists()
-    };
+    let is_name = |name: &str| !name.is_empty() && !name.contains(std::path::is_separator) && !argument.exists();
     match text.split_once('=').filter(|(name, _)| is_name(name)) {
         Some((name, path)) => (name.into(), path.into()),
         None => (text.to_string(), argument.into()),

@@ -69,8 +69,7 @@ pub fn run(args: impl IntoIterator<Item: Into<OsString> + Clone>) -> u8 {
         Ok(false) => DONE,
         Err(error) if error.is_closed_pipe() => DONE,
         Err(error) => {
-            let _ =
-                writeln!(std::io::stderr(), "bloomgate: {}", render::printable(&error.to_string()));
+            let _ = writeln!(std::io::stderr(), "bloomgate: {}", render::printable(&error.to_string()));
             if matches!(error, Error::Cancelled) { INTERRUPTED } else { ERROR }
         }
     }
@@ -96,11 +95,7 @@ fn print(cli: &Cli, outcome: &Outcome) -> bloomgate::Result<()> {
 fn cancel_on_signals(session: &Session) {
     use signal_hook::consts::{SIGINT, SIGTERM};
     for signal in [SIGINT, SIGTERM] {
-        let _ = signal_hook::flag::register_conditional_shutdown(
-            signal,
-            INTERRUPTED.into(),
-            session.cancelled.clone(),
-        );
+        let _ = signal_hook::flag::register_conditional_shutdown(signal, INTERRUPTED.into(), session.cancelled.clone());
         let _ = signal_hook::flag::register(signal, session.cancelled.clone());
     }
 }

@@ -43,12 +43,7 @@ fn next(bucket: usize, buckets: usize) -> usize {
 
 /// The id of `key`, or the bucket and slot where it belongs.
 #[inline(always)]
-fn search<S: Simd>(
-    simd: S,
-    table: &[Bucket],
-    keys: &[Key],
-    key: Key,
-) -> Result<u32, (usize, usize)> {
+fn search<S: Simd>(simd: S, table: &[Bucket], keys: &[Key], key: Key) -> Result<u32, (usize, usize)> {
     let mut at = home(tag(key), table.len());
     loop {
         let bucket = &table[at];
@@ -93,9 +88,7 @@ impl KeyIndex {
 
     /// The id of `key`, if it is present.
     pub fn find(&self, key: Key) -> Option<usize> {
-        dispatch!(self.level, simd => search(simd, &self.table, &self.keys, key))
-            .ok()
-            .map(|id| id as usize)
+        dispatch!(self.level, simd => search(simd, &self.table, &self.keys, key)).ok().map(|id| id as usize)
     }
 
     /// Calls `found(position, id)` for each of `keys` that is present.
@@ -113,11 +106,7 @@ impl KeyIndex {
 
     /// Adds `keys` in order, and calls `added(position, id, was_absent)` for each.
     #[inline]
-    pub fn add_each(
-        &mut self,
-        keys: &[Key],
-        mut added: impl FnMut(usize, usize, bool),
-    ) -> Result<(), Error> {
+    pub fn add_each(&mut self, keys: &[Key], mut added: impl FnMut(usize, usize, bool)) -> Result<(), Error> {
         dispatch!(self.level, simd => {
             for (stride, keys) in keys.chunks(STRIDE).enumerate() {
                 self.reserve(keys.len())?;
@@ -134,11 +123,7 @@ impl KeyIndex {
     /// Makes room for `more` keys.
     #[inline]
     pub fn reserve(&mut self, more: usize) -> Result<(), Error> {
-        if self.keys.len() + more <= Self::room(self.table.len()) {
-            Ok(())
-        } else {
-            self.grow(more)
-        }
+        if self.keys.len() + more <= Self::room(self.table.len()) { Ok(()) } else { self.grow(more) }
     }
 
     /// Past 13 keys in 16 slots, searches spill into the next bucket too often.
@@ -151,9 +136,7 @@ impl KeyIndex {
     #[inline(always)]
     fn warm<S: Simd>(&self, simd: S, keys: &[Key]) {
         let table = &*self.table;
-        for &key in keys {
-            prefetch(table, home(tag(key), table.len()));
-        }
+        keys.iter().for_each(|&key| self.prefetch(key));
         for &key in keys {
             let bucket = &table[home(tag(key), table.len())];
             let candidates = bucket.slots_tagged(simd, tag(key));
@@ -213,6 +196,11 @@ impl KeySet for KeyIndex {
     fn insert(&mut self, key: Key) -> Result<bool, Error> {
         self.reserve(1)?;
         Ok(dispatch!(self.level, simd => self.add(simd, key)).1)
+    }
+
+    #[inline(always)]
+    fn prefetch(&self, key: Key) {
+        prefetch(&self.table, home(tag(key), self.table.len()));
     }
 
     fn contains(&self, key: Key) -> bool {

@@ -14,4 +14,4 @@ pub use error::Error;
 pub use exact::KeyIndex;
 pub use key::Key;
 pub use ring::Ring;
-pub use set::KeySet;
+pub use set::{KeySet, count_flags};

@@ -1,7 +1,7 @@
 //! Memory for tables that are probed at random: cache-line aligned, on huge pages, prefetched.
 
-use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut};
+use std::ptr::NonNull;
 
 use bytemuck::Pod;
 
@@ -15,22 +15,26 @@ const LINE_WORDS: usize = LINE_BYTES / size_of::<u64>();
 /// It is cut from a longer `Vec<u64>` because an over-aligned allocation is zeroed by hand, which
 /// would make every page of an empty filter resident.
 pub(crate) struct Lines<T> {
-    words: Vec<u64>,
-    first: usize,
-    line: PhantomData<T>,
+    /// Owns the memory, and is never touched again.
+    _words: Vec<u64>,
+    lines: NonNull<[T]>,
 }
+
+// SAFETY: `lines` points into memory that only this value reaches, as in a `Box<[T]>`.
+unsafe impl<T: Send> Send for Lines<T> {}
+// SAFETY: as above; a shared reference gives only shared access.
+unsafe impl<T: Sync> Sync for Lines<T> {}
 
 impl<T: Pod> Lines<T> {
     pub(crate) fn zeroed(count: u64) -> Result<Self, Error> {
         const { assert!(size_of::<T>() == LINE_BYTES && align_of::<T>() <= align_of::<u64>()) };
         let refused = || Error::OutOfMemory { bytes: u128::from(count) * LINE_BYTES as u128 };
         let length = usize::try_from((u128::from(count) + 1) * LINE_WORDS as u128);
-        let mut words: Vec<u64> =
-            bytemuck::try_zeroed_vec(length.map_err(|_| refused())?).map_err(|()| refused())?;
+        let mut words: Vec<u64> = bytemuck::try_zeroed_vec(length.map_err(|_| refused())?).map_err(|()| refused())?;
         let first = words.as_ptr().addr().wrapping_neg() % LINE_BYTES / size_of::<u64>();
-        words.truncate(words.len() - LINE_WORDS + first);
         ask_for_huge_pages(&words);
-        Ok(Self { words, first, line: PhantomData })
+        let lines = bytemuck::cast_slice_mut::<u64, T>(&mut words[first..][..count as usize * LINE_WORDS]).into();
+        Ok(Self { _words: words, lines })
     }
 }
 
@@ -39,14 +43,16 @@ impl<T: Pod> Deref for Lines<T> {
 
     #[inline(always)]
     fn deref(&self) -> &[T] {
-        bytemuck::cast_slice(self.words[self.first..].as_chunks::<LINE_WORDS>().0)
+        // SAFETY: the vector never moves its memory or lends it, and lives as long as `self`.
+        unsafe { self.lines.as_ref() }
     }
 }
 
 impl<T: Pod> DerefMut for Lines<T> {
     #[inline(always)]
     fn deref_mut(&mut self) -> &mut [T] {
-        bytemuck::cast_slice_mut(self.words[self.first..].as_chunks_mut::<LINE_WORDS>().0)
+        // SAFETY: as in `deref`, and `self` is borrowed exclusively.
+        unsafe { self.lines.as_mut() }
     }
 }
 

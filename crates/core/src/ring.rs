@@ -25,6 +25,11 @@ impl<S: KeySet> Ring<S> {
         self.older.iter().chain([&self.newest])
     }
 
+    #[inline(never)]
+    fn older_contain(&self, key: Key) -> bool {
+        self.older.iter().any(|set| set.contains(key))
+    }
+
     /// Starts a generation, and forgets all but the `keep` before it.
     pub fn rotate(&mut self, keep: usize) -> Result<(), Error> {
         let fresh = self.newest.fresh()?;
@@ -35,12 +40,17 @@ impl<S: KeySet> Ring<S> {
 }
 
 impl<S: KeySet> KeySet for Ring<S> {
-    #[inline]
+    #[inline(always)]
     fn insert(&mut self, key: Key) -> Result<bool, Error> {
-        if !self.older.is_empty() && self.older.iter().any(|set| set.contains(key)) {
+        if !self.older.is_empty() && self.older_contain(key) {
             return Ok(false);
         }
         self.newest.insert(key)
+    }
+
+    #[inline(always)]
+    fn prefetch(&self, key: Key) {
+        self.newest.prefetch(key);
     }
 
     fn contains(&self, key: Key) -> bool {

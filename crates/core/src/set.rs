@@ -10,6 +10,9 @@ pub trait KeySet: Sized {
     /// Whether `key` was added.
     fn contains(&self, key: Key) -> bool;
 
+    /// Starts to fetch the memory that inserting `key` will need.
+    fn prefetch(&self, key: Key);
+
     /// Adds, in order, each key whose flag in `new` is set, and clears the flag if it was present.
     fn insert_flagged(&mut self, keys: &[Key], new: &mut [bool]) -> Result<(), Error>;
 
@@ -37,4 +40,11 @@ pub trait KeySet: Sized {
 
     /// An empty set with the settings that this one started with.
     fn fresh(&self) -> Result<Self, Error>;
+}
+
+/// How many of `flags` are set.
+#[inline]
+pub fn count_flags(flags: &[bool]) -> u64 {
+    // Sums that stay within a byte are vectorised sixteen to an instruction.
+    flags.chunks(128).map(|flags| u64::from(flags.iter().map(|&flag| u8::from(flag)).sum::<u8>())).sum()
 }

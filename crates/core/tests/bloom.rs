@@ -32,18 +32,13 @@ fn measured_error_is_within_four_standard_errors_of_the_formula() {
         let rates: Vec<f64> = (0..filters)
             .map(|nth| {
                 let mut filter = BloomFilter::with_shape(shape, count).unwrap();
-                filter.insert_flagged(
-                    &keys(&format!("f{nth}-"), count),
-                    &mut vec![true; count as usize],
-                );
-                count_seen(|keys, new| filter.unflag_present(keys, new), probes)
-                    / probes.len() as f64
+                filter.insert_flagged(&keys(&format!("f{nth}-"), count), &mut vec![true; count as usize]);
+                count_seen(|keys, new| filter.unflag_present(keys, new), probes) / probes.len() as f64
             })
             .collect();
         let filters = f64::from(filters);
         let mean = rates.iter().sum::<f64>() / filters;
-        let variance =
-            rates.iter().map(|rate| (rate - mean).powi(2)).sum::<f64>() / (filters - 1.0);
+        let variance = rates.iter().map(|rate| (rate - mean).powi(2)).sum::<f64>() / (filters - 1.0);
         let distance = (mean - expected).abs() / (variance / filters).sqrt();
         assert!(distance < 4.0, "{count} keys in {shape:?}: {mean} against {expected}");
     }
@@ -70,9 +65,7 @@ fn positions_spread_over_filters_past_32_bits() {
             }
         }
         let expected = 300_000.0 / 16.0;
-        assert!(
-            sixteenths.iter().all(|count| (count - expected).abs() < 4.0 * f64::sqrt(expected))
-        );
+        assert!(sixteenths.iter().all(|count| (count - expected).abs() < 4.0 * f64::sqrt(expected)));
     }
 }
 
@@ -92,8 +85,7 @@ fn strict_rates_use_the_whole_key() {
 #[test]
 fn a_growing_filter_keeps_its_rate_far_past_capacity() {
     let probes = keys("probe", 100_000);
-    for (capacity, error_rate) in [(1, 0.01), (50, 0.01), (1000, 0.01), (1000, 0.5), (40_000, 0.1)]
-    {
+    for (capacity, error_rate) in [(1, 0.01), (50, 0.01), (1000, 0.01), (1000, 0.5), (40_000, 0.1)] {
         for family in ["a", "b", "c", "d", "e", "f"] {
             let mut filter = GrowingFilter::new(capacity, error_rate).unwrap();
             let keys = keys(family, 100_000);
@@ -115,10 +107,7 @@ fn a_union_counts_both_sides_or_is_refused() {
     assert!(left.iter().chain(&right).all(|key| merged.contains(*key)));
 
     let mut small = filled(1000, 0.01, &left);
-    assert!(matches!(
-        small.union(&filled(1000, 0.01, &right)),
-        Err(Error::UnionOverCapacity { .. })
-    ));
+    assert!(matches!(small.union(&filled(1000, 0.01, &right)), Err(Error::UnionOverCapacity { .. })));
     assert_eq!(small.words(), filled(1000, 0.01, &left).words());
     assert_eq!(small.union(&merged), Err(Error::DifferentShapes));
 }

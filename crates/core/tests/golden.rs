@@ -23,13 +23,11 @@ fn keys() {
     assert_eq!(hex(Key::of("7")), "dbd6a1e71414294c06eed105b82285fa");
     assert_eq!(hex(Key::of("")), "99aa06d3014798d86001c324468d497f");
     assert_eq!(hex(Key::of("x".repeat(1000))), "50a1af5a5f2dcf01c0a4877b962cba82");
-    assert_eq!(hex(Key::of(b"\xff\x00")), "67bf7fa650812c46a5502c14f45d728b");
-    assert_eq!(hex(Value::Null.key()), "4b120ec907565137f487e4acab9c606c");
-    assert_eq!(
-        hex(list(&[Value::Text(b"sun"), Value::Text(b"day")])),
-        "e45c629d5f367a4d7ee737c84a0a5293"
-    );
-    assert_eq!(hex(list(&[Value::Text(b"a"), Value::Null])), "6cff2a28126f54751d839135a754aa86");
+    assert_eq!(hex(Key::of(b"\xff\x00")), "f769e44b0f8d53060b06685630f819e7");
+    assert_eq!(hex(Key::of(b"\xfb\0\0\0\0")), "d34d0946515d8baaecfe1208240522eb");
+    assert_eq!(hex(Value::Null.key()), "0602dc00ba1aee7f628a16a5075a085b");
+    assert_eq!(hex(list(&[Value::Text(b"sun"), Value::Text(b"day")])), "e45c629d5f367a4d7ee737c84a0a5293");
+    assert_eq!(hex(list(&[Value::Text(b"a"), Value::Null])), "508bdc5948fdd7050d3a8c9f7b9da6f1");
 }
 
 #[test]

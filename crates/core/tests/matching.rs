@@ -65,10 +65,7 @@ fn addresses() {
     check(
         Matching::Url,
         &[
-            (
-                "HTTPS://Example.COM:443/Path?utm_source=x&id=3&fbclid=y#top",
-                "https://example.com/Path?id=3",
-            ),
+            ("HTTPS://Example.COM:443/Path?utm_source=x&id=3&fbclid=y#top", "https://example.com/Path?id=3"),
             ("http://example.com?utm_medium=a", "http://example.com/"),
             ("http://example.com:8080/?b=1&a=2", "http://example.com:8080/?b=1&a=2"),
             ("http://example.com/#one two", "http://example.com/#one two"),
@@ -86,10 +83,7 @@ fn typed_floats_are_their_shortest_text() {
     };
     let other_nan = f64::from_bits(f64::NAN.to_bits() | 1 << 63 | 5);
     let floats = [7.0, -0.0, 0.1, 1e21, -1.5e-7, f64::NAN, other_nan, f64::NEG_INFINITY];
-    assert_eq!(
-        floats.map(text),
-        ["7", "0", "0.1", "1000000000000000000000", "-0.00000015", "NaN", "NaN", "-inf"]
-    );
+    assert_eq!(floats.map(text), ["7", "0", "0.1", "1000000000000000000000", "-0.00000015", "NaN", "NaN", "-inf"]);
 }
 
 #[test]

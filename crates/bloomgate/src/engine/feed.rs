@@ -39,15 +39,8 @@ impl State {
     fn insert(&mut self, at: usize, readers: impl IntoIterator<Item = Box<dyn Reader>>) {
         for (at, reader) in (at..).zip(readers) {
             self.next_id += 1;
-            self.parts.insert(
-                at,
-                Part {
-                    id: self.next_id,
-                    reader: Some(reader),
-                    ready: VecDeque::new(),
-                    finished: false,
-                },
-            );
+            self.parts
+                .insert(at, Part { id: self.next_id, reader: Some(reader), ready: VecDeque::new(), finished: false });
         }
     }
 
@@ -72,17 +65,12 @@ impl State {
 impl Feed {
     pub(super) fn new(dataset: &Dataset, budget: usize) -> Self {
         let mut state = State::default();
-        state
-            .insert(0, dataset.inputs.iter().enumerate().map(|(index, input)| input.reader(index)));
+        state.insert(0, dataset.inputs.iter().enumerate().map(|(index, input)| input.reader(index)));
         Self { state: Monitor::new(state), budget }
     }
 
     /// The next chunk and its number, or `None` at the end.
-    pub(super) fn next(
-        &self,
-        reading: &Reading,
-        spare: &mut Vec<u8>,
-    ) -> Option<(u64, Result<Chunk>)> {
+    pub(super) fn next(&self, reading: &Reading, spare: &mut Vec<u8>) -> Option<(u64, Result<Chunk>)> {
         let mut state = self.state.lock();
         while !reading.stopped.load(Relaxed) {
             let front = state.parts.front_mut()?;
@@ -97,11 +85,7 @@ impl Feed {
                 continue;
             }
             let reach = if state.bytes_ready < self.budget { MOST_PARTS_AHEAD } else { 1 };
-            let free = state
-                .parts
-                .iter_mut()
-                .take(reach)
-                .find_map(|part| Some((part.id, part.reader.take()?)));
+            let free = state.parts.iter_mut().take(reach).find_map(|part| Some((part.id, part.reader.take()?)));
             let Some((id, mut reader)) = free else {
                 state = self.state.wait(state);
                 continue;

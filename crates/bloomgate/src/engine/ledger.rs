@@ -28,11 +28,7 @@ impl Ledger {
         if self.inputs.files.len() == source.index {
             let notes = source.notes.iter().map(|note| format!("{}: {note}", source.name));
             self.inputs.notes.extend(notes);
-            self.inputs.files.push(InputSummary {
-                file: source.name.clone(),
-                format: source.format,
-                rows: 0,
-            });
+            self.inputs.files.push(InputSummary { file: source.name.clone(), format: source.format, rows: 0 });
             self.found_in_input = vec![false; rows.found.len()];
             self.found.resize(rows.found.len(), false);
         }
@@ -53,14 +49,10 @@ impl Ledger {
             self.found_in_input[field] |= found;
             self.found[field] |= found;
         }
-        let fields = selectors
-            .iter()
-            .flat_map(|selector| selector.fields.iter().map(|field| (field, selector.optional)));
-        match fields.zip(&self.found_in_input).find(|((_, optional), found)| !optional && !**found)
-        {
-            Some(((field, _), _)) if rows.chunk.ends_input && input.rows > 0 => {
-                Err(source.missing(field))
-            }
+        let fields =
+            selectors.iter().flat_map(|selector| selector.fields.iter().map(|field| (field, selector.optional)));
+        match fields.zip(&self.found_in_input).find(|((_, optional), found)| !optional && !**found) {
+            Some(((field, _), _)) if rows.chunk.ends_input && input.rows > 0 => Err(source.missing(field)),
             _ => Ok(()),
         }
     }
@@ -72,12 +64,8 @@ impl Ledger {
 
     pub(crate) fn locator(&self) -> Locator {
         let files = &self.inputs.files;
-        let starts =
-            files.iter().scan(0, |start, file| Some(std::mem::replace(start, *start + file.rows)));
-        Locator {
-            starts: starts.collect(),
-            names: files.iter().map(|file| json_string(&file.file)).collect(),
-        }
+        let starts = files.iter().scan(0, |start, file| Some(std::mem::replace(start, *start + file.rows)));
+        Locator { starts: starts.collect(), names: files.iter().map(|file| json_string(&file.file)).collect() }
     }
 }
 
@@ -96,10 +84,7 @@ fn json_string(text: &str) -> String {
 impl Locator {
     /// One that learns where the files start from [`follow`](Self::follow).
     pub(crate) fn following(dataset: &Dataset) -> Self {
-        Self {
-            names: dataset.inputs.iter().map(|input| json_string(&input.name)).collect(),
-            starts: Vec::new(),
-        }
+        Self { names: dataset.inputs.iter().map(|input| json_string(&input.name)).collect(), starts: Vec::new() }
     }
 
     pub(crate) fn follow(&mut self, rows: &Rows) {

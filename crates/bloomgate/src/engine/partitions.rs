@@ -81,8 +81,7 @@ impl Partitions {
         let tables = input_bytes.unwrap_or(0).saturating_mul(8 * session.thread_count() as u64);
         let small = input_bytes.is_some_and(|bytes| bytes < 1 << 20);
         Self::new(
-            (tables / session.memory_cap().max(1)).clamp(if small { 8 } else { 256 }, 4096)
-                as usize,
+            (tables / session.memory_cap().max(1)).clamp(if small { 8 } else { 256 }, 4096) as usize,
             share,
             session,
         )
@@ -119,11 +118,9 @@ impl Partitions {
 
     fn add_by(&mut self, entries: &Entries, part_of: impl Fn(usize) -> usize) -> Result<()> {
         if self.columns_used.is_empty() {
-            self.columns_used =
-                (0..entries.columns.len()).filter(|&at| !entries.columns[at].is_empty()).collect();
+            self.columns_used = (0..entries.columns.len()).filter(|&at| !entries.columns[at].is_empty()).collect();
         }
-        let columns: Vec<&[Key]> =
-            self.columns_used.iter().map(|&at| &entries.columns[at][..]).collect();
+        let columns: Vec<&[Key]> = self.columns_used.iter().map(|&at| &entries.columns[at][..]).collect();
         for (at, &row) in entries.rows.iter().enumerate() {
             let part = part_of(at);
             if self.parts[part].open.len() + 1 + 2 * columns.len() > self.page_words {
@@ -160,20 +157,14 @@ impl Partitions {
     }
 
     /// Calls `visit` on the entries of one partition, in order, a page at a time.
-    pub(crate) fn read(
-        &self,
-        part: usize,
-        mut visit: impl FnMut(&Entries) -> Result<()>,
-    ) -> Result<()> {
+    pub(crate) fn read(&self, part: usize, mut visit: impl FnMut(&Entries) -> Result<()>) -> Result<()> {
         let (mut entries, mut loaded) = (Entries::default(), Vec::new());
         let stride = 1 + 2 * self.columns_used.len();
         let mut visit_page = |words: &[u64]| {
             entries.rows.clear();
             entries.rows.extend(words.iter().step_by(stride));
             for (&column, at) in self.columns_used.iter().zip((1..).step_by(2)) {
-                let keys = words
-                    .chunks_exact(stride)
-                    .map(|entry| bytemuck::cast::<_, Key>([entry[at], entry[at + 1]]));
+                let keys = words.chunks_exact(stride).map(|entry| bytemuck::cast::<_, Key>([entry[at], entry[at + 1]]));
                 entries.columns[column].clear();
                 entries.columns[column].extend(keys);
             }
@@ -184,8 +175,7 @@ impl Partitions {
                 Page::Held(ref words) => visit_page(words)?,
                 Page::Stored { offset, words } => {
                     loaded.resize(words, 0);
-                    self.load(offset, &mut loaded)
-                        .or_else(|error| Err(error).in_file(temporary_folder()))?;
+                    self.load(offset, &mut loaded).or_else(|error| Err(error).in_file(temporary_folder()))?;
                     visit_page(&loaded)?;
                 }
             }
@@ -201,11 +191,7 @@ impl Partitions {
     }
 
     /// Runs `task` on each partition's number, in parallel.
-    pub(crate) fn map<T: Send>(
-        &self,
-        session: &Session,
-        task: impl Fn(usize) -> Result<T> + Sync,
-    ) -> Result<Vec<T>> {
+    pub(crate) fn map<T: Send>(&self, session: &Session, task: impl Fn(usize) -> Result<T> + Sync) -> Result<Vec<T>> {
         session.progress.begin("comparing", None);
         map_parallel(self.parts.len(), session, task)
     }
@@ -241,13 +227,8 @@ impl RowOrder {
             self.loaded.drain(..std::mem::take(&mut self.taken));
             self.loaded.retain(|(row, _)| *row >= rows.start);
             self.partitions.read(self.next_part, |entries| {
-                self.loaded.extend(
-                    entries
-                        .rows
-                        .iter()
-                        .zip(&entries.columns[0])
-                        .map(|(&row, key)| (row, key.to_bits())),
-                );
+                self.loaded
+                    .extend(entries.rows.iter().zip(&entries.columns[0]).map(|(&row, key)| (row, key.to_bits())));
                 Ok(())
             })?;
             self.loaded.sort_unstable();

@@ -73,13 +73,7 @@ impl<'a> Scan<'a> {
         let Self { dataset, selectors, session, .. } = self;
         session.progress.begin(self.stage, dataset.bytes());
         let live = self.output.is_some_and(Output::is_live) && dataset.bytes().is_none();
-        let reading = Reading {
-            options: &dataset.options,
-            selectors,
-            session,
-            live,
-            stopped: Default::default(),
-        };
+        let reading = Reading { options: &dataset.options, selectors, session, live, stopped: Default::default() };
         let read_ahead = session.memory.map_or(u64::MAX, |cap| cap / 8).min(64 << 20);
         let feed = Feed::new(dataset, read_ahead as usize);
         let deciding = Turnstile::new(Judge { decide, ledger: Ledger::default(), failure: None });
@@ -94,20 +88,12 @@ impl<'a> Scan<'a> {
             });
             let (mut spare, mut arena, mut matcher) = (Vec::new(), Bump::new(), Matcher::default());
             while let Some((number, chunk)) = feed.next(&reading, &mut spare) {
-                let (chunk, unreadable) =
-                    chunk.map_or_else(|error| (None, Some(error)), |chunk| (Some(chunk), None));
-                let parsed = chunk
-                    .iter()
-                    .filter(|_| self.wants(number))
-                    .map(|chunk| chunk.parse(&reading, &arena))
-                    .next();
-                let prepared = unreadable
-                    .map(Err)
-                    .or(parsed)
-                    .map(|rows| rows.map(|rows| (prepare(&rows, &mut matcher), rows)));
-                let kept = deciding
-                    .visit(number, |judge| self.decide(judge, number, prepared?, &reading))
-                    .flatten();
+                let (chunk, unreadable) = chunk.map_or_else(|error| (None, Some(error)), |chunk| (Some(chunk), None));
+                let parsed =
+                    chunk.iter().filter(|_| self.wants(number)).map(|chunk| chunk.parse(&reading, &arena)).next();
+                let prepared =
+                    unreadable.map(Err).or(parsed).map(|rows| rows.map(|rows| (prepare(&rows, &mut matcher), rows)));
+                let kept = deciding.visit(number, |judge| self.decide(judge, number, prepared?, &reading)).flatten();
                 if let Some(output) = self.output {
                     let piece = kept.as_ref().map(|(rows, keep)| (rows, output.encode(rows, keep)));
                     writing.visit(number, |outcome| {
@@ -166,17 +152,9 @@ impl<'a> Scan<'a> {
             ledger.chunks.extend((!live).then_some((rows.place, rows.len() as u64)));
             return Ok(());
         };
-        let known = earlier
-            .rows_of_chunk(number)
-            .filter(|(_, known)| known.end - known.start == rows.len() as u64);
+        let known = earlier.rows_of_chunk(number).filter(|(_, known)| known.end - known.start == rows.len() as u64);
         rows.place = known
-            .ok_or_else(|| {
-                Error::data(
-                    &rows.chunk.source.name,
-                    None,
-                    "the file changed while it was being read",
-                )
-            })?
+            .ok_or_else(|| Error::data(&rows.chunk.source.name, None, "the file changed while it was being read"))?
             .0;
         Ok(())
     }

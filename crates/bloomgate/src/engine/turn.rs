@@ -37,9 +37,7 @@ impl<T> Monitor<T> {
         while unchanged() && start.elapsed() < Duration::from_micros(200) {
             std::thread::yield_now();
         }
-        self.changed
-            .wait_while(self.lock(), |_| unchanged())
-            .unwrap_or_else(PoisonError::into_inner)
+        self.changed.wait_while(self.lock(), |_| unchanged()).unwrap_or_else(PoisonError::into_inner)
     }
 }
 

@@ -1,6 +1,8 @@
 use std::collections::HashSet;
 
-use super::{ExactSetGate, Gate, Stats, count_new};
+use bloomgate_core::count_flags;
+
+use super::{ExactSetGate, Gate, Stats};
 use crate::{Key, Result};
 
 /// The exact record that a [`ConfirmedGate`] checks its filter against.
@@ -24,11 +26,7 @@ pub trait History {
 
 /// Asks `is_stored` about each key that the filter called seen, except for the repeats within the
 /// batch, which the caller has had no chance to store.
-fn settle_batch(
-    keys: &[Key],
-    new: &mut [bool],
-    mut is_stored: impl FnMut(usize) -> Result<bool>,
-) -> Result<()> {
+fn settle_batch(keys: &[Key], new: &mut [bool], mut is_stored: impl FnMut(usize) -> Result<bool>) -> Result<()> {
     let mut met = HashSet::with_capacity(keys.len());
     for (position, (key, new)) in keys.iter().zip(new).enumerate() {
         *new = met.insert(key) && (*new || !is_stored(position)?);
@@ -104,18 +102,14 @@ impl<G: Gate, H: History> Gate for ConfirmedGate<G, H> {
         let mut new = filtered.clone();
         self.history.settle(keys, &mut new)?;
         self.offered += keys.len() as u64;
-        self.kept += count_new(&new);
-        self.false_positives +=
-            new.iter().zip(filtered).filter(|(new, passed)| **new & !passed).count() as u64;
+        self.kept += count_flags(&new);
+        self.false_positives += new.iter().zip(filtered).filter(|(new, passed)| **new & !passed).count() as u64;
         Ok(new)
     }
 
     fn peek_keys(&mut self, keys: &[Key]) -> Result<Vec<bool>> {
         let filtered = self.filter.peek_keys(keys)?;
-        keys.iter()
-            .zip(filtered)
-            .map(|(&key, new)| Ok(new || !self.history.contains(key)?))
-            .collect()
+        keys.iter().zip(filtered).map(|(&key, new)| Ok(new || !self.history.contains(key)?)).collect()
     }
 
     fn stats(&self) -> Stats {

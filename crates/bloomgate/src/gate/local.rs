@@ -1,9 +1,9 @@
 //! Gates in this process's memory, and what they do when they are full.
 
-use bloomgate_core::{KeyIndex, KeySet, Ring};
+use bloomgate_core::{KeyIndex, KeySet, Ring, count_flags};
 use serde::{Deserialize, Serialize};
 
-use super::{Gate, Stats, count_new};
+use super::{Gate, Stats};
 use crate::{Error, GrowingFilter, Key, Result};
 
 /// A gate on a Bloom filter: about 10 bits a key at 1%, and that share of new keys is called seen.
@@ -40,9 +40,7 @@ impl std::str::FromStr for OnFull {
             "grow" => Ok(Self::Grow),
             "rotate" => Ok(Self::Rotate),
             "error" => Ok(Self::Error),
-            _ => {
-                Err(Error::options(format!("a full gate can grow, rotate or error, not {name:?}")))
-            }
+            _ => Err(Error::options(format!("a full gate can grow, rotate or error, not {name:?}"))),
         }
     }
 }
@@ -53,8 +51,8 @@ pub struct LocalGate<S> {
     ring: Ring<S>,
     capacity: Option<u64>,
     on_full: OnFull,
-    /// New keys that can be taken before `on_full` applies.
-    room: u64,
+    /// The value of `kept` at which `on_full` applies.
+    full_at: u64,
     offered: u64,
     kept: u64,
     rotations: u64,
@@ -68,13 +66,9 @@ impl BloomGate {
 
     /// As [`new`](Self::new), with a choice of what happens past the capacity.
     pub fn bounded(capacity: u64, error_rate: f64, on_full: OnFull) -> Result<Self> {
-        crate::Shape::new(capacity, error_rate)?;
+        crate::Shape::check_rate(error_rate)?;
         let generations = f64::from(on_full.generations());
-        Ok(Self::over(
-            GrowingFilter::new(capacity, error_rate / generations)?,
-            Some(capacity),
-            on_full,
-        ))
+        Ok(Self::over(GrowingFilter::new(capacity, error_rate / generations)?, Some(capacity), on_full))
     }
 
     /// The filter that takes new keys.
@@ -111,19 +105,27 @@ impl Default for ExactSetGate {
 
 impl<S: KeySet> LocalGate<S> {
     fn over(set: S, capacity: Option<u64>, on_full: OnFull) -> Self {
-        let room = capacity.filter(|_| on_full != OnFull::Grow).unwrap_or(u64::MAX);
-        Self { ring: Ring::new(set), capacity, on_full, room, offered: 0, kept: 0, rotations: 0 }
+        let full_at = capacity.filter(|_| on_full != OnFull::Grow).unwrap_or(u64::MAX);
+        Self { ring: Ring::new(set), capacity, on_full, full_at, offered: 0, kept: 0, rotations: 0 }
+    }
+
+    fn room(&self) -> u64 {
+        self.full_at - self.kept
     }
 
     fn full(&self) -> Error {
         Error::Full { capacity: self.capacity.unwrap_or(u64::MAX) }
     }
 
-    #[inline]
-    fn record(&mut self, offered: u64, kept: u64) {
-        self.offered += offered;
-        self.kept += kept;
-        self.room -= kept;
+    /// `new` comes in all true.
+    fn decide(&mut self, keys: &[Key], new: &mut [bool]) -> Result<()> {
+        if keys.len() as u64 > self.room() {
+            return keys.iter().zip(new).try_for_each(|(&key, new)| self.offer_key(key).map(|verdict| *new = verdict));
+        }
+        self.ring.insert_flagged(keys, new)?;
+        self.offered += keys.len() as u64;
+        self.kept += count_flags(new);
+        Ok(())
     }
 
     /// Makes room if `key` is new. A repeat never fills or rotates a gate.
@@ -134,7 +136,7 @@ impl<S: KeySet> LocalGate<S> {
             (OnFull::Rotate, Some(capacity)) => {
                 self.ring.rotate(1)?;
                 self.rotations += 1;
-                self.room = capacity;
+                self.full_at = self.kept + capacity;
                 Ok(())
             }
             _ => Err(self.full()),
@@ -146,18 +148,19 @@ impl<S: KeySet> LocalGate<S> {
         let mut new = vec![true; keys.len()];
         self.ring.unflag_present(keys, &mut new);
         KeyIndex::default().insert_flagged(keys, &mut new)?;
-        if count_new(&new) > self.room { Err(self.full()) } else { Ok(()) }
+        if count_flags(&new) > self.room() { Err(self.full()) } else { Ok(()) }
     }
 }
 
 impl<S: KeySet> Gate for LocalGate<S> {
-    #[inline]
+    #[inline(always)]
     fn offer_key(&mut self, key: Key) -> Result<bool> {
-        if self.room == 0 {
+        if self.kept == self.full_at {
             self.make_room_for(key)?;
         }
+        self.offered += 1;
         let new = self.ring.insert(key)?;
-        self.record(1, new.into());
+        self.kept += u64::from(new);
         Ok(new)
     }
 
@@ -168,21 +171,35 @@ impl<S: KeySet> Gate for LocalGate<S> {
 
     fn offer_keys(&mut self, keys: &[Key]) -> Result<Vec<bool>> {
         const STRIDE: usize = 4096;
-        if self.on_full == OnFull::Error && keys.len() as u64 > self.room {
+        if self.on_full == OnFull::Error && keys.len() as u64 > self.room() {
             self.check_room_for(keys)?;
         }
         let mut verdicts = vec![true; keys.len()];
-        for (keys, new) in keys.chunks(STRIDE).zip(verdicts.chunks_mut(STRIDE)) {
-            if keys.len() as u64 <= self.room {
-                self.ring.insert_flagged(keys, new)?;
-                self.record(keys.len() as u64, count_new(new));
-            } else {
-                for (&key, new) in keys.iter().zip(new) {
-                    *new = self.offer_key(key)?;
-                }
+        keys.chunks(STRIDE).zip(verdicts.chunks_mut(STRIDE)).try_for_each(|(keys, new)| self.decide(keys, new))?;
+        Ok(verdicts)
+    }
+
+    /// Hashes a few keys at a time, so that their memory arrives while the next are hashed.
+    fn offer_many(&mut self, items: impl IntoIterator<Item: AsRef<[u8]>>) -> Result<Vec<bool>> {
+        const STRIDE: usize = 256;
+        let mut items = items.into_iter().fuse();
+        if self.on_full == OnFull::Error {
+            return self.offer_keys(&items.map(Key::of).collect::<Vec<_>>());
+        }
+        let (mut keys, mut verdicts) = ([Key::NONE; STRIDE], Vec::with_capacity(items.size_hint().0));
+        loop {
+            let (mut count, done) = (0, verdicts.len());
+            for (key, item) in keys.iter_mut().zip(&mut items) {
+                *key = Key::of(item);
+                self.ring.prefetch(*key);
+                count += 1;
+            }
+            verdicts.resize(done + count, true);
+            self.decide(&keys[..count], &mut verdicts[done..])?;
+            if count < STRIDE {
+                return Ok(verdicts);
             }
         }
-        Ok(verdicts)
     }
 
     fn peek_keys(&mut self, keys: &[Key]) -> Result<Vec<bool>> {

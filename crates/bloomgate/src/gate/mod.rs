@@ -31,7 +31,7 @@ pub trait Gate {
     fn stats(&self) -> Stats;
 
     /// Says whether `item` is new, and remembers it.
-    #[inline]
+    #[inline(always)]
     fn offer(&mut self, item: impl AsRef<[u8]>) -> Result<bool>
     where
         Self: Sized,
@@ -113,8 +113,4 @@ pub struct Stats {
     pub rotations: u64,
     /// For a confirmed gate: new keys that its filter alone would have dropped.
     pub false_positives: Option<u64>,
-}
-
-fn count_new(verdicts: &[bool]) -> u64 {
-    verdicts.iter().filter(|new| **new).count() as u64
 }

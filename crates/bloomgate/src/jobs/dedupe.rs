@@ -8,8 +8,8 @@ use crate::engine::{Decision, Entries, Ledger, Partitions, Scan};
 use crate::read::Selector;
 use crate::write::{Output, Style, check_distinct};
 use crate::{
-    BloomGate, ConfirmedGate, Dataset, Destination, Error, ExactSetGate, Gate, GrowingFilter,
-    Matching, OnFull, Result, Session, Stats, units,
+    BloomGate, ConfirmedGate, Dataset, Destination, Error, ExactSetGate, Gate, GrowingFilter, Matching, OnFull, Result,
+    Session, Stats, units,
 };
 
 /// Where a gate starts when nothing says how many keys will come.
@@ -29,13 +29,8 @@ impl std::str::FromStr for Capacity {
 
     fn from_str(text: &str) -> Result<Self> {
         // A bare `10B` is more likely ten billion than ten bytes, and is refused as neither.
-        let is_size =
-            text.ends_with(['B', 'b']) && text[..text.len() - 1].ends_with(char::is_alphabetic);
-        if is_size {
-            units::parse_bytes(text).map(Self::Bytes)
-        } else {
-            units::parse_count(text).map(Self::Keys)
-        }
+        let is_size = text.ends_with(['B', 'b']) && text[..text.len() - 1].ends_with(char::is_alphabetic);
+        if is_size { units::parse_bytes(text).map(Self::Bytes) } else { units::parse_count(text).map(Self::Keys) }
     }
 }
 
@@ -115,27 +110,17 @@ impl Dedupe {
     /// Passes on each row that the gate has not seen. From a pipe to a pipe, that happens at once.
     pub fn run(&self, dataset: &Dataset, session: &Session) -> Result<DedupeReport> {
         with_headroom(1, self.headroom)?;
-        crate::Shape::new(1, self.error_rate)?;
-        let output =
-            Output::new(dataset, &self.write, Style { terminate: true, mark: false }, session)?;
-        check_distinct(
-            output.iter().flat_map(Output::paths),
-            self.write == Destination::Stdout,
-            &[dataset],
-        )?;
-        let pass =
-            |gate: &mut (dyn Gate + Send)| self.pass(dataset, gate, output.as_ref(), session);
+        crate::Shape::check_rate(self.error_rate)?;
+        let output = Output::new(dataset, &self.write, Style { terminate: true, mark: false }, session)?;
+        check_distinct(output.iter().flat_map(Output::paths), self.write == Destination::Stdout, &[dataset])?;
+        let pass = |gate: &mut (dyn Gate + Send)| self.pass(dataset, gate, output.as_ref(), session);
         let filter = |capacity| BloomGate::bounded(capacity, self.error_rate, self.on_full);
 
         let (mut ledger, decided, filter) = match (self.known_capacity(dataset)?, self.confirm) {
             (Some(capacity), true) => {
-                let mut gate = ConfirmedGate::new(
-                    filter(capacity)?,
-                    ExactSetGate::bounded(capacity, self.on_full)?,
-                );
+                let mut gate = ConfirmedGate::new(filter(capacity)?, ExactSetGate::bounded(capacity, self.on_full)?);
                 let (ledger, both) = (pass(&mut gate)?, gate.stats());
-                let alone =
-                    Stats { false_positives: both.false_positives, ..gate.filter().stats() };
+                let alone = Stats { false_positives: both.false_positives, ..gate.filter().stats() };
                 (ledger, Stats { bytes: both.bytes - alone.bytes, ..both }, alone)
             }
             // The exact set is also the count, so the filter can be sized and tried afterwards.
@@ -143,20 +128,13 @@ impl Dedupe {
                 let mut gate = ExactSetGate::new();
                 let (ledger, exact) = (pass(&mut gate)?, gate.stats());
                 let mut filter = filter(with_headroom(exact.kept, self.headroom)?)?;
-                gate.newest_keys()
-                    .chunks(1 << 16)
-                    .try_for_each(|keys| filter.offer_keys(keys).map(drop))?;
+                gate.newest_keys().chunks(1 << 16).try_for_each(|keys| filter.offer_keys(keys).map(drop))?;
                 let alone = filter.stats();
                 let (offered, dropped) = (exact.offered, alone.dropped + exact.dropped);
-                (
-                    ledger,
-                    exact,
-                    Stats { offered, dropped, false_positives: Some(alone.dropped), ..alone },
-                )
+                (ledger, exact, Stats { offered, dropped, false_positives: Some(alone.dropped), ..alone })
             }
             (capacity, false) => {
-                let counted =
-                    || with_headroom(self.count_distinct(dataset, session)?, self.headroom);
+                let counted = || with_headroom(self.count_distinct(dataset, session)?, self.headroom);
                 let mut gate = filter(capacity.map_or_else(counted, Ok)?)?;
                 (pass(&mut gate)?, gate.stats(), gate.stats())
             }
@@ -168,12 +146,7 @@ impl Dedupe {
             kept: ledger.rows - decided.dropped,
             dropped: decided.dropped,
             no_key: ledger.rows - decided.offered,
-            gate: GateReport {
-                confirmed: self.confirm,
-                exact_bytes,
-                target_error_rate: self.error_rate,
-                filter,
-            },
+            gate: GateReport { confirmed: self.confirm, exact_bytes, target_error_rate: self.error_rate, filter },
             written,
             inputs: ledger.inputs,
         })
@@ -215,8 +188,7 @@ impl Dedupe {
 
     fn count_distinct(&self, dataset: &Dataset, session: &Session) -> Result<u64> {
         // Whoever runs the filter alone wants to save memory.
-        let session =
-            &Session { memory: Some(session.memory_cap().min(32 << 20)), ..session.clone() };
+        let session = &Session { memory: Some(session.memory_cap().min(32 << 20)), ..session.clone() };
         let mut keys = Partitions::for_keys(dataset.bytes(), 0.5, session);
         Scan::new(dataset, &[Selector::of(&self.fields)], session, "counting").run(
             |rows, matcher| Entries::keyed([rows.keys(0, self.matching, matcher)]),

@@ -67,9 +67,11 @@ pub(super) fn look_up(
         scan.revisiting(ledger, &|_, rows| wanted.range(rows).next().is_some()).run(
             |_, _| (),
             |rows, ()| {
-                found.extend(wanted.range(rows.numbers()).map(|&number| {
-                    (number, show(rows, (number - rows.place.in_dataset) as usize))
-                }));
+                found.extend(
+                    wanted
+                        .range(rows.numbers())
+                        .map(|&number| (number, show(rows, (number - rows.place.in_dataset) as usize))),
+                );
                 Ok(if found.len() == wanted.len() { Decision::Stop } else { Decision::Next })
             },
         )?;

@@ -98,8 +98,7 @@ pub(super) fn tally(keys: &Partitions, top: usize, session: &Session) -> Result<
         keep_smallest(&mut seen, top);
         Ok(Tally { distinct, top: seen.to_vec() })
     })?;
-    let mut total =
-        Tally { distinct: parts.iter().map(|part| part.distinct).sum(), top: Vec::new() };
+    let mut total = Tally { distinct: parts.iter().map(|part| part.distinct).sum(), top: Vec::new() };
     total.top.extend(parts.into_iter().flat_map(|part| part.top));
     keep_smallest(&mut total.top, top);
     Ok(total)
@@ -108,11 +107,7 @@ pub(super) fn tally(keys: &Partitions, top: usize, session: &Session) -> Result<
 fn characters(value: Value) -> u64 {
     let mut count = 0;
     value.all_texts(&mut |text| {
-        count += if text.is_ascii() {
-            text.len()
-        } else {
-            text.iter().filter(|&&byte| byte & 0xC0 != 0x80).count()
-        };
+        count += if text.is_ascii() { text.len() } else { text.iter().filter(|&&byte| byte & 0xC0 != 0x80).count() };
         true
     });
     count as u64
@@ -126,23 +121,13 @@ impl Inspect {
         let selectors = [Selector::of(&self.fields)];
         let mut levels = vec![self.matching, Matching::Normalized];
         levels.dedup();
-        let mut keys: Vec<_> =
-            levels.iter().map(|_| Partitions::for_keys(dataset.bytes(), 0.25, session)).collect();
+        let mut keys: Vec<_> = levels.iter().map(|_| Partitions::for_keys(dataset.bytes(), 0.25, session)).collect();
         let (mut keyed, mut length) = (0, 0);
         let ledger = Scan::new(dataset, &selectors, session, "reading").run(
             |rows, matcher| {
-                let entries: Vec<_> = levels
-                    .iter()
-                    .map(|level| Entries::keyed([rows.keys(0, *level, matcher)]))
-                    .collect();
-                (
-                    entries[0]
-                        .rows
-                        .iter()
-                        .map(|&row| characters(rows.values[0][row as usize]))
-                        .sum::<u64>(),
-                    entries,
-                )
+                let entries: Vec<_> =
+                    levels.iter().map(|level| Entries::keyed([rows.keys(0, *level, matcher)])).collect();
+                (entries[0].rows.iter().map(|&row| characters(rows.values[0][row as usize])).sum::<u64>(), entries)
             },
             |rows, (characters, entries)| {
                 keyed += entries[0].len() as u64;
@@ -154,13 +139,11 @@ impl Inspect {
             },
         )?;
         let Tally { distinct, top } = tally(&keys[0], self.top, session)?;
-        let normalized = keys
-            .get(1)
-            .map_or(Ok(distinct), |keys| tally(keys, 0, session).map(|tally| tally.distinct))?;
+        let normalized =
+            keys.get(1).map_or(Ok(distinct), |keys| tally(keys, 0, session).map(|tally| tally.distinct))?;
         let firsts = top.iter().map(|(_, row)| *row);
-        let mut shown = look_up(dataset, (&selectors, &ledger), firsts, session, |rows, row| {
-            Excerpt::of(rows, row, 0, None)
-        })?;
+        let mut shown =
+            look_up(dataset, (&selectors, &ledger), firsts, session, |rows, row| Excerpt::of(rows, row, 0, None))?;
         Ok(InspectReport {
             rows: ledger.rows,
             distinct,
@@ -172,9 +155,7 @@ impl Inspect {
             matching: self.matching,
             top: top
                 .iter()
-                .filter_map(|(Reverse(count), row)| {
-                    Some(Repeated { count: *count, first: shown.remove(row)? })
-                })
+                .filter_map(|(Reverse(count), row)| Some(Repeated { count: *count, first: shown.remove(row)? }))
                 .collect(),
             sizing: self.size.run(distinct)?,
             inputs: ledger.inputs,

@@ -90,13 +90,8 @@ fn finish_output(
     evidence: Option<crate::write::Evidence>,
     inputs: &mut Inputs,
 ) -> crate::Result<Vec<String>> {
-    let written = output
-        .iter()
-        .flat_map(|output| output.paths())
-        .map(|path| path.display().to_string())
-        .collect();
-    let (mut files, bad_rows) =
-        output.map(|output| output.finish()).transpose()?.unwrap_or_default();
+    let written = output.iter().flat_map(|output| output.paths()).map(|path| path.display().to_string()).collect();
+    let (mut files, bad_rows) = output.map(|output| output.finish()).transpose()?.unwrap_or_default();
     files.extend(evidence.map(|evidence| evidence.finish()).transpose()?);
     crate::write::commit(files)?;
     inputs.bad_rows_file = bad_rows.map(|path| path.display().to_string());

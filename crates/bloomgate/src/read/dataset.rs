@@ -79,25 +79,15 @@ impl Dataset {
     /// The same dataset, with any stream saved to a temporary file.
     pub(crate) fn rereadable(&self, session: &Session) -> Result<Cow<'_, Self>> {
         let mut dataset = Cow::Borrowed(self);
-        for (position, input) in
-            self.inputs.iter().enumerate().filter(|(_, input)| input.bytes.is_none())
-        {
+        for (position, input) in self.inputs.iter().enumerate().filter(|(_, input)| input.bytes.is_none()) {
             session.progress.begin("receiving", None);
-            let mut file =
-                NamedTempFile::with_prefix("bloomgate-").in_file(std::env::temp_dir().display())?;
-            let copied = io::copy(
-                &mut io::BufReader::with_capacity(1 << 20, RawStream::open(input, session, None)?),
-                &mut file,
-            );
+            let mut file = NamedTempFile::with_prefix("bloomgate-").in_file(std::env::temp_dir().display())?;
+            let copied =
+                io::copy(&mut io::BufReader::with_capacity(1 << 20, RawStream::open(input, session, None)?), &mut file);
             session.check()?;
-            let bytes = copied.in_file(format_args!(
-                "saving {} to {}",
-                input.name,
-                file.path().display()
-            ))?;
+            let bytes = copied.in_file(format_args!("saving {} to {}", input.name, file.path().display()))?;
             let origin = Origin::Saved(Arc::new(file.into_temp_path()));
-            dataset.to_mut().inputs[position] =
-                Input { origin, bytes: Some(bytes), ..input.clone() };
+            dataset.to_mut().inputs[position] = Input { origin, bytes: Some(bytes), ..input.clone() };
         }
         Ok(dataset)
     }
@@ -107,12 +97,7 @@ impl Input {
     fn file(path: PathBuf, folder: Option<Arc<Path>>) -> Result<Self> {
         let name = path.display().to_string();
         let metadata = path.metadata().in_file(&name)?;
-        Ok(Self {
-            name,
-            origin: Origin::Path(path),
-            folder,
-            bytes: metadata.is_file().then_some(metadata.len()),
-        })
+        Ok(Self { name, origin: Origin::Path(path), folder, bytes: metadata.is_file().then_some(metadata.len()) })
     }
 
     /// Where its bytes are on disk.
@@ -128,22 +113,15 @@ impl Input {
 fn add_path(path: &Path, inputs: &mut Vec<Input>) -> Result<()> {
     let name = path.to_string_lossy();
     if name == "-" {
-        inputs.push(Input {
-            name: "stdin".into(),
-            origin: Origin::Stdin,
-            folder: None,
-            bytes: None,
-        });
+        inputs.push(Input { name: "stdin".into(), origin: Origin::Stdin, folder: None, bytes: None });
     } else if path.is_dir() {
         let folder: Arc<Path> = path.into();
         for shard in shards(path)? {
             inputs.push(Input::file(shard, Some(folder.clone()))?);
         }
     } else if !path.exists() && name.contains(['*', '?', '[']) {
-        let options =
-            glob::MatchOptions { require_literal_leading_dot: true, ..glob::MatchOptions::new() };
-        let matches =
-            glob::glob_with(&name, options).map_err(|error| Error::data(&name, None, error))?;
+        let options = glob::MatchOptions { require_literal_leading_dot: true, ..glob::MatchOptions::new() };
+        let matches = glob::glob_with(&name, options).map_err(|error| Error::data(&name, None, error))?;
         let before = inputs.len();
         for found in matches {
             let found = found.map_err(io::Error::from).in_file(&name)?;
@@ -163,18 +141,12 @@ fn add_path(path: &Path, inputs: &mut Vec<Input>) -> Result<()> {
 
 /// Every file under `folder` that is not hidden, sorted by name.
 pub(super) fn files_under(folder: &Path) -> Result<Vec<PathBuf>> {
-    let visible = |entry: &walkdir::DirEntry| {
-        entry.depth() == 0 || !entry.file_name().as_encoded_bytes().starts_with(b".")
-    };
+    let visible =
+        |entry: &walkdir::DirEntry| entry.depth() == 0 || !entry.file_name().as_encoded_bytes().starts_with(b".");
     let mut files = Vec::new();
-    for entry in walkdir::WalkDir::new(folder)
-        .follow_links(true)
-        .sort_by_file_name()
-        .into_iter()
-        .filter_entry(visible)
+    for entry in walkdir::WalkDir::new(folder).follow_links(true).sort_by_file_name().into_iter().filter_entry(visible)
     {
-        let entry =
-            entry.map_err(|error| Error::data(&folder.display().to_string(), None, error))?;
+        let entry = entry.map_err(|error| Error::data(&folder.display().to_string(), None, error))?;
         if entry.file_type().is_file() {
             files.push(entry.into_path());
         }
@@ -184,14 +156,12 @@ pub(super) fn files_under(folder: &Path) -> Result<Vec<PathBuf>> {
 
 /// The data files of a folder, without the notes and markers that tools leave beside them.
 fn shards(folder: &Path) -> Result<Vec<PathBuf>> {
-    const NOT_DATA: [&str; 7] =
-        ["readme", "license", "licence", "changelog", "dataset_info", "dataset_dict", "state"];
+    const NOT_DATA: [&str; 7] = ["readme", "license", "licence", "changelog", "dataset_info", "dataset_dict", "state"];
     let format = |path: &PathBuf| {
         let name = path.file_name()?.to_string_lossy().to_lowercase();
         let stem = super::split_extension(&name).0;
         Format::of_name(&name).filter(|format| {
-            let note = NOT_DATA.contains(&stem)
-                && !matches!(format, Format::Csv | Format::Tsv | Format::Jsonl);
+            let note = NOT_DATA.contains(&stem) && !matches!(format, Format::Csv | Format::Tsv | Format::Jsonl);
             !note && !name.starts_with('_')
         })
     };
@@ -202,8 +172,7 @@ fn shards(folder: &Path) -> Result<Vec<PathBuf>> {
         files.retain(|path| format(path) != Some(Format::Txt));
     }
     if files.is_empty() {
-        let problem =
-            "this folder has no data files; to compare its files by content, pass --files";
+        let problem = "this folder has no data files; to compare its files by content, pass --files";
         return Err(Error::data(&folder.display().to_string(), None, problem));
     }
     Ok(files)

@@ -42,10 +42,7 @@ impl std::str::FromStr for Format {
         let known = EXTENSIONS.iter().find(|(extension, _)| extension.eq_ignore_ascii_case(name));
         known.map(|(_, format)| *format).ok_or_else(|| {
             let names: Vec<_> = EXTENSIONS.iter().map(|(extension, _)| *extension).collect();
-            Error::options(format!(
-                "{name:?} is not a format; the formats are {}",
-                names.join(", ")
-            ))
+            Error::options(format!("{name:?} is not a format; the formats are {}", names.join(", ")))
         })
     }
 }

@@ -69,8 +69,6 @@ pub fn parse_delimiter(text: &str) -> crate::Result<u8> {
     match text.as_bytes() {
         b"tab" | b"\\t" => Ok(b'\t'),
         [byte] if !b"\"\r\n".contains(byte) => Ok(*byte),
-        _ => Err(crate::Error::options(format!(
-            "a delimiter is one ASCII character or `tab`, not {text:?}"
-        ))),
+        _ => Err(crate::Error::options(format!("a delimiter is one ASCII character or `tab`, not {text:?}"))),
     }
 }

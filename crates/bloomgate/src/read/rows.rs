@@ -3,7 +3,7 @@ use std::ops::Range;
 
 use bumpalo::Bump;
 
-use super::select::Plan;
+use super::select::{Pick, Plan};
 use super::{Body, Chunk, Reading};
 use crate::key::{Encoder, Key, Matcher, Matching, Value};
 use crate::{Error, Result};
@@ -75,10 +75,7 @@ impl<'a> Rows<'a> {
             ragged: Vec::new(),
             bad: Vec::new(),
             blank: 0,
-            found: vec![
-                false;
-                reading.selectors.iter().map(|selector| selector.fields.len()).sum()
-            ],
+            found: vec![false; reading.selectors.iter().map(|selector| selector.fields.len()).sum()],
             place: Place::default(),
             reading,
             arena,
@@ -97,12 +94,7 @@ impl<'a> Rows<'a> {
     }
 
     /// The key of each row's value for one selector; [`Key::NONE`] where that is blank.
-    pub(crate) fn keys(
-        &self,
-        selector: usize,
-        matching: Matching,
-        matcher: &mut Matcher,
-    ) -> Vec<Key> {
+    pub(crate) fn keys(&self, selector: usize, matching: Matching, matcher: &mut Matcher) -> Vec<Key> {
         self.values[selector].iter().map(|value| matcher.row_key(*value, matching)).collect()
     }
 
@@ -115,8 +107,7 @@ impl<'a> Rows<'a> {
     pub(crate) fn line_at(&self, offset: u32) -> Option<u64> {
         let Body::Text(text) = &self.chunk.body;
         let offset = offset as usize;
-        let (from, breaks) =
-            Some(self.counted.get()).filter(|(from, _)| *from <= offset).unwrap_or_default();
+        let (from, breaks) = Some(self.counted.get()).filter(|(from, _)| *from <= offset).unwrap_or_default();
         self.counted.set((offset, breaks + text.line_breaks(from..offset)));
         Some(text.first_line + self.counted.get().1)
     }
@@ -138,10 +129,14 @@ impl<'a> Rows<'a> {
         self.spans.reserve(rows);
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn push(&mut self, plan: &Plan, cells: &[Value<'a>]) {
         for (values, pick) in self.values.iter_mut().zip(&plan.picks) {
-            values.push(pick.get(cells, &mut self.found, &mut self.encoder, self.arena));
+            match pick {
+                // Field by field, as the cell was just stored: one wide load of it would stall.
+                Pick::Cell { column, .. } if let Value::Text(text) = cells[*column] => values.push(Value::Text(text)),
+                _ => values.push(pick.get(cells, &mut self.found, &mut self.encoder, self.arena)),
+            }
         }
     }
 

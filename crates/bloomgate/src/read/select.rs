@@ -64,9 +64,7 @@ pub(super) struct Field {
 
 /// The columns that `name` can mean: those spelt the same, or else those that fold the same.
 fn namesakes(names: &[String], name: &str) -> Vec<usize> {
-    let positions = |same: &dyn Fn(&str) -> bool| {
-        (0..names.len()).filter(|&at| same(&names[at])).collect::<Vec<_>>()
-    };
+    let positions = |same: &dyn Fn(&str) -> bool| (0..names.len()).filter(|&at| same(&names[at])).collect::<Vec<_>>();
     let (exact, folded) = (positions(&|other| other == name), fold_name(name));
     if exact.is_empty() { positions(&|other| fold_name(other) == folded) } else { exact }
 }
@@ -78,25 +76,16 @@ pub(crate) fn find_column(names: &[String], field: &str) -> Option<usize> {
 }
 
 impl Field {
-    fn resolve(
-        number: usize,
-        field: &str,
-        names: &[String],
-        kind: RowKind,
-        source: &Source,
-    ) -> Result<Self> {
+    fn resolve(number: usize, field: &str, names: &[String], kind: RowKind, source: &Source) -> Result<Self> {
         let at = |column, path: Option<&str>| {
-            let path =
-                path.into_iter().flat_map(|path| path.split('.')).map(String::from).collect();
+            let path = path.into_iter().flat_map(|path| path.split('.')).map(String::from).collect();
             Ok(Self { number, column, path })
         };
         let mut named = namesakes(names, field);
         if named.len() > 1 && kind == RowKind::Flat {
             let positions: Vec<_> = named.iter().map(|at| (at + 1).to_string()).collect();
-            let problem = format!(
-                "columns {} are all called {field:?}; choose one by its position",
-                positions.join(" and ")
-            );
+            let problem =
+                format!("columns {} are all called {field:?}; choose one by its position", positions.join(" and "));
             return Err(Error::data(&source.name, None, problem));
         }
         if let Some(column) = named.pop() {
@@ -117,8 +106,7 @@ impl Field {
     }
 
     fn get<'a>(&self, cells: &[Value<'a>], found: &mut [bool], arena: &'a Bump) -> Value<'a> {
-        let value =
-            self.column.map_or(Value::Null, |column| follow(cells[column], &self.path, arena));
+        let value = self.column.map_or(Value::Null, |column| follow(cells[column], &self.path, arena));
         found[self.number] |= value != Value::Null;
         value
     }
@@ -130,32 +118,21 @@ fn follow<'a>(value: Value<'a>, path: &[String], arena: &'a Bump) -> Value<'a> {
     let inner = match (value.view(), step.parse()) {
         (View::Object(mut members), _) => {
             let exact = members.clone().filter(|(name, _)| *name == step.as_bytes()).last();
-            let folded = || {
-                members
-                    .find(|(name, _)| fold_name(&String::from_utf8_lossy(name)) == fold_name(step))
-            };
+            let folded = || members.find(|(name, _)| fold_name(&String::from_utf8_lossy(name)) == fold_name(step));
             exact.or_else(folded).map(|(_, value)| value)
         }
         (View::List(mut items), Ok(index)) => items.nth(index),
         (View::List(items), Err(_)) => {
             let values: Vec<_> = items.map(|item| follow(item, path, arena)).collect();
             let any = values.iter().any(|value| *value != Value::Null);
-            return if any {
-                list(values.into_iter(), &mut Encoder::default(), arena)
-            } else {
-                Value::Null
-            };
+            return if any { list(values.into_iter(), &mut Encoder::default(), arena) } else { Value::Null };
         }
         _ => None,
     };
     inner.map_or(Value::Null, |inner| follow(inner, rest, arena))
 }
 
-fn list<'a>(
-    items: impl Iterator<Item = Value<'a>>,
-    encoder: &mut Encoder,
-    arena: &'a Bump,
-) -> Value<'a> {
+fn list<'a>(items: impl Iterator<Item = Value<'a>>, encoder: &mut Encoder, arena: &'a Bump) -> Value<'a> {
     encoder.clear();
     let list = encoder.open_list();
     items.for_each(|item| encoder.value(item));
@@ -174,46 +151,24 @@ pub(super) fn keep<'a>(value: Value, arena: &'a Bump) -> Value<'a> {
 }
 
 impl Plan {
-    pub(super) fn new(
-        selectors: &[Selector],
-        names: &[String],
-        kind: RowKind,
-        source: &Source,
-    ) -> Result<Self> {
+    pub(super) fn new(selectors: &[Selector], names: &[String], kind: RowKind, source: &Source) -> Result<Self> {
         let mut plan = Self { needed: vec![false; names.len()], picks: Vec::new() };
         let mut numbers = 0..;
         for selector in selectors {
-            let resolve =
-                |number, field: &String| Field::resolve(number, field, names, kind, source);
-            let fields = selector
-                .fields
-                .iter()
-                .zip(&mut numbers)
-                .map(|(field, number)| resolve(number, field));
+            let resolve = |number, field: &String| Field::resolve(number, field, names, kind, source);
+            let fields = selector.fields.iter().zip(&mut numbers).map(|(field, number)| resolve(number, field));
             let fields: Vec<_> = fields.collect::<Result<_>>()?;
-            fields
-                .iter()
-                .filter_map(|field| field.column)
-                .for_each(|column| plan.needed[column] = true);
+            fields.iter().filter_map(|field| field.column).for_each(|column| plan.needed[column] = true);
             plan.picks.push(match fields[..] {
                 [Field { number, column: Some(column), ref path }] if path.is_empty() => {
                     Pick::Cell { column, field: Some(number) }
                 }
                 [] if kind == RowKind::Bare => Pick::Cell { column: 0, field: None },
                 [] => {
-                    let except: Vec<_> = selector
-                        .except
-                        .iter()
-                        .map(|field| resolve(0, field))
-                        .collect::<Result<_>>()?;
-                    let left_out = |at| {
-                        except.iter().any(|field| field.column == Some(at) && field.path.is_empty())
-                    };
-                    let columns = names
-                        .iter()
-                        .map(String::as_str)
-                        .enumerate()
-                        .filter(|(at, _)| !left_out(*at));
+                    let except: Vec<_> =
+                        selector.except.iter().map(|field| resolve(0, field)).collect::<Result<_>>()?;
+                    let left_out = |at| except.iter().any(|field| field.column == Some(at) && field.path.is_empty());
+                    let columns = names.iter().map(String::as_str).enumerate().filter(|(at, _)| !left_out(*at));
                     Pick::Row(RowLayout::new(columns.inspect(|(at, _)| plan.needed[*at] = true)))
                 }
                 _ => Pick::Fields(fields),
@@ -231,9 +186,9 @@ impl Plan {
             match pick {
                 Pick::Cell { field: Some(number), .. } => found[*number] = true,
                 Pick::Fields(fields) => {
-                    fields.iter().for_each(|field| {
-                        found[field.number] |= field.column.is_some() && field.path.is_empty()
-                    });
+                    fields
+                        .iter()
+                        .for_each(|field| found[field.number] |= field.column.is_some() && field.path.is_empty());
                 }
                 _ => {}
             }
@@ -241,15 +196,9 @@ impl Plan {
     }
 
     /// For inputs with a header: fails at once if a column is missing.
-    pub(super) fn for_header(
-        selectors: &[Selector],
-        kind: RowKind,
-        source: &Source,
-    ) -> Result<Self> {
+    pub(super) fn for_header(selectors: &[Selector], kind: RowKind, source: &Source) -> Result<Self> {
         let plan = Self::new(selectors, &source.columns, kind, source)?;
-        for (selector, pick) in
-            selectors.iter().zip(&plan.picks).filter(|(selector, _)| !selector.optional)
-        {
+        for (selector, pick) in selectors.iter().zip(&plan.picks).filter(|(selector, _)| !selector.optional) {
             if let Pick::Fields(fields) = pick
                 && let Some(at) = fields.iter().position(|field| field.column.is_none())
                 && !source.columns.is_empty()
@@ -273,9 +222,7 @@ impl Pick {
         match self {
             Self::Cell { column, .. } => cells[*column],
             Self::Fields(fields) if fields.len() == 1 => fields[0].get(cells, found, arena),
-            Self::Fields(fields) => {
-                list(fields.iter().map(|field| field.get(cells, found, arena)), encoder, arena)
-            }
+            Self::Fields(fields) => list(fields.iter().map(|field| field.get(cells, found, arena)), encoder, arena),
             Self::Row(layout) => {
                 encoder.clear();
                 layout.encode(cells, encoder);
@@ -287,10 +234,6 @@ impl Pick {
 
 impl Source {
     pub(crate) fn missing(&self, field: &str) -> Error {
-        Error::MissingField {
-            file: self.name.clone(),
-            field: field.into(),
-            available: self.columns.clone(),
-        }
+        Error::MissingField { file: self.name.clone(), field: field.into(), available: self.columns.clone() }
     }
 }

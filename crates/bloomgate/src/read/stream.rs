@@ -22,15 +22,9 @@ pub(super) struct RawStream {
 }
 
 impl RawStream {
-    pub(super) fn open(
-        input: &Input,
-        session: &Session,
-        stopped: Option<Arc<AtomicBool>>,
-    ) -> Result<Self> {
-        let file = input
-            .path()
-            .map_or_else(|| crate::write::unbuffered(io::stdin()), File::open)
-            .in_file(&input.name)?;
+    pub(super) fn open(input: &Input, session: &Session, stopped: Option<Arc<AtomicBool>>) -> Result<Self> {
+        let file =
+            input.path().map_or_else(|| crate::write::unbuffered(io::stdin()), File::open).in_file(&input.name)?;
         let is_pipe = !file.metadata().is_ok_and(|metadata| metadata.is_file());
         Ok(Self { file: Arc::new(file), is_pipe, session: session.clone(), stopped })
     }
@@ -39,9 +33,7 @@ impl RawStream {
 impl Read for RawStream {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         loop {
-            if self.session.check().is_err()
-                || self.stopped.as_ref().is_some_and(|flag| flag.load(Relaxed))
-            {
+            if self.session.check().is_err() || self.stopped.as_ref().is_some_and(|flag| flag.load(Relaxed)) {
                 return Err(io::Error::other("the job ended"));
             }
             if !self.is_pipe || has_input(&self.file, 50).unwrap_or(true) {
@@ -106,21 +98,14 @@ fn encoding_named(label: &str) -> Result<&'static Encoding> {
         .iter()
         .find_map(|label| Encoding::for_label_no_replacement(label.as_bytes()))
         .ok_or_else(|| {
-            Error::options(format!(
-                "{label:?} is not an encoding such as utf-8, latin1, utf-16le or shift_jis"
-            ))
+            Error::options(format!("{label:?} is not an encoding such as utf-8, latin1, utf-16le or shift_jis"))
         })
 }
 
 fn decompressed(mut raw: BufReader<RawStream>) -> io::Result<Box<dyn BufRead + Send>> {
-    let unsupported = |kind| {
-        Err(io::Error::other(format!("{kind} is not read; unpack it first, or use gzip or zstd")))
-    };
+    let unsupported = |kind| Err(io::Error::other(format!("{kind} is not read; unpack it first, or use gzip or zstd")));
     match raw.fill_buf()? {
-        [0x1F, 0x8B, ..] => Ok(Box::new(BufReader::with_capacity(
-            BUFFER,
-            flate2::bufread::MultiGzDecoder::new(raw),
-        ))),
+        [0x1F, 0x8B, ..] => Ok(Box::new(BufReader::with_capacity(BUFFER, flate2::bufread::MultiGzDecoder::new(raw)))),
         [0x28, 0xB5, 0x2F, 0xFD, ..] | [0x50..=0x5F, 0x2A, 0x4D, 0x18, ..] => {
             Ok(Box::new(BufReader::with_capacity(BUFFER, zstd::Decoder::with_buffer(raw)?)))
         }
@@ -140,11 +125,7 @@ struct Decoding {
 
 impl Decoding {
     fn new(bytes: Box<dyn BufRead + Send>, encoding: &'static Encoding) -> Self {
-        Self {
-            bytes,
-            decoder: Some(encoding.new_decoder_without_bom_handling()),
-            text: io::Cursor::default(),
-        }
+        Self { bytes, decoder: Some(encoding.new_decoder_without_bom_handling()), text: io::Cursor::default() }
     }
 }
 
@@ -156,8 +137,7 @@ impl Read for Decoding {
             let (encoded, text) = (self.bytes.fill_buf()?, self.text.get_mut());
             let last = encoded.is_empty();
             text.resize(3 * encoded.len().min(4096) + 16, 0);
-            let (outcome, read, written) =
-                decoder.decode_to_utf8_without_replacement(encoded, text, last);
+            let (outcome, read, written) = decoder.decode_to_utf8_without_replacement(encoded, text, last);
             text.truncate(written);
             text.extend(matches!(outcome, DecoderResult::Malformed(..)).then_some(0xFF));
             self.text.set_position(0);

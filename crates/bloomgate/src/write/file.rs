@@ -90,8 +90,7 @@ fn stage(path: &Path) -> io::Result<(File, Undo)> {
     fs::create_dir_all(folder)?;
     // Not `tempfile`'s own way of opening, which would leave the output private to its owner.
     let create = |path: &Path| File::options().write(true).create_new(true).open(path);
-    let (file, temporary) =
-        tempfile::Builder::new().prefix(".bloomgate-").make_in(folder, create)?.into_parts();
+    let (file, temporary) = tempfile::Builder::new().prefix(".bloomgate-").make_in(folder, create)?.into_parts();
     if let Ok(replaced) = path.metadata() {
         file.set_permissions(replaced.permissions())?;
     }
@@ -102,9 +101,7 @@ impl OutputFile {
     pub(super) fn create(target: &Target) -> Result<Self> {
         let open = || match &target.path {
             None => Ok((unbuffered(io::stdout())?, Undo::Nothing)),
-            Some(path) if is_device(path) => {
-                Ok((File::options().append(true).open(path)?, Undo::Nothing))
-            }
+            Some(path) if is_device(path) => Ok((File::options().append(true).open(path)?, Undo::Nothing)),
             Some(path) if target.append => {
                 let file = File::options().append(true).create(true).open(path)?;
                 let length = Some(file.metadata()?.len());
@@ -131,14 +128,7 @@ impl OutputFile {
             use std::os::fd::AsRawFd;
             let (start, length) = (self.sent as i64, (self.written - self.sent) as i64);
             // SAFETY: the descriptor is open, and the call takes no pointers.
-            unsafe {
-                libc::sync_file_range(
-                    self.file.as_raw_fd(),
-                    start,
-                    length,
-                    libc::SYNC_FILE_RANGE_WRITE,
-                )
-            };
+            unsafe { libc::sync_file_range(self.file.as_raw_fd(), start, length, libc::SYNC_FILE_RANGE_WRITE) };
         }
         self.sent = self.written;
     }
@@ -189,9 +179,7 @@ pub(crate) fn commit(files: Vec<Finished>) -> Result<()> {
     for Finished { name, undo } in files {
         match undo {
             Undo::Nothing => {}
-            Undo::Remove { temporary, path, .. } => {
-                temporary.persist(path).map_err(io::Error::from).in_file(name)?
-            }
+            Undo::Remove { temporary, path, .. } => temporary.persist(path).map_err(io::Error::from).in_file(name)?,
             Undo::Truncate(mut appended) => appended.length = None,
         }
     }

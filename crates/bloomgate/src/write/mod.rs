@@ -66,8 +66,7 @@ impl Output {
         session: &Session,
     ) -> Result<Option<Self>> {
         let targets = destination.targets(dataset)?;
-        let bad_rows_path =
-            dataset.options.skip_bad_rows.then(|| targets::for_bad_rows(destination, &targets));
+        let bad_rows_path = dataset.options.skip_bad_rows.then(|| targets::for_bad_rows(destination, &targets));
         let (inputs, threads) = (dataset.inputs.len(), session.thread_count());
         Ok((!targets.is_empty()).then(|| Self {
             targets,
@@ -119,16 +118,14 @@ impl Output {
         self.set_aside(rows, &mut state.bad_rows)?;
         let packed = match piece {
             Piece::Part(packed) => packed,
-            Piece::Whole(finished) => return Ok(state.finished.push(finished)),
+            Piece::Whole(finished) => {
+                state.finished.push(finished);
+                return Ok(());
+            }
         };
-        let mut writer = state
-            .open
-            .take()
-            .map_or_else(|| text::Writer::create(self.target(rows), self.threads), Ok)?;
+        let mut writer = state.open.take().map_or_else(|| text::Writer::create(self.target(rows), self.threads), Ok)?;
         writer.write(&rows.chunk.source, packed, self.style(rows))?;
-        if rows.chunk.ends_input
-            && (self.is_mirrored() || rows.chunk.source.index + 1 == self.inputs)
-        {
+        if rows.chunk.ends_input && (self.is_mirrored() || rows.chunk.source.index + 1 == self.inputs) {
             state.finished.push(writer.finish()?);
         } else {
             state.open = Some(writer);
@@ -137,17 +134,12 @@ impl Output {
     }
 
     fn set_aside(&self, rows: &Rows, file: &mut Option<pack::Packer>) -> Result<()> {
-        let (Body::Text(chunk), Some(path), [_, ..]) =
-            (&rows.chunk.body, &self.bad_rows_path, &rows.bad[..])
-        else {
+        let (Body::Text(chunk), Some(path), [_, ..]) = (&rows.chunk.body, &self.bad_rows_path, &rows.bad[..]) else {
             return Ok(());
         };
-        let mut packer =
-            file.take().map_or_else(|| pack::Packer::create(&Target::file(path), 0), Ok)?;
+        let mut packer = file.take().map_or_else(|| pack::Packer::create(&Target::file(path), 0), Ok)?;
         let lines = rows.bad.iter().flat_map(|bad| [&chunk.bytes()[bad.span.content()], b"\n"]);
-        packer
-            .write(pack::pack(lines.collect::<Vec<_>>().concat(), None))
-            .in_file(path.display())?;
+        packer.write(pack::pack(lines.collect::<Vec<_>>().concat(), None)).in_file(path.display())?;
         *file = Some(packer);
         Ok(())
     }

@@ -63,9 +63,8 @@ impl Target {
 
 /// A pipe or a device is written to, never replaced. So is a file that the shell opened for us.
 pub(super) fn is_device(path: &Path) -> bool {
-    let is_descriptor = ["/dev/stdout", "/dev/stderr", "/dev/fd", "/proc/self/fd"]
-        .iter()
-        .any(|name| path.starts_with(name));
+    let is_descriptor =
+        ["/dev/stdout", "/dev/stderr", "/dev/fd", "/proc/self/fd"].iter().any(|name| path.starts_with(name));
     is_descriptor || path.metadata().is_ok_and(|metadata| !metadata.is_file() && !metadata.is_dir())
 }
 
@@ -75,20 +74,13 @@ impl Destination {
         let sharded = inputs.len() > 1 || inputs[0].folder.is_some();
         let is_folder = |path: &Path| {
             let name = path.to_string_lossy();
-            let is_file = Format::of_name(&name).is_some()
-                || Compression::of_name(&name).is_some()
-                || is_device(path);
+            let is_file = Format::of_name(&name).is_some() || Compression::of_name(&name).is_some() || is_device(path);
             path.is_dir() || name.ends_with(std::path::is_separator) || (sharded && !is_file)
         };
         let paths = match self {
             Self::Nowhere => return Ok(Vec::new()),
             Self::Stdout => {
-                return Ok(vec![Target {
-                    path: None,
-                    compression: None,
-                    format: None,
-                    append: false,
-                }]);
+                return Ok(vec![Target { path: None, compression: None, format: None, append: false }]);
             }
             Self::Append(path) => {
                 return Ok(vec![Target { append: true, ..Target::for_rows(path, inputs) }]);
@@ -99,21 +91,14 @@ impl Destination {
             Self::Path(folder) => mirror(inputs, folder)?,
             Self::Beside => inputs.iter().map(beside).collect::<Result<_>>()?,
         };
-        Ok(paths
-            .iter()
-            .zip(inputs.chunks(1))
-            .map(|(path, input)| Target::for_rows(path, input))
-            .collect())
+        Ok(paths.iter().zip(inputs.chunks(1)).map(|(path, input)| Target::for_rows(path, input)).collect())
     }
 }
 
 fn own_path(input: &Input) -> Result<&Path> {
     match &input.origin {
         Origin::Path(path) if input.bytes.is_some() => Ok(path),
-        _ => Err(Error::options(format!(
-            "{} has no name to build on; pass --write FILE",
-            input.name
-        ))),
+        _ => Err(Error::options(format!("{} has no name to build on; pass --write FILE", input.name))),
     }
 }
 
@@ -146,11 +131,7 @@ fn mirror(inputs: &[Input], folder: &Path) -> Result<Vec<PathBuf>> {
         let real_base = base.join(".").canonicalize().in_file(base.display())?;
         paths.push(real_base.join(path.strip_prefix(base).unwrap_or(path)));
         let shared = |root: PathBuf| {
-            root.components()
-                .zip(real_base.components())
-                .take_while(|(a, b)| a == b)
-                .map(|(a, _)| a)
-                .collect()
+            root.components().zip(real_base.components()).take_while(|(a, b)| a == b).map(|(a, _)| a).collect()
         };
         root = Some(root.map_or(real_base.clone(), shared));
     }
@@ -167,11 +148,7 @@ pub(super) fn for_bad_rows(destination: &Destination, targets: &[Target]) -> Pat
     };
     // Not an extension that we read, so the file never passes for a shard.
     let named = |number: u32| {
-        with_infix(
-            &base,
-            &if number > 1 { format!("-{number}") } else { String::new() },
-            Some(".bad-rows"),
-        )
+        with_infix(&base, &if number > 1 { format!("-{number}") } else { String::new() }, Some(".bad-rows"))
     };
     (1..).map(named).find(|path| !path.exists()).unwrap_or(base)
 }
@@ -179,9 +156,7 @@ pub(super) fn for_bad_rows(destination: &Destination, targets: &[Target]) -> Pat
 /// `path` with links and dots resolved, as far as it exists.
 fn resolved(path: &Path) -> PathBuf {
     let path = absolute(path).unwrap_or_else(|_| path.into());
-    let real = path
-        .ancestors()
-        .find_map(|above| Some((above.canonicalize().ok()?, path.strip_prefix(above).ok()?)));
+    let real = path.ancestors().find_map(|above| Some((above.canonicalize().ok()?, path.strip_prefix(above).ok()?)));
     real.map_or(path.clone(), |(real, rest)| real.components().chain(rest.components()).collect())
 }
 
@@ -195,13 +170,8 @@ pub(crate) fn check_distinct<'a>(
     let folders: HashSet<_> = inputs().filter_map(|input| input.folder.as_deref()).collect();
     let folders: Vec<_> = folders.into_iter().map(resolved).collect();
     let read: HashSet<_> = inputs().filter_map(Input::path).map(resolved).collect();
-    let stdin = inputs()
-        .any(|input| input.name == "stdin")
-        .then(Handle::stdin)
-        .and_then(|handle| handle.ok());
-    let refuse = |path: &Path, why| {
-        Err(Error::options(format!("{} {why}; write somewhere else", path.display())))
-    };
+    let stdin = inputs().any(|input| input.name == "stdin").then(Handle::stdin).and_then(|handle| handle.ok());
+    let refuse = |path: &Path, why| Err(Error::options(format!("{} {why}; write somewhere else", path.display())));
     let mut written = HashSet::new();
     for path in outputs.into_iter().filter(|path| !is_device(path)) {
         let real = resolved(path);
@@ -216,14 +186,10 @@ pub(crate) fn check_distinct<'a>(
     let stdout = Handle::stdout()
         .ok()
         .filter(|handle| to_stdout && handle.as_file().metadata().is_ok_and(|file| file.is_file()));
-    let is_stdout = |path: &&PathBuf| {
-        stdout.is_some() && !is_device(path) && Handle::from_path(path).ok() == stdout
-    };
+    let is_stdout = |path: &&PathBuf| stdout.is_some() && !is_device(path) && Handle::from_path(path).ok() == stdout;
     match read.iter().find(is_stdout) {
         Some(path) => refuse(path, "is both an input and standard output"),
-        None if stdout.is_some() && stdout == stdin => {
-            refuse(Path::new("stdin"), "is also standard output")
-        }
+        None if stdout.is_some() && stdout == stdin => refuse(Path::new("stdin"), "is also standard output"),
         None => Ok(()),
     }
 }

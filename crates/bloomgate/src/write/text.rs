@@ -73,9 +73,7 @@ fn mark(
         (_, None) => return Err("only a JSON object has room for a mark"),
         (_, Some(members)) => {
             let comma: &[u8] = if members.ends_with(b"{") { b"\"" } else { b", \"" };
-            for part in
-                [members, comma, MARK_COLUMN.as_bytes(), b"\": ", verdict, &row[members.len()..]]
-            {
+            for part in [members, comma, MARK_COLUMN.as_bytes(), b"\": ", verdict, &row[members.len()..]] {
                 out.extend_from_slice(part);
             }
         }
@@ -104,13 +102,8 @@ fn to_encoding(utf8: Vec<u8>, encoding: Option<&'static Encoding>) -> Vec<u8> {
 /// Whether rows of `other` read the same under the header of `first`.
 pub(super) fn can_follow(first: &Source, other: &Source) -> bool {
     let (Some(a), Some(b)) = (&first.text, &other.text) else { return false };
-    let same_columns = || {
-        first
-            .columns
-            .iter()
-            .map(|name| fold_name(name))
-            .eq(other.columns.iter().map(|name| fold_name(name)))
-    };
+    let same_columns =
+        || first.columns.iter().map(|name| fold_name(name)).eq(other.columns.iter().map(|name| fold_name(name)));
     (a.encoding, a.newline) == (b.encoding, b.newline)
         && match (a.syntax, b.syntax) {
             (Syntax::Table(a), Syntax::Table(b)) => a.agrees_with(b) && same_columns(),
@@ -137,10 +130,8 @@ impl Writer {
         if self.first.is_none() && !source.columns.is_empty() {
             self.start(source, style)?;
         }
-        if let Some(first) = self
-            .first
-            .as_ref()
-            .filter(|first| !Arc::ptr_eq(first, source) && !can_follow(first, source))
+        if let Some(first) =
+            self.first.as_ref().filter(|first| !Arc::ptr_eq(first, source) && !can_follow(first, source))
         {
             let problem = format!(
                 "its columns or layout differ from those of {}, so its rows cannot follow them in one file",
@@ -155,13 +146,10 @@ impl Writer {
         let layout = layout(source);
         let is_table = |format| matches!(format, Format::Csv | Format::Tsv);
         let fits = |format| {
-            format == source.format
-                || source.format == Format::Txt
-                || (is_table(format) && is_table(source.format))
+            format == source.format || source.format == Format::Txt || (is_table(format) && is_table(source.format))
         };
         if let Some(format) = self.target.format.filter(|format| !fits(*format)) {
-            let problem =
-                format!("to convert it to {format}, name its format: --format {}", source.format);
+            let problem = format!("to convert it to {format}, name its format: --format {}", source.format);
             return Err(Error::data(&source.name, None, problem));
         }
         if style.mark && find_column(&source.columns, MARK_COLUMN).is_some() {
@@ -188,16 +176,12 @@ impl Writer {
             terminate(&mut start, layout);
         }
         self.first.get_or_insert_with(|| source.clone());
-        self.packer
-            .write(pack(to_encoding(start, layout.encoding), self.target.compression))
-            .in_file(&self.packer.name)
+        self.packer.write(pack(to_encoding(start, layout.encoding), self.target.compression)).in_file(&self.packer.name)
     }
 
     /// When appending: how the file starts, and whether its last line lacks a line break.
     fn earlier_rows(&self, source: &Source) -> Result<Option<(Arc<Source>, bool)>> {
-        let Some(path) =
-            self.target.path.as_deref().filter(|_| self.target.append && self.packer.had_content)
-        else {
+        let Some(path) = self.target.path.as_deref().filter(|_| self.target.append && self.packer.had_content) else {
             return Ok(None);
         };
         let layout = layout(source);
@@ -207,11 +191,9 @@ impl Writer {
             ..ReadOptions::default()
         };
         options.encoding = layout.encoding.map(|encoding| encoding.name().into());
-        let earlier =
-            Dataset::open([path])?.with_options(options).describe(0, &Default::default())?;
+        let earlier = Dataset::open([path])?.with_options(options).describe(0, &Default::default())?;
         let ending = to_encoding(vec![layout.newline], layout.encoding);
-        let open_line = self.target.compression.is_none()
-            && !ends_with(path, &ending).in_file(path.display())?;
+        let open_line = self.target.compression.is_none() && !ends_with(path, &ending).in_file(path.display())?;
         Ok(Some((earlier, open_line)).filter(|(earlier, _)| !earlier.columns.is_empty()))
     }
 

@@ -42,12 +42,7 @@ pub struct Flags {
 impl Flags {
     pub fn run(&self, session: &Session) -> Result<Outcome> {
         let split = |(name, path)| Ok((name, self.read.open(&[path])?));
-        let splits: Vec<_> = self
-            .splits
-            .iter()
-            .map(|split| flags::named(split))
-            .map(split)
-            .collect::<Result<_>>()?;
+        let splits: Vec<_> = self.splits.iter().map(|split| flags::named(split)).map(split).collect::<Result<_>>()?;
         let job = Leakage {
             fields: self.key.fields(),
             matching: self.key.matching(),

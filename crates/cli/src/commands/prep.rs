@@ -67,9 +67,7 @@ impl Flags {
             fields: self.key.fields(),
             matching: self.key.matching(),
             keep: self.keep.clone(),
-            against: (!self.against.is_empty())
-                .then(|| self.read.open(&self.against))
-                .transpose()?,
+            against: (!self.against.is_empty()).then(|| self.read.open(&self.against)).transpose()?,
             label: self.label.clone(),
             write: self.destination(),
             mark: self.mark,

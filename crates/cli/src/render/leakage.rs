@@ -6,18 +6,10 @@ use super::{Summary, compared, notes, paragraphs, place, row, section};
 impl Summary for LeakageReport {
     fn summary(&self) -> String {
         let splits = self.splits.iter().map(|split| {
-            let no_key = if split.no_key > 0 {
-                format!("{} with no key", count(split.no_key))
-            } else {
-                String::new()
-            };
+            let no_key = if split.no_key > 0 { format!("{} with no key", count(split.no_key)) } else { String::new() };
             row([&printable(&split.name), &plural(split.rows, "row"), &no_key])
         });
-        let mut parts = vec![section(
-            &format!("Splits, compared on {}", compared(&self.fields)),
-            "lrl",
-            splits,
-        )];
+        let mut parts = vec![section(&format!("Splits, compared on {}", compared(&self.fields)), "lrl", splits)];
         parts.extend(self.pairs.iter().map(|pair| describe(pair, self)));
         parts.extend(self.label_conflicts.map(|texts| {
             format!(
@@ -32,8 +24,7 @@ impl Summary for LeakageReport {
 }
 
 fn describe(pair: &Pair, report: &LeakageReport) -> String {
-    let title =
-        format!("Rows of {} that are in {}", printable(&pair.target), printable(&pair.source));
+    let title = format!("Rows of {} that are in {}", printable(&pair.target), printable(&pair.source));
     let overlap = |name: &str, overlap: &Overlap| {
         row([
             &name,
@@ -42,8 +33,7 @@ fn describe(pair: &Pair, report: &LeakageReport) -> String {
             &format!("{} distinct", count(overlap.distinct)),
         ])
     };
-    let mut figures =
-        vec![overlap("exact", &pair.exact), overlap(report.matching.name(), &pair.normalized)];
+    let mut figures = vec![overlap("exact", &pair.exact), overlap(report.matching.name(), &pair.normalized)];
     figures.extend(pair.label_conflicts.map(|rows| row([&"with another label", &count(rows)])));
     figures.extend(pair.group.as_ref().map(|group| overlap("by group", group)));
 
@@ -55,11 +45,7 @@ fn describe(pair: &Pair, report: &LeakageReport) -> String {
         ])
     };
     let examples = |leaks: &[Leak]| {
-        leaks
-            .iter()
-            .take(3)
-            .flat_map(|leak| [shown(&leak.target, "  "), shown(&leak.source, "= ")])
-            .collect::<Vec<_>>()
+        leaks.iter().take(3).flat_map(|leak| [shown(&leak.target, "  "), shown(&leak.source, "= ")]).collect::<Vec<_>>()
     };
     let parts = [
         section(&title, "lrrl", figures),

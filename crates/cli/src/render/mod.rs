@@ -24,11 +24,7 @@ fn table(alignment: &str, rows: impl IntoIterator<Item = Vec<String>>) -> String
     table.load_style(presets::NOTHING).add_rows(rows);
     for (column, side) in table.column_iter_mut().zip(alignment.chars()) {
         column.set_padding((2, 0));
-        column.set_cell_alignment(if side == 'r' {
-            CellAlignment::Right
-        } else {
-            CellAlignment::Left
-        });
+        column.set_cell_alignment(if side == 'r' { CellAlignment::Right } else { CellAlignment::Left });
     }
     table.trim_fmt()
 }
@@ -76,27 +72,15 @@ fn no_key_row(no_key: u64) -> Option<Vec<String>> {
 
 fn notes(inputs: &Inputs) -> String {
     const SHOWN: usize = 5;
-    let mut lines: Vec<_> =
-        inputs.notes.iter().take(SHOWN).map(|note| format!("Note: {note}")).collect();
+    let mut lines: Vec<_> = inputs.notes.iter().take(SHOWN).map(|note| format!("Note: {note}")).collect();
     if inputs.notes.len() > SHOWN {
-        lines.push(format!(
-            "… and {}; --json has them all",
-            plural((inputs.notes.len() - SHOWN) as u64, "more note")
-        ));
+        lines.push(format!("… and {}; --json has them all", plural((inputs.notes.len() - SHOWN) as u64, "more note")));
     }
     if inputs.bad_rows > 0 {
-        let aside = inputs
-            .bad_rows_file
-            .as_ref()
-            .map(|file| format!(", set aside in {file}"))
-            .unwrap_or_default();
+        let aside = inputs.bad_rows_file.as_ref().map(|file| format!(", set aside in {file}")).unwrap_or_default();
         lines.push(format!("Skipped {}{aside}:", plural(inputs.bad_rows, "malformed row")));
         let examples = inputs.bad_row_examples.iter();
-        lines.extend(
-            examples.map(|bad| {
-                format!("  {}, line {}: {}", bad.file, bad.line.unwrap_or(0), bad.problem)
-            }),
-        );
+        lines.extend(examples.map(|bad| format!("  {}, line {}: {}", bad.file, bad.line.unwrap_or(0), bad.problem)));
     }
     lines.iter().map(|line| printable(line)).collect::<Vec<_>>().join("\n")
 }

@@ -1,40 +1,25 @@
 use bloomgate::jobs::{Excerpt, PrepReport};
 
 use super::words::{count, percent, plural, short};
-use super::{
-    Summary, compared, no_key_row, notes, paragraphs, place, read_from, row, section, wrote,
-};
+use super::{Summary, compared, no_key_row, notes, paragraphs, place, read_from, row, section, wrote};
 
 impl Summary for PrepReport {
     fn summary(&self) -> String {
         let (rows, inputs) = (plural(self.rows, "row"), &self.inputs);
-        let title = format!(
-            "{}: {rows}, compared on {} ({})",
-            read_from(inputs),
-            compared(&self.fields),
-            self.matching.name()
-        );
+        let title =
+            format!("{}: {rows}, compared on {} ({})", read_from(inputs), compared(&self.fields), self.matching.name());
         let with_share = |name: &str, rows| row([&name, &count(rows), &percent(rows, self.rows)]);
-        let mut figures =
-            vec![row([&"kept", &count(self.kept)]), with_share("dropped", self.dropped)];
-        figures.extend(
-            (self.dropped_against > 0).then(|| with_share("  by --against", self.dropped_against)),
-        );
+        let mut figures = vec![row([&"kept", &count(self.kept)]), with_share("dropped", self.dropped)];
+        figures.extend((self.dropped_against > 0).then(|| with_share("  by --against", self.dropped_against)));
         figures.extend(no_key_row(self.no_key));
-        figures.extend(self.label_conflicts.map(|texts| {
-            row([&"label conflicts", &count(texts), &"texts with more than one label"])
-        }));
+        figures.extend(
+            self.label_conflicts
+                .map(|texts| row([&"label conflicts", &count(texts), &"texts with more than one label"])),
+        );
 
-        let dropped = self
-            .examples
-            .iter()
-            .map(|example| row([&place(example, inputs), &short(&example.value)]));
+        let dropped = self.examples.iter().map(|example| row([&place(example, inputs), &short(&example.value)]));
         let labelled = |example: &Excerpt| {
-            row([
-                &place(example, inputs),
-                &short(example.label.as_deref().unwrap_or_default()),
-                &short(&example.value),
-            ])
+            row([&place(example, inputs), &short(example.label.as_deref().unwrap_or_default()), &short(&example.value)])
         };
         let conflicts = self
             .label_conflict_examples

@@ -7,11 +7,7 @@ pub fn printable(text: &str) -> String {
     let mut shown = String::with_capacity(text.len());
     for letter in text.chars() {
         let invisible = matches!(letter, '\u{61C}' | '\u{200B}' | '\u{200E}' | '\u{200F}' | '\u{2028}'..='\u{202E}' | '\u{2066}'..='\u{2069}' | '\u{FEFF}');
-        if letter.is_control() || invisible {
-            shown.extend(letter.escape_default())
-        } else {
-            shown.push(letter)
-        }
+        if letter.is_control() || invisible { shown.extend(letter.escape_default()) } else { shown.push(letter) }
     }
     shown
 }

@@ -45,10 +45,25 @@ impl BloomFilter {
     }
 
     /// Adds `key`, and says whether it was absent.
-    #[inline]
+    #[inline(always)]
     pub fn insert(&mut self, key: Key) -> bool {
-        let (lines, probes) = (&mut *self.lines, self.lines_per_key);
-        dispatch!(self.level, simd => set(simd, lines, probes, key))
+        // Only the line is handed to the vector code: the fewer instructions an insertion takes,
+        // the more cache misses of consecutive ones overlap.
+        let probe = Probe::new(key, 0, self.lines.len() as u64);
+        let line = &mut self.lines[probe.line as usize];
+        let absent = dispatch!(self.level, simd => probe.set(simd, line, true));
+        if self.lines_per_key == 1 { absent } else { absent | self.insert_all_probes(key) }
+    }
+
+    #[inline(never)]
+    fn insert_all_probes(&mut self, key: Key) -> bool {
+        dispatch!(self.level, simd => set(simd, &mut self.lines, self.lines_per_key, key, true))
+    }
+
+    /// Starts to fetch the first memory that `key` will need.
+    #[inline(always)]
+    pub fn prefetch(&self, key: Key) {
+        fetch(&self.lines, 1, key);
     }
 
     /// Whether `key` may have been added. "No" is always right.
@@ -63,6 +78,7 @@ impl BloomFilter {
         // The constant lets the compiler drop the probe loops for the usual error rates.
         dispatch!(self.level, simd => match self.lines_per_key {
             1 => set_flagged(simd, lines, 1, keys, new),
+            2 => set_flagged(simd, lines, 2, keys, new),
             probes => set_flagged(simd, lines, probes, keys, new),
         });
     }
@@ -70,13 +86,10 @@ impl BloomFilter {
     /// Clears the flag in `new` of each key that may have been added.
     pub fn unflag_present(&self, keys: &[Key], new: &mut [bool]) {
         let lines = &*self.lines;
-        // A key that is absent nearly always fails its first probe, so only that one is fetched.
-        keys.iter().take(AHEAD).for_each(|&key| fetch(lines, 1, key));
-        dispatch!(self.level, simd => for (at, (&key, new)) in keys.iter().zip(new).enumerate() {
-            if let Some(&later) = keys.get(at + AHEAD) {
-                fetch(lines, 1, later);
-            }
-            *new &= !test(simd, lines, self.lines_per_key, key);
+        dispatch!(self.level, simd => match self.lines_per_key {
+            1 => test_flagged(simd, lines, 1, keys, new),
+            2 => test_flagged(simd, lines, 2, keys, new),
+            probes => test_flagged(simd, lines, probes, keys, new),
         });
     }
 
@@ -85,8 +98,7 @@ impl BloomFilter {
         if self.shape() != other.shape() {
             return Err(Error::DifferentShapes);
         }
-        let ones =
-            self.words().iter().zip(other.words()).map(|(a, b)| u64::from((a | b).count_ones()));
+        let ones = self.words().iter().zip(other.words()).map(|(a, b)| u64::from((a | b).count_ones()));
         let keys = self.shape().keys_at_fill(ones.sum::<u64>() as f64 / self.shape().bits() as f64);
         // The estimate has a standard error of about 0.2√keys; a union that just fits must pass.
         if keys > self.capacity as f64 + libm::sqrt(self.capacity as f64) {
@@ -119,10 +131,8 @@ impl BloomFilter {
 
     /// The chance, given the bits now set, that a key that was never added is called present.
     pub fn error_rate(&self) -> f64 {
-        let ways =
-            |line: &Line| line.iter().map(|lane| u64::from(lane.count_ones())).product::<u64>();
-        let passing: u128 =
-            dispatch!(self.level, _ => self.lines.iter().map(|line| u128::from(ways(line))).sum());
+        let ways = |line: &Line| line.iter().map(|lane| u64::from(lane.count_ones())).product::<u64>();
+        let passing: u128 = dispatch!(self.level, _ => self.lines.iter().map(|line| u128::from(ways(line))).sum());
         let one_line = passing as f64 / (1u64 << 48) as f64 / self.lines.len() as f64;
         libm::pow(one_line, self.lines_per_key.into())
     }
@@ -145,22 +155,42 @@ fn fetch(lines: &[Line], probes: u32, key: Key) {
     }
 }
 
+/// Nearly every absent key fails one of two probes. Up to there, a branch would cost more than it saves.
+const EAGER_PROBES: u32 = 2;
+
 #[inline(always)]
 fn test<S: Simd>(simd: S, lines: &[Line], probes: u32, key: Key) -> bool {
-    let mut present = Probe::new(key, 0, lines.len() as u64).test(simd, lines);
-    for nth in 1..probes {
-        present = present && Probe::new(key, nth, lines.len() as u64).test(simd, lines);
+    let mut present = true;
+    for nth in 0..probes {
+        if nth >= EAGER_PROBES && !present {
+            break;
+        }
+        let probe = Probe::new(key, nth, lines.len() as u64);
+        present &= probe.test(simd, &lines[probe.line as usize]);
     }
     present
 }
 
 #[inline(always)]
-fn set<S: Simd>(simd: S, lines: &mut [Line], probes: u32, key: Key) -> bool {
-    let mut absent = Probe::new(key, 0, lines.len() as u64).set(simd, lines);
-    for nth in 1..probes {
-        absent |= Probe::new(key, nth, lines.len() as u64).set(simd, lines);
+fn set<S: Simd>(simd: S, lines: &mut [Line], probes: u32, key: Key, wanted: bool) -> bool {
+    let mut changed = false;
+    for nth in 0..probes {
+        let probe = Probe::new(key, nth, lines.len() as u64);
+        changed |= probe.set(simd, &mut lines[probe.line as usize], wanted);
     }
-    absent
+    changed
+}
+
+#[inline(always)]
+fn test_flagged<S: Simd>(simd: S, lines: &[Line], probes: u32, keys: &[Key], new: &mut [bool]) {
+    let eager = probes.min(EAGER_PROBES);
+    keys.iter().take(AHEAD).for_each(|&key| fetch(lines, eager, key));
+    for (at, (&key, new)) in keys.iter().zip(new).enumerate() {
+        if let Some(&later) = keys.get(at + AHEAD) {
+            fetch(lines, eager, later);
+        }
+        *new &= !test(simd, lines, probes, key);
+    }
 }
 
 #[inline(always)]
@@ -170,6 +200,6 @@ fn set_flagged<S: Simd>(simd: S, lines: &mut [Line], probes: u32, keys: &[Key], 
         if let Some(&later) = keys.get(at + AHEAD) {
             fetch(lines, probes, later);
         }
-        *new = *new && set(simd, lines, probes, key);
+        *new = set(simd, lines, probes, key, *new);
     }
 }

@@ -51,19 +51,34 @@ impl GrowingFilter {
         self.full.iter().chain([&self.open])
     }
 
-    /// Only a key that is really new makes a full filter grow.
-    #[cold]
-    fn insert_when_full(&mut self, key: Key) -> Result<bool, Error> {
-        if self.open.contains(key) {
+    #[inline(always)]
+    fn insert_into_open(&mut self, key: Key) -> bool {
+        let new = self.open.insert(key);
+        self.room -= u64::from(new);
+        new
+    }
+
+    #[inline(never)]
+    fn insert_among_layers(&mut self, key: Key) -> Result<bool, Error> {
+        // Only a key that is really new makes a full filter grow.
+        if self.full.iter().any(|layer| layer.contains(key)) || (self.room == 0 && self.open.contains(key)) {
             return Ok(false);
         }
+        if self.room == 0 {
+            self.grow()?;
+        }
+        Ok(self.insert_into_open(key))
+    }
+
+    #[cold]
+    fn grow(&mut self) -> Result<(), Error> {
         let capacity = self.open.capacity().saturating_mul(2).max(SMALLEST_LATER_LAYER);
         let left = (1.0 - FIRST_SHARE) * libm::pow(1.0 - LATER_SHARE, self.full.len() as f64);
         let shape = layer_shape(capacity, self.promised_rate * left * LATER_SHARE)?;
         let layer = BloomFilter::with_shape(shape, capacity)?;
         self.full.push(std::mem::replace(&mut self.open, layer));
-        self.room = capacity - 1;
-        Ok(self.open.insert(key))
+        self.room = capacity;
+        Ok(())
     }
 }
 
@@ -75,17 +90,17 @@ fn layer_shape(capacity: u64, error_rate: f64) -> Result<Shape, Error> {
 }
 
 impl KeySet for GrowingFilter {
-    #[inline]
+    #[inline(always)]
     fn insert(&mut self, key: Key) -> Result<bool, Error> {
-        if self.full.iter().any(|layer| layer.contains(key)) {
-            return Ok(false);
+        if self.room == 0 || !self.full.is_empty() {
+            return self.insert_among_layers(key);
         }
-        if self.room == 0 {
-            return self.insert_when_full(key);
-        }
-        let new = self.open.insert(key);
-        self.room -= u64::from(new);
-        Ok(new)
+        Ok(self.insert_into_open(key))
+    }
+
+    #[inline(always)]
+    fn prefetch(&self, key: Key) {
+        self.open.prefetch(key);
     }
 
     fn contains(&self, key: Key) -> bool {
@@ -98,7 +113,7 @@ impl KeySet for GrowingFilter {
             if keys.len() as u64 <= self.room {
                 self.full.iter().for_each(|layer| layer.unflag_present(keys, new));
                 self.open.insert_flagged(keys, new);
-                self.room -= new.iter().filter(|new| **new).count() as u64;
+                self.room -= crate::count_flags(new);
             } else {
                 for (&key, new) in keys.iter().zip(new) {
                     *new = *new && self.insert(key)?;

@@ -26,8 +26,7 @@ impl Probe {
         let (mut place, mut choice) = (key.low(), key.high());
         if nth > 0 {
             let step = 0x9E37_79B9_7F4A_7C15_u64.wrapping_mul(nth.into());
-            (place, choice) =
-                (mix(place.wrapping_add(step)) ^ choice, mix(choice.wrapping_add(step)) ^ place);
+            (place, choice) = (mix(place.wrapping_add(step)) ^ choice, mix(choice.wrapping_add(step)) ^ place);
         }
         Self { line: ((u128::from(place) * u128::from(lines)) >> 64) as u64, choice }
     }
@@ -38,26 +37,25 @@ impl Probe {
         lanes.map(|(lane, byte)| lane * 64 + u64::from(byte % 64))
     }
 
+    /// The eight bits, or none if not `wanted`, which spares the caller a branch.
     #[inline(always)]
-    fn mask<S: Simd>(self, simd: S) -> u64x8<S> {
-        let bytes = u64x8::splat(simd, self.choice)
-            >> u64x8::load_array(simd, [0, 8, 16, 24, 32, 40, 48, 56]);
-        u64x8::splat(simd, 1) << (bytes & 63)
+    fn mask<S: Simd>(self, simd: S, wanted: bool) -> u64x8<S> {
+        let bytes = u64x8::splat(simd, self.choice) >> u64x8::load_array(simd, [0, 8, 16, 24, 32, 40, 48, 56]);
+        u64x8::splat(simd, wanted.into()) << (bytes & 63)
     }
 
-    /// Whether all eight bits are set.
+    /// Whether all eight bits are set in `line`.
     #[inline(always)]
-    pub(super) fn test<S: Simd>(self, simd: S, lines: &[Line]) -> bool {
-        let line = u64x8::load_array_ref(simd, &lines[self.line as usize]);
-        (line | self.mask(simd)).simd_eq(line).all_true()
+    pub(super) fn test<S: Simd>(self, simd: S, line: &Line) -> bool {
+        let line = u64x8::load_array_ref(simd, line);
+        (line | self.mask(simd, true)).simd_eq(line).all_true()
     }
 
-    /// Sets the eight bits, and says whether any was clear.
+    /// Sets the eight bits if `wanted`, and says whether that changed `line`.
     #[inline(always)]
-    pub(super) fn set<S: Simd>(self, simd: S, lines: &mut [Line]) -> bool {
-        let line = &mut lines[self.line as usize];
+    pub(super) fn set<S: Simd>(self, simd: S, line: &mut Line, wanted: bool) -> bool {
         let before = u64x8::load_array_ref(simd, line);
-        let after = before | self.mask(simd);
+        let after = before | self.mask(simd, wanted);
         after.store_array(line);
         after.simd_eq(before).any_false()
     }
@@ -74,9 +72,7 @@ mod tests {
         let best = Level::new();
         let mut levels = vec![best, Level::baseline()];
         #[cfg(target_arch = "x86_64")]
-        levels.extend(
-            [best.as_sse4_2().map(Level::Sse4_2), best.as_avx2().map(Level::Avx2)].iter().flatten(),
-        );
+        levels.extend([best.as_sse4_2().map(Level::Sse4_2), best.as_avx2().map(Level::Avx2)].iter().flatten());
         for level in levels {
             let (mut vector, mut plain) = ([[0; LANES]; 7], [0u64; 7 * LANES]);
             for number in 0..2000u32 {
@@ -87,8 +83,8 @@ mod tests {
                     absent |= *word >> (position % 64) & 1 == 0;
                     *word |= 1 << (position % 64);
                 }
-                assert_eq!(dispatch!(level, simd => probe.test(simd, &vector)), !absent);
-                assert_eq!(dispatch!(level, simd => probe.set(simd, &mut vector)), absent);
+                assert_eq!(dispatch!(level, simd => probe.test(simd, &vector[probe.line as usize])), !absent);
+                assert_eq!(dispatch!(level, simd => probe.set(simd, &mut vector[probe.line as usize], true)), absent);
                 assert_eq!(vector.as_flattened(), plain);
             }
         }

@@ -25,7 +25,8 @@ impl Shape {
         Self::for_share(capacity, error_rate)
     }
 
-    pub(super) fn check_rate(error_rate: f64) -> Result<(), Error> {
+    /// Fails unless a filter can deliver `error_rate`.
+    pub fn check_rate(error_rate: f64) -> Result<(), Error> {
         let allowed = (STRICTEST_RATE..1.0).contains(&error_rate);
         allowed.then_some(()).ok_or(Error::ErrorRate(error_rate))
     }
@@ -52,7 +53,8 @@ impl Shape {
     }
 
     fn smallest(capacity: u64, error_rate: f64, lines_per_key: u32) -> Self {
-        let (mut too_few, mut enough) = (0, MOST_LINES);
+        // No allowed rate needs a line for each key.
+        let (mut too_few, mut enough) = (0, capacity.saturating_add(16).min(MOST_LINES));
         while enough - too_few > 1 {
             let lines = u64::midpoint(too_few, enough);
             if (Self { lines, lines_per_key }).error_rate(capacity) <= error_rate {
@@ -72,12 +74,10 @@ impl Shape {
     pub fn error_rate(self, keys: u64) -> f64 {
         const SIGNED_BINOMIALS: [f64; LANES + 1] = [1., -8., 28., -56., 70., -56., 28., -8., 1.];
         let hits = keys as f64 * f64::from(self.lines_per_key);
-        let one_line: f64 = (0..=LANES)
-            .map(|j| {
-                let touched = 1.0 - libm::pow(63.0 / 64.0, j as f64);
-                SIGNED_BINOMIALS[j] * libm::exp(hits * libm::log1p(-touched / self.lines as f64))
-            })
-            .sum();
+        let powers_of_q = std::iter::successors(Some(1.0), |power| Some(power * 63.0 / 64.0));
+        let expected = |power: f64| libm::exp(hits * libm::log1p((power - 1.0) / self.lines as f64));
+        let one_line: f64 =
+            SIGNED_BINOMIALS.iter().zip(powers_of_q).map(|(factor, power)| factor * expected(power)).sum();
         libm::pow(one_line.clamp(0.0, 1.0), self.lines_per_key.into())
     }
 

@@ -42,7 +42,7 @@ impl Encoder {
     #[inline]
     pub fn value(&mut self, value: Value) {
         match value {
-            Value::Null => self.bytes.push(NULL),
+            Value::Null => self.bytes.extend_from_slice(&[NULL, 0, 0, 0, 0]),
             Value::Text(text) => {
                 self.bytes.push(TEXT);
                 self.sized(text);
@@ -127,14 +127,15 @@ pub struct RowLayout(Vec<(String, usize)>);
 impl RowLayout {
     /// Takes each column's position and name. Names that differ only in case keep their spelling.
     pub fn new<'a>(columns: impl IntoIterator<Item = (usize, &'a str)>) -> Self {
-        let mut folded: Vec<_> =
-            columns.into_iter().map(|(at, name)| (fold_name(name), at, name)).collect();
+        let mut folded: Vec<_> = columns.into_iter().map(|(at, name)| (fold_name(name), at, name)).collect();
         folded.sort();
         let mut members = Vec::with_capacity(folded.len());
         for namesakes in folded.chunk_by(|a, b| a.0 == b.0) {
-            members.extend(namesakes.iter().map(|(folded, at, name)| {
-                (if namesakes.len() == 1 { folded.clone() } else { name.to_string() }, *at)
-            }));
+            members.extend(
+                namesakes.iter().map(|(folded, at, name)| {
+                    (if namesakes.len() == 1 { folded.clone() } else { name.to_string() }, *at)
+                }),
+            );
         }
         members.sort();
         Self(members)

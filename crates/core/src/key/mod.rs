@@ -26,7 +26,7 @@ impl Key {
     pub const NONE: Self = Self(0);
 
     /// The key of a text, or of any bytes.
-    #[inline]
+    #[inline(always)]
     pub fn of(text: impl AsRef<[u8]>) -> Self {
         Value::Text(text.as_ref()).key()
     }

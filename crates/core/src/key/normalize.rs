@@ -49,8 +49,7 @@ fn lower_tidy_ascii<S: Simd>(simd: S, text: &[u8], out: &mut Vec<u8>) -> bool {
     if text.len() <= WIDTH {
         out.clear();
         out.extend(text.iter().map(u8::to_ascii_lowercase));
-        return text.iter().all(|byte| (b' '..=b'~').contains(byte))
-            && !text.windows(2).any(|pair| pair == b"  ");
+        return text.iter().all(|byte| (b' '..=b'~').contains(byte)) && !text.windows(2).any(|pair| pair == b"  ");
     }
     out.resize(text.len(), 0);
     out[0] = text[0].to_ascii_lowercase();
@@ -73,11 +72,7 @@ fn lower_tidy_ascii<S: Simd>(simd: S, text: &[u8], out: &mut Vec<u8>) -> bool {
 
 /// The whole rule.
 fn fold(text: &str, foldings: &mut Foldings, out: &mut Vec<u8>) {
-    let composed = if text.is_ascii() {
-        text.into()
-    } else {
-        ComposingNormalizerBorrowed::new_nfc().normalize(text)
-    };
+    let composed = if text.is_ascii() { text.into() } else { ComposingNormalizerBorrowed::new_nfc().normalize(text) };
     out.clear();
     let mut rest = &*composed;
     while !rest.is_empty() {
@@ -127,8 +122,7 @@ impl Foldings {
                 self.0.resize(REMEMBERED, ('\0', String::new()));
                 let (known, folded) = &mut self.0[letter as usize % REMEMBERED];
                 if *known != letter {
-                    *folded =
-                        CaseMapper::new().fold_string(letter.encode_utf8(&mut utf8)).into_owned();
+                    *folded = CaseMapper::new().fold_string(letter.encode_utf8(&mut utf8)).into_owned();
                     *known = letter;
                 }
                 out.extend(folded.bytes());
@@ -149,8 +143,7 @@ mod tests {
             '！'..='～' => char::from((letter as u32 - 0xFEE0) as u8),
             _ => letter,
         };
-        let narrowed: String =
-            ComposingNormalizerBorrowed::new_nfc().normalize(text).chars().map(narrow).collect();
+        let narrowed: String = ComposingNormalizerBorrowed::new_nfc().normalize(text).chars().map(narrow).collect();
         CaseMapper::new().fold_string(&narrowed).split_whitespace().collect::<Vec<_>>().join(" ")
     }
 
@@ -159,11 +152,7 @@ mod tests {
         let mut normalizer = Normalizer::default();
         for letter in char::MIN..=char::MAX {
             let text = format!("x{letter}y");
-            assert_eq!(
-                normalizer.normalize(text.as_bytes()),
-                plain(&text).as_bytes(),
-                "{letter:?}"
-            );
+            assert_eq!(normalizer.normalize(text.as_bytes()), plain(&text).as_bytes(), "{letter:?}");
         }
     }
 

@@ -12,22 +12,16 @@ pub struct Timestamp {
 }
 
 fn digits(text: &[u8]) -> Option<u32> {
-    text.iter()
-        .try_fold(0, |sum, byte| byte.is_ascii_digit().then(|| sum * 10 + u32::from(byte - b'0')))
+    text.iter().try_fold(0, |sum, byte| byte.is_ascii_digit().then(|| sum * 10 + u32::from(byte - b'0')))
 }
 
 impl Timestamp {
     /// Reads `YYYY-MM-DD`, then optionally `T` or a space, `hh:mm[:ss[.fraction]]` and a zone.
     pub fn parse(text: &[u8]) -> Option<Self> {
-        let ([year @ .., b'-', m1, m2, b'-', d1, d2], rest) = text.split_first_chunk::<10>()?
-        else {
+        let ([year @ .., b'-', m1, m2, b'-', d1, d2], rest) = text.split_first_chunk::<10>()? else {
             return None;
         };
-        let date = NaiveDate::from_ymd_opt(
-            digits(year)? as i32,
-            digits(&[*m1, *m2])?,
-            digits(&[*d1, *d2])?,
-        )?;
+        let date = NaiveDate::from_ymd_opt(digits(year)? as i32, digits(&[*m1, *m2])?, digits(&[*d1, *d2])?)?;
         let (time, zone) = match rest {
             [] => (NaiveTime::MIN, rest),
             [b'T' | b't' | b' ', clock @ ..] => parse_clock(clock)?,
@@ -46,8 +40,7 @@ impl Timestamp {
 
     /// Nanoseconds since the start of 1970. A time with no zone counts as UTC.
     pub fn nanos(self) -> i128 {
-        i128::from(self.moment.and_utc().timestamp()) * 1_000_000_000
-            + i128::from(self.moment.nanosecond())
+        i128::from(self.moment.and_utc().timestamp()) * 1_000_000_000 + i128::from(self.moment.nanosecond())
     }
 
     /// Appends `YYYY-MM-DD`.
@@ -95,19 +88,14 @@ fn parse_clock(text: &[u8]) -> Option<(NaiveTime, &[u8])> {
         [b':', s1, s2, rest @ ..] => (digits(&[*s1, *s2])?, 0, rest),
         _ => (0, 0, rest),
     };
-    Some((
-        NaiveTime::from_hms_nano_opt(digits(&[*h1, *h2])?, digits(&[*m1, *m2])?, second, nanos)?,
-        rest,
-    ))
+    Some((NaiveTime::from_hms_nano_opt(digits(&[*h1, *h2])?, digits(&[*m1, *m2])?, second, nanos)?, rest))
 }
 
 fn parse_offset(zone: &[u8]) -> Option<TimeDelta> {
     let (sign, hours, minutes) = match *zone {
         [] | [b'Z' | b'z'] => return Some(TimeDelta::zero()),
         [sign, h1, h2] => (sign, digits(&[h1, h2])?, 0),
-        [sign, h1, h2, b':', m1, m2] | [sign, h1, h2, m1, m2] => {
-            (sign, digits(&[h1, h2])?, digits(&[m1, m2])?)
-        }
+        [sign, h1, h2, b':', m1, m2] | [sign, h1, h2, m1, m2] => (sign, digits(&[h1, h2])?, digits(&[m1, m2])?),
         _ => return None,
     };
     let offset = TimeDelta::minutes((hours * 60 + minutes).into());

@@ -2,7 +2,7 @@
 
 use super::{Encoder, Key};
 
-// No UTF-8 text starts with one of these bytes, so a text can be hashed as it lies.
+// No UTF-8 text starts with one of these bytes, so text is never mistaken for an encoded value.
 pub(super) const NULL: u8 = 0xFB;
 pub(super) const TEXT: u8 = 0xFC;
 pub(super) const LIST: u8 = 0xFD;
@@ -37,21 +37,21 @@ impl<'a> Value<'a> {
     /// The value that `encoded` starts with, and the bytes after it.
     #[inline]
     pub(super) fn split_off(encoded: &'a [u8]) -> (Self, &'a [u8]) {
-        if encoded[0] == NULL {
-            return (Self::Null, &encoded[1..]);
-        }
         let (body, rest) = split_sized(&encoded[1..]);
         match encoded[0] {
+            NULL => (Self::Null, rest),
             TEXT => (Self::Text(body), rest),
             _ => (Self::Nested(&encoded[..HEAD + body.len()]), rest),
         }
     }
 
     /// The key of exactly this value.
-    #[inline]
+    ///
+    /// A scalar is hashed as it lies, unless it is binary data that could pass for an encoded value.
+    #[inline(always)]
     pub fn key(self) -> Key {
         match self {
-            Self::Text(text) if text.first().is_none_or(|&first| first < NULL) => Key::hash(text),
+            Self::Text(bytes) if !looks_encoded(bytes) => Key::hash(bytes),
             Self::Nested(encoded) => Key::hash(encoded),
             _ => self.key_with_tag(),
         }
@@ -93,6 +93,12 @@ impl<'a> Value<'a> {
             View::Object(mut members) => members.all(|(_, value)| value.all_texts(visit)),
         }
     }
+}
+
+#[inline(always)]
+fn looks_encoded(bytes: &[u8]) -> bool {
+    let Some(([tag, length @ ..], body)) = bytes.split_first_chunk::<HEAD>() else { return false };
+    u32::from_le_bytes(*length) as usize == body.len() && *tag >= NULL
 }
 
 fn is_blank_text(text: &[u8]) -> bool {
@@ -158,9 +164,9 @@ impl std::fmt::Display for Value<'_> {
             }
             View::Object(members) => {
                 f.write_str("{")?;
-                members.enumerate().try_for_each(|(at, (name, value))| {
-                    write!(f, "{}{}: {value}", comma(at), Value::Text(name))
-                })?;
+                members
+                    .enumerate()
+                    .try_for_each(|(at, (name, value))| write!(f, "{}{}: {value}", comma(at), Value::Text(name)))?;
                 f.write_str("}")
             }
         }

@@ -71,9 +71,7 @@ fn screened(mut keys: Vec<Key>, later: Option<&GrowingFilter>) -> Vec<Key> {
     if let Some(later) = later {
         let mut absent = vec![true; keys.len()];
         later.unflag_present(&keys, &mut absent);
-        keys.iter_mut()
-            .zip(absent)
-            .for_each(|(key, absent)| *key = if absent { Key::NONE } else { *key });
+        keys.iter_mut().zip(absent).for_each(|(key, absent)| *key = if absent { Key::NONE } else { *key });
     }
     keys
 }
@@ -82,16 +80,9 @@ impl Leakage {
     /// Checks each of the named `splits` against each one before it.
     pub fn run(&self, splits: &[(String, Dataset)], session: &Session) -> Result<LeakageReport> {
         check_names(splits)?;
-        check_distinct(
-            self.matches.as_deref(),
-            false,
-            &splits.iter().map(|(_, dataset)| dataset).collect::<Vec<_>>(),
-        )?;
+        check_distinct(self.matches.as_deref(), false, &splits.iter().map(|(_, dataset)| dataset).collect::<Vec<_>>())?;
         let mut evidence = self.matches.as_deref().map(Evidence::create).transpose()?;
-        let datasets = splits
-            .iter()
-            .map(|(_, dataset)| dataset.rereadable(session))
-            .collect::<Result<Vec<_>>>()?;
+        let datasets = splits.iter().map(|(_, dataset)| dataset.rereadable(session)).collect::<Result<Vec<_>>>()?;
         let datasets: Vec<&Dataset> = datasets.iter().map(|dataset| &**dataset).collect();
         let mut inputs = Inputs::default();
         let (names, fields) = if self.fields.is_empty() {
@@ -109,15 +100,13 @@ impl Leakage {
             Collector::new(bytes, self.label.is_none(), session)?,
             Collector::new(bytes, self.group.is_some(), session)?,
         ];
-        let last_first = (0..splits.len()).rev().map(|split| {
-            self.scan(split, datasets[split], &fields[split], &mut collectors, session)
-        });
+        let last_first = (0..splits.len())
+            .rev()
+            .map(|split| self.scan(split, datasets[split], &fields[split], &mut collectors, session));
         let mut scanned = last_first.collect::<Result<Vec<_>>>()?;
         scanned.reverse();
-        if let Some(label) = self
-            .label
-            .as_ref()
-            .filter(|_| scanned.iter().all(|split| split.ledger.found.last() != Some(&true)))
+        if let Some(label) =
+            self.label.as_ref().filter(|_| scanned.iter().all(|split| split.ledger.found.last() != Some(&true)))
         {
             return Err(datasets[0].describe(0, session)?.missing(label));
         }
@@ -132,10 +121,10 @@ impl Leakage {
         };
         let splits = splits.iter().zip(scanned).map(split).collect();
         super::finish_output(None, evidence, &mut inputs)?;
-        let label_conflicts = self.label.as_ref().map(|_| Levels {
-            exact: texts.conflicts[EXACT],
-            normalized: texts.conflicts[NORMALIZED],
-        });
+        let label_conflicts = self
+            .label
+            .as_ref()
+            .map(|_| Levels { exact: texts.conflicts[EXACT], normalized: texts.conflicts[NORMALIZED] });
         Ok(LeakageReport {
             pairs,
             splits,
@@ -160,38 +149,28 @@ impl Leakage {
     ) -> Result<Scanned<'a>> {
         let mut selectors = vec![Selector::of(fields)];
         selectors.extend(self.group.as_deref().map(Selector::one));
-        selectors.extend(
-            self.label.as_deref().map(|label| Selector { optional: true, ..Selector::one(label) }),
-        );
+        selectors.extend(self.label.as_deref().map(|label| Selector { optional: true, ..Selector::one(label) }));
         let later = collectors.each_mut().map(|collector| collector.later.take_if(|_| split == 0));
         let prepare = |rows: &Rows, matcher: &mut Matcher| {
             let keys = rows.keys(0, self.matching.across_splits(), matcher);
             let no_key = keys.iter().filter(|key| **key == Key::NONE).count() as u64;
-            let labels = self
-                .label_selector()
-                .map_or(Vec::new(), |label| rows.keys(label, Matching::Normalized, matcher));
+            let labels =
+                self.label_selector().map_or(Vec::new(), |label| rows.keys(label, Matching::Normalized, matcher));
             let mut texts = Entries::keyed([screened(keys, later[0].as_ref()), Vec::new(), labels]);
-            texts.columns[EXACT] =
-                texts.rows.iter().map(|&row| rows.values[0][row as usize].key()).collect();
-            let groups = self
-                .group
-                .as_ref()
-                .map_or(Vec::new(), |_| rows.keys(1, Matching::Normalized, matcher));
+            texts.columns[EXACT] = texts.rows.iter().map(|&row| rows.values[0][row as usize].key()).collect();
+            let groups = self.group.as_ref().map_or(Vec::new(), |_| rows.keys(1, Matching::Normalized, matcher));
             (no_key, [texts, Entries::keyed([screened(groups, later[1].as_ref())])])
         };
         let mut no_key = 0;
-        let ledger = Scan::new(dataset, &selectors, session, "reading").run(
-            prepare,
-            |rows, (blank, entries)| {
-                no_key += blank;
-                let first_row = overlap::first_row_of(split) + rows.place.in_dataset;
-                collectors
-                    .iter_mut()
-                    .zip(entries)
-                    .try_for_each(|(collector, entries)| collector.add(entries, first_row))?;
-                Ok(Decision::Next)
-            },
-        )?;
+        let ledger = Scan::new(dataset, &selectors, session, "reading").run(prepare, |rows, (blank, entries)| {
+            no_key += blank;
+            let first_row = overlap::first_row_of(split) + rows.place.in_dataset;
+            collectors
+                .iter_mut()
+                .zip(entries)
+                .try_for_each(|(collector, entries)| collector.add(entries, first_row))?;
+            Ok(Decision::Next)
+        })?;
         Ok(Scanned { dataset, selectors, ledger, no_key })
     }
 
@@ -206,9 +185,7 @@ impl Leakage {
         evidence: Option<&mut Evidence>,
         session: &Session,
     ) -> Result<Findings> {
-        let order = |split: &Scanned| {
-            Mutex::new(RowOrder::new(split.ledger.rows, 0.2 / splits.len() as f64, session))
-        };
+        let order = |split: &Scanned| Mutex::new(RowOrder::new(split.ledger.rows, 0.2 / splits.len() as f64, session));
         let ordered: Vec<_> = splits.iter().filter(|_| evidence.is_some()).map(order).collect();
         let keep = |target: usize, matches: &[Match]| {
             let matches = matches.iter().map(|matched| (matched.row, matched.packed()));
@@ -220,19 +197,9 @@ impl Leakage {
             for (target, split) in splits.iter().enumerate().skip(1) {
                 let ordered = &mut *lock(&ordered[target]);
                 let record = |rows: &Rows, ()| {
-                    for matched in ordered
-                        .take(rows.numbers())?
-                        .iter()
-                        .map(|&(row, bits)| Match::unpacked(row, bits))
-                    {
+                    for matched in ordered.take(rows.numbers())?.iter().map(|&(row, bits)| Match::unpacked(row, bits)) {
                         let source = locators[matched.source].locate(matched.source_row);
-                        evidence.record(
-                            rows,
-                            matched.row,
-                            &locators[target],
-                            source,
-                            self.reason(matched),
-                        )?;
+                        evidence.record(rows, matched.row, &locators[target], source, self.reason(matched))?;
                     }
                     Ok(Decision::Next)
                 };
@@ -273,14 +240,10 @@ impl Leakage {
         groups: &Findings,
         session: &Session,
     ) -> Result<Vec<Pair>> {
-        let shown =
-            [self.excerpts(splits, texts, 0, session)?, self.excerpts(splits, groups, 1, session)?];
+        let shown = [self.excerpts(splits, texts, 0, session)?, self.excerpts(splits, groups, 1, session)?];
         let pair = |(source, target): (usize, usize)| {
-            let (text, group, target_rows) = (
-                &texts.pairs[target][source],
-                &groups.pairs[target][source],
-                splits[target].ledger.rows,
-            );
+            let (text, group, target_rows) =
+                (&texts.pairs[target][source], &groups.pairs[target][source], splits[target].ledger.rows);
             let overlap = |counts: &Counts, level: usize| Overlap {
                 rows: counts.rows[level],
                 distinct: counts.distinct[level],
@@ -288,13 +251,8 @@ impl Leakage {
             };
             let examples = |counts: &Counts, shown: &[BTreeMap<u64, Excerpt>]| {
                 let leak = |matched: &Match| {
-                    let (target, source) =
-                        (shown[target].get(&matched.row)?, shown[source].get(&matched.source_row)?);
-                    Some(Leak {
-                        target: target.clone(),
-                        source: source.clone(),
-                        reason: self.reason(*matched),
-                    })
+                    let (target, source) = (shown[target].get(&matched.row)?, shown[source].get(&matched.source_row)?);
+                    Some(Leak { target: target.clone(), source: source.clone(), reason: self.reason(*matched) })
                 };
                 counts.examples.iter().filter_map(leak).collect()
             };
@@ -324,10 +282,8 @@ fn check_names(splits: &[(String, Dataset)]) -> Result<()> {
             "leakage compares 2 to {MOST_SPLITS} splits, such as train=train.csv test=test.csv"
         )));
     }
-    let repeated = splits
-        .iter()
-        .enumerate()
-        .find(|(at, (name, _))| splits[..*at].iter().any(|(other, _)| other == name));
+    let repeated =
+        splits.iter().enumerate().find(|(at, (name, _))| splits[..*at].iter().any(|(other, _)| other == name));
     repeated.map_or(Ok(()), |(_, (name, _))| {
         Err(Error::options(format!("two splits are called {name:?}; name them as NAME=FILE")))
     })

@@ -35,12 +35,7 @@ impl Match {
     }
 
     pub(super) fn unpacked(row: u64, bits: u128) -> Self {
-        Self {
-            row,
-            source: (bits >> 65) as usize,
-            source_row: (bits >> 1) as u64,
-            exact: bits & 1 == 1,
-        }
+        Self { row, source: (bits >> 65) as usize, source_row: (bits >> 1) as u64, exact: bits & 1 == 1 }
     }
 }
 
@@ -65,10 +60,7 @@ pub(super) struct Findings {
 
 impl Findings {
     pub(super) fn new(splits: usize) -> Self {
-        Self {
-            pairs: (0..splits).map(|target| vec![Counts::default(); target]).collect(),
-            conflicts: [0; 2],
-        }
+        Self { pairs: (0..splits).map(|target| vec![Counts::default(); target]).collect(), conflicts: [0; 2] }
     }
 
     pub(super) fn add(mut self, other: Self) -> Self {
@@ -110,9 +102,7 @@ impl Level {
     fn observe(&mut self, rows: &[u64], keys: &[Key], labels: &[Key]) -> Result<()> {
         self.keys.add_each(keys, |at, id, new| {
             let next = self.chains.get(id).copied();
-            if next.is_none_or(|head| {
-                split_of(self.sightings[head as usize].row) != split_of(rows[at])
-            }) {
+            if next.is_none_or(|head| split_of(self.sightings[head as usize].row) != split_of(rows[at])) {
                 self.chains.extend(new.then_some(0));
                 self.chains[id] = self.sightings.len() as u32;
                 self.sightings.push(Sighting {
@@ -127,12 +117,8 @@ impl Level {
 
     /// The key's first row in each split before that of `row`, and whether `row` is its first there.
     fn earlier(&self, key: Option<&Key>, row: u64) -> (impl Iterator<Item = &Sighting>, bool) {
-        let head = key
-            .and_then(|key| self.keys.find(*key))
-            .map(|id| &self.sightings[self.chains[id] as usize]);
-        let chain = || {
-            std::iter::successors(head, |sighting| Some(&self.sightings[sighting.next? as usize]))
-        };
+        let head = key.and_then(|key| self.keys.find(*key)).map(|id| &self.sightings[self.chains[id] as usize]);
+        let chain = || std::iter::successors(head, |sighting| Some(&self.sightings[sighting.next? as usize]));
         (
             chain().filter(move |sighting| split_of(sighting.row) < split_of(row)),
             chain().any(|sighting| sighting.row == row),
@@ -150,9 +136,7 @@ pub(super) fn compare(
     let mut levels = [Level::default(), Level::default()];
     keys.read(part, |entries| {
         let mut columns = levels.iter_mut().zip(&entries.columns);
-        columns.try_for_each(|(level, keys)| {
-            level.observe(&entries.rows, keys, &entries.columns[LABEL])
-        })
+        columns.try_for_each(|(level, keys)| level.observe(&entries.rows, keys, &entries.columns[LABEL]))
     })?;
     let mut findings = Findings::new(splits);
     findings.conflicts = levels.each_ref().map(|level| level.labels.found.texts);
@@ -173,11 +157,9 @@ pub(super) fn compare(
                 counts.distinct[NORMALIZED] += u64::from(is_first);
                 counts.rows[EXACT] += u64::from(equal.is_some());
                 counts.distinct[EXACT] += u64::from(equal.is_some() && is_first_equal);
-                counts.other_label += u64::from(
-                    label.is_some_and(|label| ![*label, Key::NONE].contains(&closest.label)),
-                );
-                let (row, source_row) =
-                    (row - first_row_of(target), closest.row - first_row_of(source));
+                counts.other_label +=
+                    u64::from(label.is_some_and(|label| ![*label, Key::NONE].contains(&closest.label)));
+                let (row, source_row) = (row - first_row_of(target), closest.row - first_row_of(source));
                 let matched = Match { row, source, source_row, exact: equal.is_some() };
                 if is_first && counts.examples.len() < EXAMPLES {
                     counts.examples.push(matched);
@@ -185,9 +167,7 @@ pub(super) fn compare(
                 matches[target].push(matched);
             }
         }
-        for (target, matches) in
-            matches.iter_mut().enumerate().filter(|(_, matches)| !matches.is_empty())
-        {
+        for (target, matches) in matches.iter_mut().enumerate().filter(|(_, matches)| !matches.is_empty()) {
             found(target, &std::mem::take(matches))?;
         }
         Ok(())

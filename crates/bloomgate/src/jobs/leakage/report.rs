@@ -26,10 +26,7 @@ impl LeakageReport {
     /// Whether the leaked rows of any pair go over `limit`, by text or by group.
     pub fn exceeds(&self, limit: Limit) -> bool {
         self.pairs.iter().any(|pair| {
-            [&pair.normalized]
-                .into_iter()
-                .chain(&pair.group)
-                .any(|leak| limit.is_exceeded(leak.rows, pair.target_rows))
+            [&pair.normalized].into_iter().chain(&pair.group).any(|leak| limit.is_exceeded(leak.rows, pair.target_rows))
         })
     }
 }

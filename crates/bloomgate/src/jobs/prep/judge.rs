@@ -63,8 +63,7 @@ impl Judge {
     }
 
     pub(super) fn add_reference(&mut self, entries: &Entries) -> Result<()> {
-        let add =
-            |at: usize, _, new: bool| self.reference_rows.extend(new.then(|| entries.rows[at]));
+        let add = |at: usize, _, new: bool| self.reference_rows.extend(new.then(|| entries.rows[at]));
         Ok(self.reference.add_each(&entries.columns[KEY], add)?)
     }
 
@@ -90,21 +89,16 @@ impl Judge {
         self.labels.observe(rows, texts, &entries.columns[LABEL])?;
 
         let mut dropped = Vec::with_capacity(rows.len() / 2);
-        self.seen.add_each(&entries.columns[KEY], |at, id, new| {
-            match (new, self.names_winners) {
-                (true, true) => self.winners.push(rows[at]),
-                (true, false) => {}
-                (false, true) if self.winners[id] == rows[at] => {}
-                (false, _) => dropped
-                    .push((rows[at], Cause::Copy(self.winners.get(id).copied().unwrap_or(0)))),
-            }
+        self.seen.add_each(&entries.columns[KEY], |at, id, new| match (new, self.names_winners) {
+            (true, true) => self.winners.push(rows[at]),
+            (true, false) => {}
+            (false, true) if self.winners[id] == rows[at] => {}
+            (false, _) => dropped.push((rows[at], Cause::Copy(self.winners.get(id).copied().unwrap_or(0)))),
         })?;
         if !self.reference_rows.is_empty() {
             // The kept copy of a leaked row is dropped too, so the leak is the cause for all of them.
             let copies = std::mem::take(&mut dropped);
-            self.reference.find_each(wider, |at, id| {
-                dropped.push((rows[at], Cause::Leak(self.reference_rows[id])))
-            });
+            self.reference.find_each(wider, |at, id| dropped.push((rows[at], Cause::Leak(self.reference_rows[id]))));
             dropped.extend(copies);
             dropped.sort_by_key(|(row, _)| *row);
             dropped.dedup_by_key(|(row, _)| *row);

@@ -77,32 +77,19 @@ impl PrepReport {
 impl Prep {
     /// Finds the rows to drop and writes the others. After an error, no file has changed.
     pub fn run(&self, dataset: &Dataset, session: &Session) -> Result<PrepReport> {
-        let output = Output::new(
-            dataset,
-            &self.write,
-            Style { mark: self.mark, terminate: false },
-            session,
-        )?;
+        let output = Output::new(dataset, &self.write, Style { mark: self.mark, terminate: false }, session)?;
         let outputs = output.iter().flat_map(Output::paths).chain(self.dropped.as_deref());
         let inputs: Vec<_> = [dataset].into_iter().chain(&self.against).collect();
         check_distinct(outputs, self.write == Destination::Stdout, &inputs)?;
         let mut evidence = self.dropped.as_deref().map(Evidence::create).transpose()?;
 
         let dataset = &*dataset.rereadable(session)?;
-        let against =
-            self.against.as_ref().map(|against| against.rereadable(session)).transpose()?;
+        let against = self.against.as_ref().map(|against| against.rereadable(session)).transpose()?;
         let fields = match against.as_deref() {
             Some(against) if self.fields.is_empty() => sole_column(dataset, against, session)?,
             _ => self.fields.clone(),
         };
-        let passes = passes::Passes::new(
-            self,
-            &fields,
-            dataset,
-            against.as_deref(),
-            output.as_ref(),
-            session,
-        );
+        let passes = passes::Passes::new(self, &fields, dataset, against.as_deref(), output.as_ref(), session);
         let mut report = passes.run(evidence.as_mut())?;
         report.written = super::finish_output(output, evidence, &mut report.inputs)?;
         Ok(PrepReport { fields: self.fields.clone(), matching: self.matching, ..report })

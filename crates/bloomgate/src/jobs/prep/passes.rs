@@ -43,11 +43,7 @@ struct Recorder<'a> {
 }
 
 impl Recorder<'_> {
-    fn record(
-        &mut self,
-        rows: &Rows,
-        dropped: impl IntoIterator<Item = (u64, Cause)>,
-    ) -> Result<Decision> {
+    fn record(&mut self, rows: &Rows, dropped: impl IntoIterator<Item = (u64, Cause)>) -> Result<Decision> {
         self.own.follow(rows);
         self.chunks += 1;
         self.rows = rows.numbers().end;
@@ -96,8 +92,7 @@ impl<'a> Passes<'a> {
         };
         let label = prep.label.as_deref().map(Selector::one).map(&mut add);
         let except = prep.label.clone().filter(|_| fields.is_empty());
-        let unlabelled_row =
-            except.map(|label| add(Selector { except: vec![label], ..Selector::default() }));
+        let unlabelled_row = except.map(|label| add(Selector { except: vec![label], ..Selector::default() }));
         let rank = prep.keep.field().map(Selector::one).map(add);
         Self { prep, dataset, against, output, session, selectors, label, unlabelled_row, rank }
     }
@@ -112,20 +107,15 @@ impl<'a> Passes<'a> {
             chunks: 0,
             rows: 0,
         };
-        let streamed =
-            if self.prep.keep == Keep::First { self.stream(&mut recorder)? } else { None };
+        let streamed = if self.prep.keep == Keep::First { self.stream(&mut recorder)? } else { None };
         let Outcome { ledger, reference, keyed, conflicts } =
             streamed.map_or_else(|| self.partition(&mut recorder), Ok)?;
 
         let numbers = conflicts.examples.iter().flat_map(|(other, first)| [*first, *other]);
-        let show =
-            |rows: &Rows, row| Excerpt::of(rows, row, self.unlabelled_row.unwrap_or(0), self.label);
+        let show = |rows: &Rows, row| Excerpt::of(rows, row, self.unlabelled_row.unwrap_or(0), self.label);
         let shown = look_up(self.dataset, (&self.selectors, &ledger), numbers, self.session, show)?;
         let conflict = |(other, first): &(u64, u64)| {
-            Some(LabelConflict {
-                first: shown.get(first)?.clone(),
-                other: shown.get(other)?.clone(),
-            })
+            Some(LabelConflict { first: shown.get(first)?.clone(), other: shown.get(other)?.clone() })
         };
         let mut report = PrepReport {
             rows: ledger.rows,
@@ -138,18 +128,14 @@ impl<'a> Passes<'a> {
         };
         if let Some(mut reference) = reference.map(|ledger| ledger.inputs) {
             report.inputs.notes.append(&mut reference.notes);
-            let skipped =
-                format!("{} malformed rows of the --against data were skipped", reference.bad_rows);
+            let skipped = format!("{} malformed rows of the --against data were skipped", reference.bad_rows);
             report.inputs.notes.extend((reference.bad_rows > 0).then_some(skipped));
         }
         Ok(report)
     }
 
     fn judge(&self) -> Judge {
-        Judge::new(
-            self.prep.dropped.is_some() || self.prep.keep != Keep::First,
-            self.unlabelled_row.is_some(),
-        )
+        Judge::new(self.prep.dropped.is_some() || self.prep.keep != Keep::First, self.unlabelled_row.is_some())
     }
 
     /// Fails with the position of a row whose rank cannot be read.
@@ -160,17 +146,10 @@ impl<'a> Passes<'a> {
             None if self.against.is_some() && across != level => rows.keys(0, across, matcher),
             None => Vec::new(),
         };
-        let labels =
-            self.label.map_or(Vec::new(), |label| rows.keys(label, Matching::Normalized, matcher));
+        let labels = self.label.map_or(Vec::new(), |label| rows.keys(label, Matching::Normalized, matcher));
         let ranks = self.rank.iter().flat_map(|&rank| rows.values[rank].iter().enumerate());
-        let ranks =
-            ranks.map(|(row, value)| self.prep.keep.rank(*value).map(Key::from_bits).ok_or(row));
-        Ok(Entries::keyed([
-            rows.keys(0, level, matcher),
-            wider,
-            labels,
-            ranks.collect::<Result<_, _>>()?,
-        ]))
+        let ranks = ranks.map(|(row, value)| self.prep.keep.rank(*value).map(Key::from_bits).ok_or(row));
+        Ok(Entries::keyed([rows.keys(0, level, matcher), wider, labels, ranks.collect::<Result<_, _>>()?]))
     }
 
     fn scan_entries(
@@ -183,17 +162,17 @@ impl<'a> Passes<'a> {
             |rows, entries| {
                 let entries = entries.map_err(|row| {
                     let value = crate::error::quoted(&Excerpt::of(rows, row, self.selectors.len() - 1, None).value);
-                    rows.error(row, format!("--keep needs a number such as 1234.5 or a date such as 2024-01-31, not {value}"))
+                    rows.error(
+                        row,
+                        format!("--keep needs a number such as 1234.5 or a date such as 2024-01-31, not {value}"),
+                    )
                 })?;
                 take(rows, entries.starting_at(rows.place.in_dataset))
             },
         )
     }
 
-    fn scan_reference(
-        &self,
-        mut take: impl FnMut(Entries) -> Result<Decision> + Send,
-    ) -> Result<Option<Ledger>> {
+    fn scan_reference(&self, mut take: impl FnMut(Entries) -> Result<Decision> + Send) -> Result<Option<Ledger>> {
         let Some(against) = self.against else { return Ok(None) };
         let keys = |rows: &Rows, matcher: &mut Matcher| {
             Entries::keyed([rows.keys(0, self.prep.matching.across_splits(), matcher)])
@@ -221,12 +200,7 @@ impl<'a> Passes<'a> {
             keyed += entries.len() as u64;
             recorder.record(rows, judge.judge(&entries)?)
         })?;
-        Ok(ledger.complete.then(|| Outcome {
-            ledger,
-            reference,
-            keyed,
-            conflicts: judge.into_conflicts(),
-        }))
+        Ok(ledger.complete.then(|| Outcome { ledger, reference, keyed, conflicts: judge.into_conflicts() }))
     }
 
     fn partition(&self, recorder: &mut Recorder) -> Result<Outcome> {
@@ -234,9 +208,7 @@ impl<'a> Passes<'a> {
         let bytes = self.dataset.bytes().max(self.against.and_then(Dataset::bytes));
         let (mut keys, mut keyed) = (Partitions::for_keys(bytes, 0.4, session), 0);
         let mut references = keys.alike(0.1, session);
-        let reference = self.scan_reference(|entries| {
-            references.add(&entries, judge::KEY).map(|()| Decision::Next)
-        })?;
+        let reference = self.scan_reference(|entries| references.add(&entries, judge::KEY).map(|()| Decision::Next))?;
         let ledger = self.scan_entries(None, |_, entries| {
             keyed += entries.len() as u64;
             keys.add(&entries, judge::widest(&entries)).map(|()| Decision::Next)
@@ -251,8 +223,7 @@ impl<'a> Passes<'a> {
                 keys.read(part, |entries| judge.rank(entries))?;
             }
             keys.read(part, |entries| {
-                let found =
-                    judge.judge(entries)?.into_iter().filter(|(row, _)| *row >= recorder.rows);
+                let found = judge.judge(entries)?.into_iter().filter(|(row, _)| *row >= recorder.rows);
                 lock(&dropped).add(found.map(|(row, cause)| (row, cause.into())))
             })?;
             Ok(judge.into_conflicts())
@@ -264,15 +235,11 @@ impl<'a> Passes<'a> {
         (recorder.own, recorder.reference) =
             (ledger.locator(), reference.as_ref().map(Ledger::locator).unwrap_or_default());
         let (dropped, done) = (&mut *lock(&dropped), recorder.chunks);
-        let scan =
-            Scan::new(self.dataset, &self.selectors[..1], session, "writing").writing(self.output);
+        let scan = Scan::new(self.dataset, &self.selectors[..1], session, "writing").writing(self.output);
         scan.revisiting(&ledger, &|chunk, _| chunk >= done).run(
             |_, _| (),
             |rows, ()| {
-                recorder.record(
-                    rows,
-                    dropped.take(rows.numbers())?.iter().map(|&(row, cause)| (row, cause.into())),
-                )
+                recorder.record(rows, dropped.take(rows.numbers())?.iter().map(|&(row, cause)| (row, cause.into())))
             },
         )?;
         Ok(Outcome { ledger, reference, keyed, conflicts })

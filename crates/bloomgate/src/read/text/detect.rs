@@ -18,15 +18,10 @@ pub(super) fn source(
 ) -> Result<Option<Source>> {
     let body = sample.strip_prefix(BOM).unwrap_or(sample);
     if let [0, b' '..=b'~', 0, ..] | [b' '..=b'~', 0, _, 0, ..] = body {
-        return Err(Error::data(
-            name,
-            Some(1),
-            "this looks like UTF-16; pass --encoding utf-16le or utf-16be",
-        ));
+        return Err(Error::data(name, Some(1), "this looks like UTF-16; pass --encoding utf-16le or utf-16be"));
     }
     let Some(newline) = newline(body, complete) else { return Ok(None) };
-    let whole_lines =
-        if complete { body.len() } else { memchr::memrchr(newline, body).map_or(0, |at| at + 1) };
+    let whole_lines = if complete { body.len() } else { memchr::memrchr(newline, body).map_or(0, |at| at + 1) };
     let filled = || {
         let lines = lines::split(&body[..whole_lines], newline).map(|line| &body[line.content()]);
         lines.filter(|line| !line.trim_ascii().is_empty())
@@ -44,14 +39,7 @@ pub(super) fn source(
         newline,
         encoding: None,
     };
-    let mut source = Source {
-        index: 0,
-        name: name.into(),
-        format,
-        columns: Vec::new(),
-        notes: Vec::new(),
-        text: None,
-    };
+    let mut source = Source { index: 0, name: name.into(), format, columns: Vec::new(), notes: Vec::new(), text: None };
     match format {
         Format::Jsonl => source.columns = json::keys(filled()),
         Format::Txt => {
@@ -82,11 +70,7 @@ fn guess(first_line: &[u8], reading: &Reading) -> Format {
     let names_fields = reading.selectors.iter().any(|selector| !selector.fields.is_empty());
     if json::is_object(first_line) {
         Format::Jsonl
-    } else if names_fields
-        || options.delimiter.is_some()
-        || options.quoting.is_some()
-        || options.no_header
-    {
+    } else if names_fields || options.delimiter.is_some() || options.quoting.is_some() || options.no_header {
         Format::Csv
     } else {
         Format::Txt

@@ -22,8 +22,7 @@ fn parser(text: &[u8]) -> Jiter<'_> {
 
 pub(super) fn is_object(text: &[u8]) -> bool {
     let mut json = parser(text);
-    json.peek().is_ok_and(|peek| peek == Peek::Object)
-        && json.next_skip().and_then(|()| json.finish()).is_ok()
+    json.peek().is_ok_and(|peek| peek == Peek::Object) && json.next_skip().and_then(|()| json.finish()).is_ok()
 }
 
 /// The keys of the first rows, in order of appearance.
@@ -46,11 +45,7 @@ pub(super) fn keys<'a>(rows: impl Iterator<Item = &'a [u8]>) -> Vec<String> {
     keys
 }
 
-pub(super) fn parse<'a>(
-    text: &'a [u8],
-    spans: impl Iterator<Item = Span>,
-    rows: &mut Rows<'a>,
-) -> Result<()> {
+pub(super) fn parse<'a>(text: &'a [u8], spans: impl Iterator<Item = Span>, rows: &mut Rows<'a>) -> Result<()> {
     let valid = is_utf8(text);
     let mut reader = RowReader::new(rows)?;
     for span in spans {
@@ -112,10 +107,7 @@ impl<'a> RowReader<'a> {
     fn read(&mut self, row: &'a [u8], rows: &mut Rows<'a>) -> Result<Parsed<()>> {
         if row.trim_ascii_start()[0] != b'{' {
             let mut json = parser(row);
-            let value = self
-                .values
-                .read(&mut json, row, rows)
-                .and_then(|value| json.finish().map(|()| value));
+            let value = self.values.read(&mut json, row, rows).and_then(|value| json.finish().map(|()| value));
             return Ok(value.map(|value| {
                 self.bare.mark_found(&mut rows.found);
                 rows.push(&self.bare, &[value]);
@@ -134,23 +126,16 @@ impl<'a> RowReader<'a> {
 
     /// Reads the cells, skipping those that the last header did not need for as long as the keys
     /// agree with it. If they part from it, says after how many.
-    fn read_members(
-        &mut self,
-        row: &'a [u8],
-        rows: &mut Rows<'a>,
-        trust_last: bool,
-    ) -> Parsed<Option<usize>> {
+    fn read_members(&mut self, row: &'a [u8], rows: &mut Rows<'a>, trust_last: bool) -> Parsed<Option<usize>> {
         let mut json = Jiter::with_tape(row, std::mem::take(&mut self.tape)).with_allow_inf_nan();
         let expected = &self.last.names;
         let mut parted = (!trust_last).then_some(0);
         self.cells.clear();
         self.names.clear();
-        let mut key = json.next_object_bytes()?;
+        let mut key = json.next_object()?.map(str::as_bytes);
         while let Some(name) = key {
             let column = self.cells.len();
-            if parted.is_some()
-                || expected.get(column).is_none_or(|expected| expected.as_bytes() != name)
-            {
+            if parted.is_some() || expected.get(column).is_none_or(|expected| expected.as_bytes() != name) {
                 parted.get_or_insert(column);
                 self.names.push(lend(name, row, rows));
             }
@@ -159,7 +144,7 @@ impl<'a> RowReader<'a> {
             } else {
                 json.next_skip().map(|()| Value::Null)?
             });
-            key = json.next_key_bytes()?;
+            key = json.next_key()?.map(str::as_bytes);
         }
         json.finish()?;
         self.tape = json.into_tape();
@@ -169,16 +154,11 @@ impl<'a> RowReader<'a> {
     /// Makes the header of the row just read the last one, and returns the one before.
     fn switch_header(&mut self, rows: &mut Rows<'a>) -> Result<Rc<Header>> {
         let shared = &self.last.names[..self.cells.len() - self.names.len()];
-        self.names
-            .splice(..0, shared.iter().map(|name| &*rows.arena.alloc_slice_copy(name.as_bytes())));
+        self.names.splice(..0, shared.iter().map(|name| &*rows.arena.alloc_slice_copy(name.as_bytes())));
         let header = match self.known.get(&self.names) {
             Some(header) => header.clone(),
             None => {
-                let names: Vec<_> = self
-                    .names
-                    .iter()
-                    .map(|name| String::from_utf8_lossy(name).into_owned())
-                    .collect();
+                let names: Vec<_> = self.names.iter().map(|name| String::from_utf8_lossy(name).into_owned()).collect();
                 let header = Rc::new(Header { plan: plan(rows, &names, RowKind::Nested)?, names });
                 header.plan.mark_found(&mut rows.found);
                 self.known.insert(self.names.clone(), header.clone());
@@ -197,8 +177,7 @@ fn plan(rows: &Rows, names: &[String], kind: RowKind) -> Result<Plan> {
 #[inline]
 fn lend<'a>(text: &[u8], row: &'a [u8], rows: &Rows<'a>) -> &'a [u8] {
     let offset = text.as_ptr().addr().wrapping_sub(row.as_ptr().addr());
-    row.get(offset..offset.wrapping_add(text.len()))
-        .unwrap_or_else(|| rows.arena.alloc_slice_copy(text))
+    row.get(offset..offset.wrapping_add(text.len())).unwrap_or_else(|| rows.arena.alloc_slice_copy(text))
 }
 
 #[derive(Default)]
@@ -208,12 +187,7 @@ struct ValueReader {
 
 impl ValueReader {
     #[inline]
-    fn read<'a>(
-        &mut self,
-        json: &mut Jiter,
-        row: &'a [u8],
-        rows: &mut Rows<'a>,
-    ) -> Parsed<Value<'a>> {
+    fn read<'a>(&mut self, json: &mut Jiter, row: &'a [u8], rows: &mut Rows<'a>) -> Parsed<Value<'a>> {
         let peek = json.peek()?;
         if peek == Peek::Array || peek == Peek::Object {
             rows.encoder.clear();
@@ -226,7 +200,7 @@ impl ValueReader {
     #[inline]
     fn scalar<'s>(&'s mut self, json: &'s mut Jiter, peek: Peek) -> Parsed<Option<&'s [u8]>> {
         Ok(Some(match peek {
-            Peek::String => json.known_bytes()?,
+            Peek::String => json.known_str()?.as_bytes(),
             Peek::Null => return json.known_null().map(|()| None),
             Peek::True | Peek::False if json.known_bool(peek)? => b"true",
             Peek::True | Peek::False => b"false",
@@ -242,13 +216,7 @@ impl ValueReader {
         }))
     }
 
-    fn encode(
-        &mut self,
-        json: &mut Jiter,
-        peek: Peek,
-        encoder: &mut Encoder,
-        depth: usize,
-    ) -> Parsed<()> {
+    fn encode(&mut self, json: &mut Jiter, peek: Peek, encoder: &mut Encoder, depth: usize) -> Parsed<()> {
         match peek {
             Peek::Array | Peek::Object if depth >= MAX_NESTING => {
                 let error_type = JiterErrorType::JsonError(JsonErrorType::RecursionLimitExceeded);
@@ -265,12 +233,12 @@ impl ValueReader {
             }
             Peek::Object => {
                 let object = encoder.open_object();
-                let mut key = json.next_object_bytes()?;
+                let mut key = json.next_object()?.map(str::as_bytes);
                 while let Some(name) = key {
                     encoder.name(name);
                     let peek = json.peek()?;
                     self.encode(json, peek, encoder, depth + 1)?;
-                    key = json.next_key_bytes()?;
+                    key = json.next_key()?.map(str::as_bytes);
                 }
                 encoder.close(object);
             }

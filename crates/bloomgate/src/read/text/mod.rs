@@ -20,7 +20,8 @@ use crate::{Error, Result};
 /// How much of a file is looked at to learn its layout.
 const SAMPLE_BYTES: usize = 128 << 10;
 
-const NOT_UTF8: &str = "this is not valid text; if the file is not UTF-8, name its encoding with --encoding, such as latin1";
+const NOT_UTF8: &str =
+    "this is not valid text; if the file is not UTF-8, name its encoding with --encoding, such as latin1";
 
 /// What is needed to write rows back as they came.
 #[derive(Debug, Clone)]
@@ -70,12 +71,8 @@ impl TextChunk {
     pub(super) fn parse<'a>(&'a self, rows: &mut Rows<'a>) -> Result<()> {
         match self.syntax {
             Syntax::Table(dialect) => csv::parse(self.bytes(), dialect, rows),
-            Syntax::JsonLines => {
-                json::parse(self.bytes(), lines::split(self.bytes(), self.newline), rows)
-            }
-            Syntax::Lines { maybe_table } => {
-                lines::parse(self.bytes(), self.newline, maybe_table, rows)
-            }
+            Syntax::JsonLines => json::parse(self.bytes(), lines::split(self.bytes(), self.newline), rows),
+            Syntax::Lines { maybe_table } => lines::parse(self.bytes(), self.newline, maybe_table, rows),
         }
     }
 }
@@ -104,10 +101,7 @@ impl Pending {
     /// Reads until it holds `wanted` bytes. If `live`, it stops early when a pipe has paused, once
     /// it holds more than the `stale` bytes that are known not to be enough.
     fn fill(&mut self, wanted: usize, live: bool, stale: usize) -> io::Result<()> {
-        while !self.ended
-            && self.length < wanted
-            && !(live && self.length > stale && self.stream.is_idle())
-        {
+        while !self.ended && self.length < wanted && !(live && self.length > stale && self.stream.is_idle()) {
             // In steps, so that a small file does not pay for clearing a large buffer.
             let room = wanted.min(self.buffer.len().max(4 * self.length).max(16 << 10));
             if self.buffer.len() < room {
@@ -149,16 +143,12 @@ impl Pending {
         loop {
             self.fill(wanted, live, stale).in_file(name)?;
             let window = self.length.min(wanted);
-            if let Some(found) =
-                attempt(&self.buffer[..window], self.ended && window == self.length)?
-            {
+            if let Some(found) = attempt(&self.buffer[..window], self.ended && window == self.length)? {
                 return Ok(found);
             }
             if window > MAX_ROW_BYTES {
                 let limit = MAX_ROW_BYTES >> 20;
-                let problem = format!(
-                    "this row is longer than the limit of {limit} MiB; is a quote left open?"
-                );
+                let problem = format!("this row is longer than the limit of {limit} MiB; is a quote left open?");
                 return Err(Error::data(name, Some(line), problem));
             }
             // A long row is not searched again at every pause of the pipe.
@@ -189,10 +179,9 @@ pub(super) fn open(
     let stream = TextStream::open(input, reading)?;
     let encoding = stream.encoding;
     let mut pending = Pending { stream, buffer: std::mem::take(spare), length: 0, ended: false };
-    let mut source =
-        pending.until(SAMPLE_BYTES, reading.live, (&input.name, 1), |sample, complete| {
-            detect::source(&input.name, format, sample, complete, reading)
-        })?;
+    let mut source = pending.until(SAMPLE_BYTES, reading.live, (&input.name, 1), |sample, complete| {
+        detect::source(&input.name, format, sample, complete, reading)
+    })?;
     source.index = index;
     let layout = source.text.as_mut().expect("a text format");
     layout.encoding = encoding;
@@ -200,25 +189,15 @@ pub(super) fn open(
     let line = 1 + count(newline, &pending.text()[..skipped]);
     pending.buffer.copy_within(skipped..pending.length, 0);
     pending.length -= skipped;
-    Ok(Box::new(TextReader {
-        pending,
-        source: Arc::new(source),
-        syntax,
-        newline,
-        line,
-        started: false,
-    }))
+    Ok(Box::new(TextReader { pending, source: Arc::new(source), syntax, newline, line, started: false }))
 }
 
 impl Reader for TextReader {
     fn read(&mut self, reading: &Reading, spare: &mut Vec<u8>) -> Result<Step> {
         let (syntax, newline, source) = (&mut self.syntax, self.newline, self.source.clone());
         let size = reading.session.chunk_size();
-        let (length, ends_input) = self.pending.until(
-            size,
-            reading.live,
-            (&source.name, self.line),
-            |text, complete| {
+        let (length, ends_input) =
+            self.pending.until(size, reading.live, (&source.name, self.line), |text, complete| {
                 if let Syntax::Table(dialect) = syntax {
                     dialect.settle_quoting(text, complete);
                 }
@@ -228,11 +207,9 @@ impl Reader for TextReader {
                     _ => memchr::memrchr(newline, text).map(|at| at + 1),
                 };
                 Ok(cut.map(|cut| (cut, complete)))
-            },
-        )?;
+            })?;
         let buffer = self.pending.take(length, std::mem::take(spare));
-        let text =
-            TextChunk { buffer, length, first_line: self.line, syntax: self.syntax, newline };
+        let text = TextChunk { buffer, length, first_line: self.line, syntax: self.syntax, newline };
         self.line += text.line_breaks(0..length);
         let starts_input = !std::mem::replace(&mut self.started, true);
         let chunk = Chunk { source, body: Body::Text(text), starts_input, ends_input };

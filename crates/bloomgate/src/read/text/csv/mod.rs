@@ -28,12 +28,7 @@ pub(crate) struct Dialect {
 impl Dialect {
     fn new(delimiter: u8, quoting: Option<Quoting>) -> Self {
         let guessed = quoting.is_none() && delimiter == b'\t';
-        Self {
-            delimiter,
-            padded: false,
-            quoting: quoting.or((!guessed).then_some(Quoting::Double)),
-            guessed,
-        }
+        Self { delimiter, padded: false, quoting: quoting.or((!guessed).then_some(Quoting::Double)), guessed }
     }
 
     /// Whether rows of the two can stand in one file.
@@ -63,23 +58,20 @@ impl Dialect {
 }
 
 pub(super) fn leaves_quote_open(line: &[u8], dialect: Dialect) -> bool {
-    super::count(b'"', line) % 2 == 1
-        && Tokens::new(line, dialect, true).next_row().is_some_and(|row| row.broken)
+    super::count(b'"', line) % 2 == 1 && Tokens::new(line, dialect, true).next_row().is_some_and(|row| row.broken)
 }
 
 /// Whether `cells` fit a header of `width` columns, of which the first `named` must be there.
 /// Spreadsheets add and drop empty cells at the end of a row.
 #[inline]
 fn fits(cells: &[Cell], named: usize, width: usize) -> bool {
-    cells.len() == width
-        || (cells.len() >= named && cells.iter().skip(width).all(|cell| cell.is_blank()))
+    cells.len() == width || (cells.len() >= named && cells.iter().skip(width).all(|cell| cell.is_blank()))
 }
 
 /// A row of nothing, or of bare separators. `""` alone is how pandas writes one missing value.
 #[inline]
 fn is_blank(cells: &[Cell]) -> bool {
-    cells.iter().all(|cell| cell.is_blank())
-        && (cells.len() > 1 || cells[0].wrapping == Wrapping::Bare)
+    cells.iter().all(|cell| cell.is_blank()) && (cells.len() > 1 || cells[0].wrapping == Wrapping::Bare)
 }
 
 pub(super) fn parse<'a>(text: &'a [u8], dialect: Dialect, rows: &mut Rows<'a>) -> Result<()> {
@@ -87,8 +79,7 @@ pub(super) fn parse<'a>(text: &'a [u8], dialect: Dialect, rows: &mut Rows<'a>) -
     let plan = Plan::for_header(rows.reading.selectors, RowKind::Flat, source)?;
     plan.mark_found(&mut rows.found);
     let width = source.columns.len();
-    let named =
-        source.columns.iter().rposition(|name| !name.is_empty()).map_or(width, |last| last + 1);
+    let named = source.columns.iter().rposition(|name| !name.is_empty()).map_or(width, |last| last + 1);
     let needed: Vec<_> = (0..width).filter(|&column| plan.needed[column]).collect();
     let valid = is_utf8(text);
 
@@ -131,7 +122,8 @@ pub(super) fn parse<'a>(text: &'a [u8], dialect: Dialect, rows: &mut Rows<'a>) -
 #[cold]
 fn describe(row: Row, cells: usize, width: usize, dialect: Dialect) -> String {
     if row.broken {
-        return "a quote opens a cell and none closes it; if quotes are plain text in this file, pass --quoting none".into();
+        return "a quote opens a cell and none closes it; if quotes are plain text in this file, pass --quoting none"
+            .into();
     }
     if cells == width {
         return "these lines are either one row with a quoted line break or several rows; pass --quoting double or --quoting none".into();
@@ -141,7 +133,5 @@ fn describe(row: Row, cells: usize, width: usize, dialect: Dialect) -> String {
         _ => "check its quotes, or pass --delimiter if the separator is wrong",
     };
     let (delimiter, plural) = (char::from(dialect.delimiter), if cells == 1 { "" } else { "s" });
-    format!(
-        "this row has {cells} cell{plural} between {delimiter:?} where the table has {width}; {cure}"
-    )
+    format!("this row has {cells} cell{plural} between {delimiter:?} where the table has {width}; {cure}")
 }

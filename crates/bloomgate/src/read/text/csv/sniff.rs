@@ -27,10 +27,7 @@ impl Line<'_> {
     }
 
     fn has_all(&self, fields: &[String]) -> bool {
-        !fields.is_empty()
-            && fields
-                .iter()
-                .all(|field| self.cells.iter().any(|cell| fold_name(&cell.text()) == *field))
+        !fields.is_empty() && fields.iter().all(|field| self.cells.iter().any(|cell| fold_name(&cell.text()) == *field))
     }
 
     fn could_be_header(&self) -> bool {
@@ -41,12 +38,10 @@ impl Line<'_> {
 /// Short, different from each other, and not numbers. The first may be pandas' unnamed index.
 fn could_be_names(cells: &[Cell]) -> bool {
     let mut names = HashSet::new();
-    cells.iter().skip(usize::from(cells.first().is_some_and(|first| first.is_blank()))).all(
-        |cell| {
-            let name = cell.text();
-            name.len() <= 80 && name.contains(char::is_alphabetic) && names.insert(name)
-        },
-    )
+    cells.iter().skip(usize::from(cells.first().is_some_and(|first| first.is_blank()))).all(|cell| {
+        let name = cell.text();
+        name.len() <= 80 && name.contains(char::is_alphabetic) && names.insert(name)
+    })
 }
 
 /// The value that occurs most, and of several such, the largest.
@@ -66,24 +61,13 @@ struct Attempt<'a> {
 }
 
 impl<'a> Attempt<'a> {
-    fn new(
-        text: &'a [u8],
-        mut dialect: Dialect,
-        complete: bool,
-        fields: &[String],
-        no_header: bool,
-    ) -> Self {
+    fn new(text: &'a [u8], mut dialect: Dialect, complete: bool, fields: &[String], no_header: bool) -> Self {
         dialect.settle_quoting(text, complete);
         let read = |dialect| {
-            let (mut tokens, mut lines, mut blank_above) =
-                (Tokens::new(text, dialect, complete), Vec::new(), false);
+            let (mut tokens, mut lines, mut blank_above) = (Tokens::new(text, dialect, complete), Vec::new(), false);
             while let Some(row) = tokens.next_row().filter(|_| lines.len() < SAMPLE_ROWS) {
                 let blank = is_blank(&tokens.cells);
-                lines.extend((!blank).then(|| Line {
-                    row,
-                    cells: tokens.cells.clone(),
-                    blank_above,
-                }));
+                lines.extend((!blank).then(|| Line { row, cells: tokens.cells.clone(), blank_above }));
                 blank_above = blank;
             }
             let top = if no_header { 0 } else { find_header(&lines, fields) };
@@ -93,8 +77,7 @@ impl<'a> Attempt<'a> {
         let padded = read(Dialect { padded: dialect.delimiter != b' ', ..dialect });
         let table = &padded.lines[padded.top..];
         let is_padded = |line: &Line| line.filled() > 1 && !line.row.tight;
-        let all_padded =
-            table.first().is_some_and(is_padded) && table.iter().all(|line| !line.row.tight);
+        let all_padded = table.first().is_some_and(is_padded) && table.iter().all(|line| !line.row.tight);
         if all_padded { padded } else { read(dialect) }
     }
 
@@ -106,16 +89,14 @@ impl<'a> Attempt<'a> {
     fn fit(&self) -> usize {
         let table = &self.lines[self.top..];
         let named = table.first().map_or(0, Line::filled);
-        let fitting =
-            table.iter().filter(|line| !line.row.broken && fits(&line.cells, named, self.width()));
+        let fitting = table.iter().filter(|line| !line.row.broken && fits(&line.cells, named, self.width()));
         10 * fitting.count() / table.len().max(1)
     }
 
     /// Whether it is a table of several columns. A guess must fit nearly all of the rows.
     fn is_table(&self, usual: u8, no_header: bool) -> bool {
         let guess = self.dialect.delimiter != usual && !self.has_fields;
-        let titled =
-            self.top > 0 || no_header || !self.lines.first().is_some_and(Line::could_be_header);
+        let titled = self.top > 0 || no_header || !self.lines.first().is_some_and(Line::could_be_header);
         self.width() > 1 && !(guess && self.fit() < if titled { 9 } else { 5 })
     }
 
@@ -135,15 +116,12 @@ fn find_header(lines: &[Line], fields: &[String]) -> usize {
     }
     let named = top.iter().position(|line| spans_table(line) && line.has_all(fields));
     let wide = top.iter().position(|line| spans_table(line) && line.filled() >= filled);
-    let Some(header) =
-        named.filter(|&at| wide.is_none_or(|wide| at <= wide + 1 || top[at].blank_above)).or(wide)
+    let Some(header) = named.filter(|&at| wide.is_none_or(|wide| at <= wide + 1 || top[at].blank_above)).or(wide)
     else {
         return 0;
     };
     let (titles, line) = (&top[..header], &top[header]);
-    let is_word = |line: &Line| {
-        line.cells[0].text().chars().all(|letter| !letter.is_uppercase() && letter != ' ')
-    };
+    let is_word = |line: &Line| line.cells[0].text().chars().all(|letter| !letter.is_uppercase() && letter != ' ');
     let plainly = match titles {
         _ if named == Some(header) => true,
         _ if !line.could_be_header() => false,
@@ -158,10 +136,7 @@ fn find_header(lines: &[Line], fields: &[String]) -> usize {
 /// Excel's `sep=;` line: the delimiter and the line's length.
 fn separator_line(text: &[u8]) -> Option<(u8, usize)> {
     let end = memchr::memchr2(b'\n', b'\r', text)?;
-    let line = text[..end]
-        .strip_prefix(b"\"")
-        .and_then(|line| line.strip_suffix(b"\""))
-        .unwrap_or(&text[..end]);
+    let line = text[..end].strip_prefix(b"\"").and_then(|line| line.strip_suffix(b"\"")).unwrap_or(&text[..end]);
     let [key @ .., delimiter] = line else { return None };
     let length = end + if text[end..].starts_with(b"\r\n") { 2 } else { 1 };
     key.eq_ignore_ascii_case(b"sep=").then_some((*delimiter, length))
@@ -175,39 +150,19 @@ pub(in crate::read::text) fn sniff(
     source: &mut Source,
     layout: &mut TextLayout,
 ) -> Result<bool> {
-    let (options, usual) =
-        (reading.options, if source.format == Format::Tsv { b'\t' } else { b',' });
-    let (stated, start) =
-        separator_line(body).map_or((None, 0), |(delimiter, length)| (Some(delimiter), length));
+    let (options, usual) = (reading.options, if source.format == Format::Tsv { b'\t' } else { b',' });
+    let (stated, start) = separator_line(body).map_or((None, 0), |(delimiter, length)| (Some(delimiter), length));
     let (stated, text) = (options.delimiter.or(stated), &body[start..]);
-    let fields = reading
-        .selectors
-        .iter()
-        .filter(|selector| !selector.optional)
-        .flat_map(|selector| &selector.fields);
-    let fields: Vec<_> = fields
-        .filter(|field| field.parse::<usize>().is_err())
-        .map(|field| fold_name(field))
-        .collect();
-    let attempt = |delimiter| {
-        Attempt::new(
-            text,
-            Dialect::new(delimiter, options.quoting),
-            complete,
-            &fields,
-            options.no_header,
-        )
-    };
+    let fields = reading.selectors.iter().filter(|selector| !selector.optional).flat_map(|selector| &selector.fields);
+    let fields: Vec<_> = fields.filter(|field| field.parse::<usize>().is_err()).map(|field| fold_name(field)).collect();
+    let attempt =
+        |delimiter| Attempt::new(text, Dialect::new(delimiter, options.quoting), complete, &fields, options.no_header);
 
     let first = attempt(stated.unwrap_or(usual));
-    let others = DELIMITERS
-        .into_iter()
-        .filter(|&other| stated.is_none() && other != usual && text.contains(&other));
+    let others = DELIMITERS.into_iter().filter(|&other| stated.is_none() && other != usual && text.contains(&other));
     let best = choose(first, others.map(attempt), options.no_header, &source.name)?;
-    let enough = best.has_fields
-        || options.no_header
-        || best.lines.len() > best.top + 1
-        || body.len() >= SAMPLE_BYTES - 3;
+    let enough =
+        best.has_fields || options.no_header || best.lines.len() > best.top + 1 || body.len() >= SAMPLE_BYTES - 3;
     if !complete && (best.lines.is_empty() || !enough) {
         return Ok(false);
     }
@@ -240,23 +195,19 @@ pub(in crate::read::text) fn sniff(
     layout.preamble.extend_from_slice(preamble);
     if best.top > 0 {
         let title = crate::error::quoted(&best.lines[0].cells[0].text());
-        source.notes.push(format!(
-            "the header is on line {line}; what is above it ({title}) is taken as a title"
-        ));
+        source.notes.push(format!("the header is on line {line}; what is above it ({title}) is taken as a title"));
     } else if !best.has_fields
         && (!top.could_be_header() || best.lines[1..].iter().any(|line| shares_a_name(top, line)))
     {
-        source.notes.push("the first row was taken as the header, but looks like data; if it is, pass --no-header".into());
+        source
+            .notes
+            .push("the first row was taken as the header, but looks like data; if it is, pass --no-header".into());
     }
     Ok(true)
 }
 
 fn shares_a_name(header: &Line, line: &Line) -> bool {
-    header
-        .cells
-        .iter()
-        .zip(&line.cells)
-        .any(|(name, cell)| !name.is_blank() && name.bytes == cell.bytes)
+    header.cells.iter().zip(&line.cells).any(|(name, cell)| !name.is_blank() && name.bytes == cell.bytes)
 }
 
 /// The best reading. `first` is that of the delimiter which the user or the extension names.
@@ -270,14 +221,12 @@ fn choose<'a>(
     let mut best = first;
     let mut rival = None;
     for other in others.filter(|other| other.is_table(usual, no_header)) {
-        let order = match best.is_table(usual, no_header) || (best.has_fields && !other.has_fields)
-        {
+        let order = match best.is_table(usual, no_header) || (best.has_fields && !other.has_fields) {
             true => other.merit().cmp(&best.merit()),
             false => std::cmp::Ordering::Greater,
         };
         // Tabs rarely occur in text, so a column of them is no accident.
-        let order =
-            order.then((other.dialect.delimiter == b'\t').cmp(&(best.dialect.delimiter == b'\t')));
+        let order = order.then((other.dialect.delimiter == b'\t').cmp(&(best.dialect.delimiter == b'\t')));
         match order.then(other.width().cmp(&best.width())) {
             std::cmp::Ordering::Greater => (best, rival) = (other, None),
             std::cmp::Ordering::Equal => rival = Some(other.dialect.delimiter),

@@ -78,19 +78,8 @@ impl<'a> Tokens<'a> {
     pub(super) fn new(text: &'a [u8], dialect: Dialect, complete: bool) -> Self {
         let Dialect { delimiter, padded, .. } = dialect;
         let quoting = dialect.quoting != Some(Quoting::None);
-        let marks =
-            marks::find(text, [delimiter, b'\n', b'\r', if quoting { QUOTE } else { delimiter }]);
-        Self {
-            text,
-            complete,
-            delimiter,
-            padded,
-            marks,
-            next_mark: 0,
-            at: 0,
-            quoting,
-            cells: Vec::new(),
-        }
+        let marks = marks::find(text, [delimiter, b'\n', b'\r', if quoting { QUOTE } else { delimiter }]);
+        Self { text, complete, delimiter, padded, marks, next_mark: 0, at: 0, quoting, cells: Vec::new() }
     }
 
     /// Where the next row would start.
@@ -109,8 +98,7 @@ impl<'a> Tokens<'a> {
         if at >= text.len() {
             return None;
         }
-        let mut row =
-            Row { span: Span::new(0, 0, 0), broken: false, tight: false, multiline: false };
+        let mut row = Row { span: Span::new(0, 0, 0), broken: false, tight: false, multiline: false };
         self.cells.clear();
         loop {
             let mut end = marks[mark] as usize;
@@ -124,10 +112,12 @@ impl<'a> Tokens<'a> {
                 }
                 end = marks[mark] as usize;
             }
+            let cell = quoted.unwrap_or(Cell { bytes: &text[at..end], wrapping: Wrapping::Bare });
             if self.cells.len() <= MAX_COLUMNS {
-                self.cells.push(
-                    quoted.unwrap_or(Cell { bytes: &text[at..end], wrapping: Wrapping::Bare }),
-                );
+                self.cells.push(cell);
+            } else if !cell.is_blank() {
+                // Past the limit, only whether there is content matters.
+                self.cells[MAX_COLUMNS] = cell;
             }
             (at, mark) = (end + 1, mark + 1);
             match text.get(end) {
@@ -160,9 +150,7 @@ impl<'a> Tokens<'a> {
             let at = self.marks[inner] as usize;
             inner += 1;
             match text.get(at) {
-                Some(&QUOTE) if text.get(at + 1) == Some(&QUOTE) => {
-                    (inner, wrapping) = (inner + 1, Wrapping::Escaped)
-                }
+                Some(&QUOTE) if text.get(at + 1) == Some(&QUOTE) => (inner, wrapping) = (inner + 1, Wrapping::Escaped),
                 Some(&QUOTE) => {
                     let after = self.marks[inner] as usize;
                     let only_spaces = text[at + 1..after].iter().all(|&byte| byte == b' ');
@@ -214,8 +202,6 @@ fn outside_quotes(text: &[u8], delimiter: u8) -> Option<usize> {
     let ends_cell = |byte: u8| byte == delimiter || byte == b'\n' || byte == b'\r';
     memchr::memrchr_iter(QUOTE, text).map(|quote| quote + 1).find(|&after| {
         let ordinary = |byte: u8| !ends_cell(byte) && byte != b' ' && byte != QUOTE;
-        after >= 2
-            && ordinary(text[after - 2])
-            && text.get(after).is_some_and(|&byte| ends_cell(byte))
+        after >= 2 && ordinary(text[after - 2]) && text.get(after).is_some_and(|&byte| ends_cell(byte))
     })
 }

@@ -1,0 +1,52 @@
+import pytest
+
+
+def leaked(report):
+    return [(pair["exact"]["rows"], pair["normalized"]["rows"]) for pair in report["pairs"]]
+
+
+@pytest.mark.parametrize(
+    ("train", "test"),
+    [
+        ("id,text\n1,red fox\n2,oak\n", "id,text\n3,red fox\n4,elm\n"),
+        (",text\n0,oak\n1,red fox\n", ",text\n0,red fox\n1,elm\n"),
+        ("n,text\n1,oak\n2,ash\n3,red fox\n", "n,text\n4,red fox\n5,elm\n"),
+        ("key,text\nab1,oak\nzq7,red fox\n", "key,text\nk9x,red fox\nm22,elm\n"),
+        ("text,label\nred fox,a\noak,b\n", "Text\nred fox\nelm\n"),
+        ("text,label\nred fox,a\noak,b\n", "text,label\nred fox,\nelm,\n"),
+        ("text,label\nred fox,0\noak,1\n", "label,text\n-1,red fox\n-1,elm\n"),
+        ("text,split\nred fox,train\noak,train\n", "text,split\nred fox,test\nelm,test\n"),
+    ],
+)
+def test_ids_and_withheld_labels_hide_no_leak(cli, write, train, test):
+    report = cli("leakage", write("train.csv", train), write("test.csv", test))
+    assert (leaked(report), report["fields"]) == ([(1, 1)], ["text"])
+
+
+def test_a_label_alone_is_not_compared(cli, write):
+    rows = "".join(f"{n},{n % 2}\n" for n in range(30))
+    assert "--fields" in cli.error("leakage", *(write(name, "image_id,label\n" + rows) for name in ["a.csv", "b.csv"]))
+
+
+def test_splits_must_share_a_column(cli, write):
+    assert "share no column" in cli.error("leakage", write("a.csv", "a,b\n1,2\n"), write("b.csv", "c,d\n1,2\n"))
+
+
+@pytest.mark.parametrize(("limit", "status"), [("0", 1), ("1", 1), ("2", 0), ("24.9%", 1), ("25%", 0)])
+def test_fail_above(cli, samples, limit, status):
+    splits = [f"{name}={samples / name}.csv" for name in ["train", "test"]]
+    report = cli("leakage", *splits, "--fail-above", limit, status=status)
+    assert (report["pairs"][0]["source"], report["pairs"][0]["normalized"]["share"]) == ("train", 0.25)
+
+
+def test_a_group_on_both_sides_fails_the_check(cli, write):
+    train = write("train.csv", "patient,note\np1,cough\np2,rash\n")
+    test = write("test.jsonl", '{"patient":"p2","note":"itch"}\n{"patient":"p2","note":"ache"}\n')
+    (pair,) = cli("leakage", train, test, "--group", "patient", "--fail-above", "0", status=1)["pairs"]
+    assert (pair["normalized"]["rows"], pair["group"]["rows"], pair["group"]["distinct"]) == (0, 2, 1)
+    assert pair["group_examples"][0]["source"]["line"] == 3
+
+
+def test_a_split_may_come_from_a_pipe(cli, samples):
+    test = (samples / "test.csv").read_bytes()
+    assert leaked(cli("leakage", samples / "train.csv", "test=-", "-f", "text", stdin=test)) == [(1, 2)]
