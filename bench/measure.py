@@ -57,8 +57,10 @@ def run_once(contender: Contender) -> tuple[float, float, dict[str, Any]]:
         contender.output.unlink(missing_ok=True)
     os.sync()
     with ExitStack() as files:
-        stdin = contender.stdin and files.enter_context(contender.stdin.open("rb"))
-        stdout = stdin and contender.output and files.enter_context(contender.output.open("wb"))
+        stdin = stdout = None
+        if contender.stdin and contender.output:
+            stdin = files.enter_context(contender.stdin.open("rb"))
+            stdout = files.enter_context(contender.output.open("wb"))
         start = time.perf_counter()
         process = subprocess.Popen(contender.command, stdin=stdin, stdout=stdout or subprocess.PIPE)
         printed = json.loads(process.stdout.read()) if process.stdout else {}

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
-from measure import BUILT, WORK, Contender, Result, race, script, workload
+from measure import BUILT, WORK, Command, Contender, Result, race, script, workload
 
 RUNS = 5
 Rows = Iterator[str]
@@ -84,7 +84,7 @@ def jsonl() -> Rows:
 
 def lines() -> Rows:
     subprocess.run(["cargo", "install", "--quiet", "--root", WORK, "huniq", "runiq"], check=True)
-    commands = {
+    commands: dict[str, Command] = {
         "bloomgate": bloomgate("dedupe", "--quiet"),
         "huniq": [WORK / "bin" / "huniq"],
         "runiq": [WORK / "bin" / "runiq", "-"],

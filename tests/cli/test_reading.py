@@ -25,6 +25,7 @@ SAVED = {
     "tabs, all quoted": table(delimiter="\t", quoting=csv.QUOTE_ALL),
     "tabs, never quoted": "".join("\t".join(map(str, row)) + "\n" for row in ROWS),
     "spaces": 'id, text, label\n1, "red, fox", a\n2, "say ""hi""", b\n3, "red, fox", a\n4, café, c\n',
+    "spaces, but not before quotes": CLEAN.replace(",", ", ").replace(', "', ',"').replace(",  ", ", "),
     "sep line": "sep=;\n" + table(delimiter=";"),
     "bom": "\ufeff" + CLEAN,
     "crlf": table(lineterminator="\r\n"),

@@ -76,7 +76,7 @@ impl<'a> Attempt<'a> {
         };
         let padded = read(Dialect { padded: dialect.delimiter != b' ', ..dialect });
         let table = &padded.lines[padded.top..];
-        let is_padded = |line: &Line| line.filled() > 1 && !line.row.tight;
+        let is_padded = |line: &Line| line.filled() > 1 && line.row.spaced;
         let all_padded = table.first().is_some_and(is_padded) && table.iter().all(|line| !line.row.tight);
         if all_padded { padded } else { read(dialect) }
     }

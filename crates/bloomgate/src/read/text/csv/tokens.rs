@@ -54,8 +54,10 @@ pub(super) struct Row {
     pub(super) span: Span,
     /// A quote opened a cell and none closed it.
     pub(super) broken: bool,
-    /// A delimiter had neither a space nor the end of the line after it.
+    /// A delimiter had unquoted text right after it.
     pub(super) tight: bool,
+    /// A delimiter had a space after it.
+    pub(super) spaced: bool,
     /// A quoted cell holds a line break.
     pub(super) multiline: bool,
 }
@@ -98,7 +100,7 @@ impl<'a> Tokens<'a> {
         if at >= text.len() {
             return None;
         }
-        let mut row = Row { span: Span::new(0, 0, 0), broken: false, tight: false, multiline: false };
+        let mut row = Row { span: Span::new(0, 0, 0), broken: false, tight: false, spaced: false, multiline: false };
         self.cells.clear();
         loop {
             let mut end = marks[mark] as usize;
@@ -123,7 +125,8 @@ impl<'a> Tokens<'a> {
             match text.get(end) {
                 Some(&byte) if byte == self.delimiter => {
                     if self.padded {
-                        row.tight |= !matches!(text.get(at), None | Some(b' ' | b'\r' | b'\n'));
+                        row.tight |= !matches!(text.get(at), None | Some(b' ' | b'\r' | b'\n' | &QUOTE));
+                        row.spaced |= text.get(at) == Some(&b' ');
                         at += usize::from(text.get(at) == Some(&b' '));
                     }
                     continue;
