@@ -15,7 +15,7 @@ Rows = Iterator[str]
 def ratio(measured: float, target: float | None) -> str:
     if target is None:
         return f"{measured:.1f}x"
-    return f"{measured:.1f}x ({target:g}x{'' if measured >= target else ', **missed**'})"
+    return f"{measured:.2f}x ({target:g}x{'' if measured >= target else ', **missed**'})"
 
 
 def duration(seconds: float) -> str:
@@ -106,7 +106,36 @@ def leakage() -> Rows:
     yield row("`leakage`, 100k rows against 5M, both levels", results, 6)
 
 
-BENCHMARKS: list[Callable[[], Rows]] = [gates, csv, jsonl, lines, leakage]
+def parquet() -> Rows:
+    source = workload("rows.parquet")
+    yield row("`prep`, Parquet, 5M rows, Snappy in and out", prep(source, "DuckDB"), 1.5)
+    command = bloomgate("prep", source, "-f", "text", "--dry-run", "--json")
+    ours = Contender("bloomgate", command, answer=lambda report: [report["kept"]])
+    yield row("`prep --dry-run`, Parquet, 5M rows", agreed(ours, peer("DuckDB", "duckdb_count", source)), 2)
+
+
+def fingerprint() -> Rows:
+    source = workload("rows.csv")
+    command = bloomgate("fingerprint", source, "--rows", "--json")
+    ours = Contender("bloomgate", command, answer=lambda report: report["datasets"][0]["rows"])
+    command = bloomgate("prep", source, "--dry-run", "--json")
+    dry_run = Contender("`prep --dry-run`", command, answer=lambda report: report["rows"])
+    yield row("`fingerprint --rows`, CSV, 5M whole rows", agreed(ours, dry_run), 1)
+
+
+def capped() -> Rows:
+    output = WORK / "output.csv"
+    command = bloomgate("prep", workload("rows-50m.csv"), "-f", "text", "-w", output, "--json")
+
+    def digest(_: object) -> bytes:
+        return subprocess.check_output(bloomgate("fingerprint", output))
+
+    ours = Contender("bloomgate", [*command, "--memory", "256MB"], output, answer=digest)
+    results = agreed(ours, Contender("with no cap", command, output, answer=digest))
+    yield row("`prep --memory 256MB`, CSV, 50M rows", results, 0.5, 1)
+
+
+BENCHMARKS: list[Callable[[], Rows]] = [gates, csv, jsonl, lines, leakage, parquet, fingerprint, capped]
 
 
 def main() -> None:

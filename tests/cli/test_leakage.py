@@ -16,6 +16,11 @@ def leaked(report):
         ("text,label\nred fox,a\noak,b\n", "text,label\nred fox,\nelm,\n"),
         ("text,label\nred fox,0\noak,1\n", "label,text\n-1,red fox\n-1,elm\n"),
         ("text,split\nred fox,train\noak,train\n", "text,split\nred fox,test\nelm,test\n"),
+        ("text,label\nred fox,0\noak,1\n", "text,label\nred fox,unknown\nelm,unknown\n"),
+        (
+            "text,seen\nthe red fox ran,2024-01-01 10:00\nan oak grew tall,2024-01-01 10:05\n",
+            "text,seen\nthe red fox ran,2024-02-01 11:00\nan elm fell down,2024-02-01 11:30\n",
+        ),
     ],
 )
 def test_ids_and_withheld_labels_hide_no_leak(cli, write, train, test):

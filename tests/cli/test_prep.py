@@ -67,7 +67,9 @@ def test_compressed_output_is_one_stream_on_any_thread_count(cli, write):
 def test_inputs_are_never_written(cli, write):
     source, other = write("a.txt", "a\na\n"), write("b.txt", "b\n")
     Path("link.txt").symlink_to(source)
-    for flags in [["-w", "./a.txt"], ["-w", "link.txt"], ["--dropped", source], ["--against", other, "-w", other]]:
+    os.link(source, "hard.txt")
+    assert "is an input" in cli.error("dedupe", source, "-w", "hard.txt", "--append")
+    for flags in [["-w", "new/../a.txt"], ["-w", "link.txt"], ["--dropped", source], ["--against", other, "-w", other]]:
         assert "is an input" in cli.error("prep", source, *flags)
     assert "twice" in cli.error("prep", source, "-w", "out.txt", "--dropped", "out.txt")
     with source.open("rb") as stdin:
@@ -109,3 +111,8 @@ def test_text_cannot_drive_the_terminal(cli, write):
     for command in ["inspect", "prep"]:
         summary = cli.run(command, source).stdout.decode()
         assert "gone" in summary and "\x1b" not in summary and "\u202e" not in summary
+
+
+def test_every_pass_finds_the_same_header(cli):
+    assert cli.run("prep", "-", "-f", "a", "--keep", "max:s", stdin=b"a,s\nx,1\nx,2\n").stdout == b"a,s\nx,2\n"
+    assert cli("prep", "-", "--keep", "max:s", stdin=b"a,s\nx,1\nx,1\n")["dropped"] == 1

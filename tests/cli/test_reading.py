@@ -3,6 +3,7 @@
 import csv
 import gzip
 import io
+import re
 from pathlib import Path
 
 import pytest
@@ -34,6 +35,8 @@ SAVED = {
     "title": "Tickets, March\n\n" + CLEAN,
     "padded title": "Tickets,,\n" + CLEAN,
     "export details": "Exported by,Support\nRows,4\n\n" + CLEAN,
+    "comments": "# exported, by Support\n# rows: 4\n" + CLEAN,
+    "python on windows": table(lineterminator="\r\r\n"),
     "header case": CLEAN.replace("id,text,label", "ID,Text ,LABEL"),
     "no final newline": CLEAN.rstrip(),
     "trailing separator": CLEAN.replace("\n", ",\n"),
@@ -46,9 +49,11 @@ def test_a_saved_table_reads_as_the_clean_one(cli, write, name):
     assert cli("prep", write("clean.csv", CLEAN), saved, "--dry-run")["dropped"] == 4
     report = cli("prep", saved, "--fields", "text")
     assert (report["rows"], report["dropped"]) == (4, 1)
-    expected = [line for line in SAVED[name].splitlines(keepends=True) if not line.lstrip('"').startswith("3")]
+    expected = [
+        line for line in re.findall(r"[^\r\n]*(?:\r*\n|\r|$)", SAVED[name]) if not line.lstrip('"').startswith("3")
+    ]
     assert Path("saved.clean.csv").read_bytes().decode() == "".join(expected)
-    assert bool(report["notes"]) == ("title" in name or "details" in name)
+    assert bool(report["notes"]) == any(word in name for word in ["title", "details", "comments"])
 
 
 @pytest.mark.parametrize(
@@ -70,6 +75,10 @@ def test_other_encodings_are_written_back_as_they_came(cli, write, encoding, fla
         ("a.csv", 'a,b\n1,x\n2,"open\n3,y\n', [], ["line 3", "quote"]),
         ("a.csv", "a,b\n1,x\n2,y,z\n3,y\n", [], ["line 3", "3 cells"]),
         ("a.csv", "a,b;c\n1,2;3\n4,5;6\n", [], ["--delimiter"]),
+        ("a.csv", "1,5;2,5\n1,7;3,5\n", ["--no-header"], ["--delimiter"]),
+        ("a.csv", "a\ncafé\n".encode("euc-jp"), ["--encoding", "euc-jp"], ["cannot be written back"]),
+        ("a.json", '[{"a":1},\n{"a":2}', [], ["line 1", "cut short"]),
+        ("a.json", '{\n"data": []\n}', [], ["one JSON object"]),
         ("a.csv", CLEAN, ["-f", "txt"], ['no field "txt"', '"id", "text", "label"']),
         ("a.csv", "a,a\n1,2\n", ["-f", "a"], ["columns 1 and 2"]),
         ("a.jsonl", '{"a":1}\n{"a":\n', [], ["line 2", "JSON"]),
@@ -111,8 +120,13 @@ def test_bad_rows_can_be_set_aside(cli, write):
         ("a.tsv", "text\tn\n" + "".join(f"t\t{n}\n" for n in range(90_000)) + '"late\n""quote"""\t1\n', 90_001),
         ("a.csv", "text\nsalt; pepper\noil; vinegar\n", 2),
         ("a.csv", "name;price\nbread;1,5\nmilk;0,9\n", 2),
+        ("a.csv", "genres\nDrama\nAction|Drama\nAction|Comedy\nAction|War\n", 4),
+        ("a.csv", "text,,\na,x,\na,,x\n", 2),
+        ("a.csv", "text\nfoo\nbar\rfoo\nbaz\n", 3),
+        ("a.tsv", 'l\ttext\n1\t"a\tb"\n2\t"a\tb"\n', 2),
+        ("a.tsv", '"text"\t"label"\n"1"\t"a"\t"x"\n"2"\t"b"\t"y"\n', 2),
     ],
-    ids=range(7),
+    ids=range(12),
 )
 def test_no_rows_are_merged_or_split(cli, write, name, content, rows):
     report = cli("inspect", write(name, content))
@@ -133,4 +147,11 @@ def test_the_format_of_a_pipe_is_recognised(cli):
     assert cli.run("dedupe", stdin=b'{"a":1,"b":2}\n{"b":2,"a":1}\n').stdout == b'{"a":1,"b":2}\n'
     assert cli.run("dedupe", stdin=b"a,b\nplain\na,b").stdout == b"a,b\nplain\n"
     assert cli("dedupe", "-f", "text", stdin=gzip.compress(SAVED["semicolons"].encode()))["dropped"] == 1
-    assert "--format csv" in cli.error("dedupe", stdin=b'text,label\n"one\ntwo",a\n"three\ntwo",a\n')
+    table = b'text,label\n"one\ntwo",a\n"three\ntwo",a\n'
+    assert cli.run("dedupe", stdin=table).stdout == table
+    assert "--format csv" in cli.error("dedupe", stdin=b'text\n"one\ntwo"\n"three\ntwo"\n')
+
+
+def test_a_spreadsheet_saved_as_txt_is_a_table_when_a_column_is_named(cli, write):
+    source = write("a.txt", "text\tlabel\nhi\t1\nhi\t0\n")
+    assert (cli("inspect", source, "-f", "text")["duplicates"], cli("inspect", source)["rows"]) == (1, 3)

@@ -1,7 +1,10 @@
 """Figures for public datasets that were computed without bloomgate. Pairs are (exact, normalised)."""
 
 import json
+import subprocess
 
+import pandas as pd
+import pyarrow.parquet as pq
 import pytest
 
 NO_HEADER = ["--no-header"]
@@ -47,3 +50,47 @@ def test_csv_spectrum_reads_as_its_json_twins(cli, data, write):
         twin = write("twin.jsonl", "".join(json.dumps({k: v or None for k, v in row.items()}) + "\n" for row in rows))
         report = cli("prep", file, twin, "--dry-run")
         assert (report["kept"], report["dropped"]) == (len(rows), len(rows)), file.name
+
+
+def is_blank(value):
+    if isinstance(value, dict | list):
+        return all(map(is_blank, value.values() if isinstance(value, dict) else value))
+    return value is None or (isinstance(value, str | bytes) and not value.strip())
+
+
+def test_parquet_files_agree_with_pyarrow(cli, data):
+    files = sorted((data / "parquet-testing").glob("*.parquet"))
+    assert len(files) == 15
+    for file in files:
+        table = pq.read_table(file)
+        for name in [None, *table.column_names]:
+            values = (table[name] if name else table).to_pylist()
+            blank = [row for row, value in enumerate(values) if is_blank(value)]
+            firsts = {repr(value): row for row, value in reversed(list(enumerate(values))) if not is_blank(value)}
+            fields = ["-f", name] if name else []
+            report = cli("inspect", file, *fields)
+            assert (report["rows"], report["distinct"], report["no_key"]) == (len(values), len(firsts), len(blank))
+            cli("prep", file, *fields, "-w", "out.parquet")
+            assert pq.read_table("out.parquet").equals(table.take(sorted([*blank, *firsts.values()]))), file.name
+
+
+def test_banking77_is_the_same_in_every_format(cli, data):
+    train, test = data / "banking77" / "train.csv", data / "banking77" / "test.csv"
+    frame = pd.read_csv(test)
+    frame.to_parquet("test.parquet")
+    frame.to_json("test.jsonl", orient="records", lines=True)
+    frame.sample(frac=1, random_state=1)[["category", "text"]].to_parquet("shuffled.parquet", index=False)
+    for other in [test, "test.parquet", "test.jsonl"]:
+        (pair,) = cli("leakage", train, other, "-f", "text")["pairs"]
+        assert (pair["exact"]["rows"], pair["normalized"]["rows"]) == (0, 7)
+    (pair,) = cli("fingerprint", test, "shuffled.parquet")["pairs"]
+    assert (pair["verdict"], pair["normalized"]) == ("same_rows", False)
+
+
+def test_newsgroup_posts_as_files(cli, data):
+    subprocess.run(["tar", "xzf", data / "20news" / "20news-bydate.tar.gz"], check=True)
+    train, test = "20news-bydate-train", "20news-bydate-test"
+    found = cli("inspect", "--files", train, "--encoding", "latin1")
+    assert (found["rows"], found["duplicates"], found["duplicates_normalized"]) == (11314, 0, 0)
+    (pair,) = cli("leakage", "--files", train, test)["pairs"]
+    assert (pair["target_rows"], pair["exact"]["rows"], pair["normalized"]["rows"]) == (7532, 0, 0)

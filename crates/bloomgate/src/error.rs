@@ -79,6 +79,11 @@ impl Error {
         Self::Options(problem.into())
     }
 
+    #[cfg(not(feature = "tables"))]
+    pub(crate) fn needs_tables(file: &str) -> Self {
+        Self::data(file, None, "this needs the feature `tables` of the bloomgate crate")
+    }
+
     /// Whether the reader of our output went away, which is how `| head` says "enough".
     pub fn is_closed_pipe(&self) -> bool {
         matches!(self, Self::Io { source, .. } if source.kind() == io::ErrorKind::BrokenPipe)

@@ -37,9 +37,12 @@ impl KeyFlags {
 }
 
 #[derive(Args)]
-#[command(next_help_heading = "Reading (rarely needed)")]
+#[command(next_help_heading = "Reading")]
 pub struct ReadFlags {
-    /// The format, such as csv, tsv, jsonl or txt [default: from the file's name]
+    /// Each file under a folder is one row, matched by content and labelled by its sub-folder
+    #[arg(long, conflicts_with = "format")]
+    files: bool,
+    /// One of csv, tsv, jsonl, json, txt, parquet, arrow or xlsx [default: from the file's name]
     #[arg(long)]
     format: Option<Format>,
     /// The character between cells, or `tab` [default: found from the first rows]
@@ -51,6 +54,9 @@ pub struct ReadFlags {
     /// The text encoding, such as latin1 or utf-16le [default: UTF-8]
     #[arg(long)]
     encoding: Option<String>,
+    /// The sheet of a workbook [default: the first]
+    #[arg(long, value_name = "NAME")]
+    sheet: Option<String>,
     /// The first row is data; choose columns by position
     #[arg(long)]
     no_header: bool,
@@ -60,11 +66,15 @@ pub struct ReadFlags {
 }
 
 impl ReadFlags {
+    pub fn options(&self) -> ReadOptions {
+        let Self { delimiter, quoting, no_header, skip_bad_rows, .. } = *self;
+        let format = if self.files { Some(Format::Files) } else { self.format };
+        let (encoding, sheet) = (self.encoding.clone(), self.sheet.clone());
+        ReadOptions { format, delimiter, quoting, encoding, sheet, no_header, skip_bad_rows }
+    }
+
     pub fn open(&self, paths: &[PathBuf]) -> Result<Dataset> {
-        let Self { format, delimiter, quoting, no_header, skip_bad_rows, .. } = *self;
-        let options =
-            ReadOptions { format, delimiter, quoting, encoding: self.encoding.clone(), no_header, skip_bad_rows };
-        Ok(Dataset::open(paths)?.with_options(options))
+        Dataset::open_with(paths, self.options())
     }
 }
 

@@ -62,6 +62,7 @@ pub fn run(args: impl IntoIterator<Item: Into<OsString> + Clone>) -> u8 {
     };
     let session = Session { threads: cli.threads, memory: cli.memory, ..Session::default() };
     cancel_on_signals(&session);
+    silence_decoder_panics();
     let show_progress = !cli.quiet && !cli.command.writes_rows_to_terminal();
     let outcome = with_progress(show_progress, &session, || cli.command.run(&session));
     match outcome.and_then(|outcome| print(&cli, &outcome).map(|()| outcome.failed)) {
@@ -93,9 +94,22 @@ fn print(cli: &Cli, outcome: &Outcome) -> bloomgate::Result<()> {
 
 /// The first signal ends the job and cleans up; a second one ends the process.
 fn cancel_on_signals(session: &Session) {
-    use signal_hook::consts::{SIGINT, SIGTERM};
-    for signal in [SIGINT, SIGTERM] {
+    let mut signals = vec![signal_hook::consts::SIGINT, signal_hook::consts::SIGTERM];
+    // `nohup` asks for a hang-up to be ignored, and takes the terminal away.
+    #[cfg(unix)]
+    signals.extend(std::io::IsTerminal::is_terminal(&std::io::stderr()).then_some(signal_hook::consts::SIGHUP));
+    for signal in signals {
         let _ = signal_hook::flag::register_conditional_shutdown(signal, INTERRUPTED.into(), session.cancelled.clone());
         let _ = signal_hook::flag::register(signal, session.cancelled.clone());
     }
+}
+
+/// The library turns these into an error that names the damaged file.
+fn silence_decoder_panics() {
+    let report = std::panic::take_hook();
+    std::panic::set_hook(Box::new(move |panic| {
+        if !bloomgate::read::is_decoding() {
+            report(panic);
+        }
+    }));
 }

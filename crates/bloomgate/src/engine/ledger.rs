@@ -1,10 +1,11 @@
 //! What a pass learnt about its inputs.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use crate::jobs::{BadRow, InputSummary, Inputs};
-use crate::read::{Place, Rows, Selector};
-use crate::{Dataset, Result};
+use crate::read::{Header, Place, Rows, Selector, Source};
+use crate::{Dataset, Error, Result};
 
 const BAD_ROWS_SHOWN: usize = 5;
 
@@ -19,13 +20,36 @@ pub(crate) struct Ledger {
     /// The place and length of each chunk, so that a later pass can skip it unparsed.
     pub(super) chunks: Vec<(Place, u64)>,
     pub(super) found_in_input: Vec<bool>,
+    pub(super) first: Option<Arc<Source>>,
 }
 
 impl Ledger {
+    pub(super) fn new(dataset: &Dataset) -> Self {
+        Self { inputs: Inputs { notes: dataset.notes.clone(), ..Inputs::default() }, ..Self::default() }
+    }
+
+    /// A position must not mean one column here and another there.
+    fn check_positions(&mut self, source: &Arc<Source>, expected: &[String]) -> Result<()> {
+        let first = self.first.take().filter(|first| !first.columns.is_empty()).unwrap_or_else(|| source.clone());
+        for field in expected.iter().filter(|field| field.parse::<usize>().is_ok()) {
+            let (earlier, own) = (Header::new(&first.columns), Header::new(&source.columns));
+            let Some(name) = earlier.numbered(field).map(|at| &first.columns[at]) else { continue };
+            let namesakes = own.namesakes(name);
+            if !namesakes.is_empty() && own.numbered(field).is_some_and(|at| !namesakes.contains(&at)) {
+                let problem =
+                    format!("column {field} is {name:?} in {} but not here; choose fields by name", first.name);
+                return Err(Error::data(&source.name, None, problem));
+            }
+        }
+        self.first = Some(first);
+        Ok(())
+    }
+
     /// Counts the next chunk and gives it its place.
     pub(super) fn enter(&mut self, rows: &mut Rows, selectors: &[Selector]) -> Result<()> {
         let source = &rows.chunk.source;
         if self.inputs.files.len() == source.index {
+            self.check_positions(source, rows.reading.expected)?;
             let notes = source.notes.iter().map(|note| format!("{}: {note}", source.name));
             self.inputs.notes.extend(notes);
             self.inputs.files.push(InputSummary { file: source.name.clone(), format: source.format, rows: 0 });

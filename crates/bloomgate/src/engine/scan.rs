@@ -12,7 +12,7 @@ use super::feed::Feed;
 use super::turn::Turnstile;
 use super::{Ledger, on_threads};
 use crate::key::Matcher;
-use crate::read::{Reading, Rows, Selector};
+use crate::read::{Extent, Reading, Rows, Selector};
 use crate::write::Output;
 use crate::{Dataset, Error, Result, Session};
 
@@ -73,10 +73,11 @@ impl<'a> Scan<'a> {
         let Self { dataset, selectors, session, .. } = self;
         session.progress.begin(self.stage, dataset.bytes());
         let live = self.output.is_some_and(Output::is_live) && dataset.bytes().is_none();
-        let reading = Reading { options: &dataset.options, selectors, session, live, stopped: Default::default() };
+        let extent = if self.output.is_some() { Extent::WholeRows } else { Extent::Selected };
+        let reading = Reading { live, ..Reading::new(dataset, selectors, session, extent) };
         let read_ahead = session.memory.map_or(u64::MAX, |cap| cap / 8).min(64 << 20);
         let feed = Feed::new(dataset, read_ahead as usize);
-        let deciding = Turnstile::new(Judge { decide, ledger: Ledger::default(), failure: None });
+        let deciding = Turnstile::new(Judge { decide, ledger: Ledger::new(dataset), failure: None });
         let writing = Turnstile::new(Ok(()));
 
         on_threads(session.thread_count(), || {

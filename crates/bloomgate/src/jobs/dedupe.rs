@@ -111,6 +111,8 @@ impl Dedupe {
     pub fn run(&self, dataset: &Dataset, session: &Session) -> Result<DedupeReport> {
         with_headroom(1, self.headroom)?;
         crate::Shape::check_rate(self.error_rate)?;
+        let dataset = dataset.expecting(&self.fields);
+        let dataset = &if self.write.converts(&dataset) { dataset.rereadable(session)? } else { dataset };
         let output = Output::new(dataset, &self.write, Style { terminate: true, mark: false }, session)?;
         check_distinct(output.iter().flat_map(Output::paths), self.write == Destination::Stdout, &[dataset])?;
         let pass = |gate: &mut (dyn Gate + Send)| self.pass(dataset, gate, output.as_ref(), session);

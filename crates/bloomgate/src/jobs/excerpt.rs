@@ -43,6 +43,13 @@ impl Excerpt {
 
 fn shortened(value: Value) -> String {
     let mut text = String::new();
+    let value = match value {
+        Value::Text(bytes) if bytes.contains(&0) && std::str::from_utf8(bytes).is_err() => {
+            return format!("({} bytes of binary data)", bytes.len());
+        }
+        Value::Text(bytes) => Value::Text(&bytes[..bytes.len().min(2 * LONGEST_TEXT)]),
+        other => other,
+    };
     let _ = write!(text, "{value}");
     if text.len() > LONGEST_TEXT {
         text.truncate(text.floor_char_boundary(LONGEST_TEXT));

@@ -117,7 +117,7 @@ impl Inspect {
     /// Reads `dataset` and writes nothing.
     pub fn run(&self, dataset: &Dataset, session: &Session) -> Result<InspectReport> {
         self.size.run(1)?;
-        let dataset = &*dataset.rereadable(session)?;
+        let dataset = &dataset.expecting(&self.fields).rereadable(session)?;
         let selectors = [Selector::of(&self.fields)];
         let mut levels = vec![self.matching, Matching::Normalized];
         levels.dedup();

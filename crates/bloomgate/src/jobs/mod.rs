@@ -4,6 +4,7 @@
 mod conflicts;
 mod dedupe;
 mod excerpt;
+mod fingerprint;
 mod inspect;
 mod leakage;
 mod limit;
@@ -13,6 +14,7 @@ mod sizing;
 pub use conflicts::LabelConflict;
 pub use dedupe::{Capacity, Dedupe, DedupeReport, GateReport};
 pub use excerpt::Excerpt;
+pub use fingerprint::{DatasetPrint, Fingerprint, FingerprintReport, Relation, Subject, Verdict};
 pub use inspect::{Inspect, InspectReport, Repeated};
 pub use leakage::{Leak, Leakage, LeakageReport, Levels, Overlap, Pair, Split};
 pub use limit::Limit;
@@ -90,10 +92,12 @@ fn finish_output(
     evidence: Option<crate::write::Evidence>,
     inputs: &mut Inputs,
 ) -> crate::Result<Vec<String>> {
-    let written = output.iter().flat_map(|output| output.paths()).map(|path| path.display().to_string()).collect();
+    let to_stdout = output.as_ref().is_some_and(|output| output.paths().next().is_none());
     let (mut files, bad_rows) = output.map(|output| output.finish()).transpose()?.unwrap_or_default();
-    files.extend(evidence.map(|evidence| evidence.finish()).transpose()?);
-    crate::write::commit(files)?;
-    inputs.bad_rows_file = bad_rows.map(|path| path.display().to_string());
+    let (with_rows, set_aside) = (files.len(), bad_rows.is_some());
+    files.extend(bad_rows.into_iter().chain(evidence.map(|evidence| evidence.finish()).transpose()?));
+    let mut written = crate::write::commit(files)?;
+    inputs.bad_rows_file = set_aside.then(|| written[with_rows].clone());
+    written.truncate(if to_stdout { 0 } else { with_rows });
     Ok(written)
 }

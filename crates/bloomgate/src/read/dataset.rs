@@ -1,22 +1,26 @@
-//! Which inputs make up a dataset.
+//! The inputs that make up a dataset.
 
-use std::borrow::Cow;
-use std::io;
+use std::fs::File;
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use tempfile::{NamedTempFile, TempPath};
 
 use super::stream::RawStream;
-use super::{Format, ReadOptions, Reading, Selector, Source, Step};
+use super::{Extent, Format, ReadOptions, Reading, Selector, Source, Step, paths};
 use crate::error::InFile;
 use crate::{Error, Result, Session};
 
 /// One or more inputs whose rows follow each other.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Default)]
 pub struct Dataset {
     pub(crate) inputs: Vec<Input>,
     pub(crate) options: ReadOptions,
+    /// The fields that the user named. Every pass of a job must find the same header with them.
+    pub(crate) expected: Vec<String>,
+    /// Which files were passed over.
+    pub(crate) notes: Vec<String>,
 }
 
 #[derive(Debug, Clone)]
@@ -36,6 +40,8 @@ pub(crate) enum Origin {
     Stdin,
     /// A stream that was saved so that it can be read twice.
     Saved(Arc<TempPath>),
+    #[cfg(feature = "tables")]
+    Memory(arrow_schema::SchemaRef, Arc<[arrow_array::RecordBatch]>),
 }
 
 impl Dataset {
@@ -43,19 +49,22 @@ impl Dataset {
     ///
     /// Paths keep their order. Within a glob or a folder, files are sorted by name.
     pub fn open(paths: impl IntoIterator<Item: AsRef<Path>>) -> Result<Self> {
-        let mut inputs = Vec::new();
-        for path in paths {
-            add_path(path.as_ref(), &mut inputs)?;
-        }
-        if inputs.is_empty() {
-            return Err(Error::options("a dataset needs at least one file"));
-        }
-        Ok(Self { inputs, options: ReadOptions::default() })
+        Self::open_with(paths, ReadOptions::default())
     }
 
-    /// Sets how the files are read.
-    pub fn with_options(self, options: ReadOptions) -> Self {
-        Self { options, ..self }
+    /// As [`open`](Self::open), with a say in how the files are read.
+    pub fn open_with(paths: impl IntoIterator<Item: AsRef<Path>>, options: ReadOptions) -> Result<Self> {
+        let mut dataset = Self { options, ..Self::default() };
+        paths.into_iter().try_for_each(|path| paths::add(path.as_ref(), &mut dataset))?;
+        if dataset.inputs.is_empty() { Err(Error::options("a dataset needs at least one file")) } else { Ok(dataset) }
+    }
+
+    /// A table in memory, which is not copied. Reports call it `name`.
+    #[cfg(feature = "tables")]
+    pub fn from_arrow(name: &str, schema: arrow_schema::SchemaRef, batches: Vec<arrow_array::RecordBatch>) -> Self {
+        let bytes = Some(batches.iter().map(super::table::used_bytes).sum::<usize>() as u64);
+        let input = Input { name: name.into(), origin: Origin::Memory(schema, batches.into()), folder: None, bytes };
+        Self { inputs: vec![input], ..Self::default() }
     }
 
     /// The total size, unless an input is a stream.
@@ -63,10 +72,21 @@ impl Dataset {
         self.inputs.iter().map(|input| input.bytes).sum()
     }
 
+    /// The format of an input, if it is known before the input is read.
+    pub(crate) fn format_of(&self, input: usize) -> Option<Format> {
+        self.inputs[input].format(&self.options)
+    }
+
+    /// The label that goes without saying: a file's folder.
+    pub(crate) fn own_label(&self) -> Option<String> {
+        (self.options.format == Some(Format::Files)).then(|| super::files::LABEL.into())
+    }
+
     /// Opens one input, which must not be a stream, for its columns and layout.
     pub(crate) fn describe(&self, input: usize, session: &Session) -> Result<Arc<Source>> {
-        let (options, selectors) = (&self.options, &[Selector::default()]);
-        let reading = Reading { options, selectors, session, live: false, stopped: Arc::default() };
+        let selectors = [Selector::default()];
+        let session = &Session { chunk_bytes: Some(1 << 10), ..session.clone() };
+        let reading = Reading::new(self, &selectors, session, Extent::Header);
         let mut reader = self.inputs[input].reader(input);
         loop {
             match reader.read(&reading, &mut Vec::new())? {
@@ -76,104 +96,45 @@ impl Dataset {
         }
     }
 
-    /// The same dataset, with any stream saved to a temporary file.
-    pub(crate) fn rereadable(&self, session: &Session) -> Result<Cow<'_, Self>> {
-        let mut dataset = Cow::Borrowed(self);
-        for (position, input) in self.inputs.iter().enumerate().filter(|(_, input)| input.bytes.is_none()) {
+    pub(crate) fn expecting<'a>(&self, fields: impl IntoIterator<Item = &'a String>) -> Self {
+        Self { expected: fields.into_iter().cloned().collect(), ..self.clone() }
+    }
+
+    /// Saves any stream to a temporary file.
+    pub(crate) fn rereadable(mut self, session: &Session) -> Result<Self> {
+        for input in self.inputs.iter_mut().filter(|input| input.bytes.is_none()) {
             session.progress.begin("receiving", None);
             let mut file = NamedTempFile::with_prefix("bloomgate-").in_file(std::env::temp_dir().display())?;
             let copied =
                 io::copy(&mut io::BufReader::with_capacity(1 << 20, RawStream::open(input, session, None)?), &mut file);
             session.check()?;
-            let bytes = copied.in_file(format_args!("saving {} to {}", input.name, file.path().display()))?;
-            let origin = Origin::Saved(Arc::new(file.into_temp_path()));
-            dataset.to_mut().inputs[position] = Input { origin, bytes: Some(bytes), ..input.clone() };
+            input.bytes = Some(copied.in_file(format_args!("saving {} to {}", input.name, file.path().display()))?);
+            input.origin = Origin::Saved(Arc::new(file.into_temp_path()));
         }
-        Ok(dataset)
+        Ok(self)
     }
 }
 
 impl Input {
-    fn file(path: PathBuf, folder: Option<Arc<Path>>) -> Result<Self> {
-        let name = path.display().to_string();
-        let metadata = path.metadata().in_file(&name)?;
-        Ok(Self { name, origin: Origin::Path(path), folder, bytes: metadata.is_file().then_some(metadata.len()) })
-    }
-
     /// Where its bytes are on disk.
     pub(crate) fn path(&self) -> Option<&Path> {
         match &self.origin {
             Origin::Path(path) => Some(path),
             Origin::Saved(path) => Some(path),
-            Origin::Stdin => None,
+            _ => None,
         }
     }
-}
 
-fn add_path(path: &Path, inputs: &mut Vec<Input>) -> Result<()> {
-    let name = path.to_string_lossy();
-    if name == "-" {
-        inputs.push(Input { name: "stdin".into(), origin: Origin::Stdin, folder: None, bytes: None });
-    } else if path.is_dir() {
-        let folder: Arc<Path> = path.into();
-        for shard in shards(path)? {
-            inputs.push(Input::file(shard, Some(folder.clone()))?);
+    /// What the options, the name or the first bytes say. Text with no name is judged as it is read.
+    pub(super) fn format(&self, options: &ReadOptions) -> Option<Format> {
+        #[cfg(feature = "tables")]
+        if matches!(self.origin, Origin::Memory(..)) {
+            return Some(Format::Arrow);
         }
-    } else if !path.exists() && name.contains(['*', '?', '[']) {
-        let options = glob::MatchOptions { require_literal_leading_dot: true, ..glob::MatchOptions::new() };
-        let matches = glob::glob_with(&name, options).map_err(|error| Error::data(&name, None, error))?;
-        let before = inputs.len();
-        for found in matches {
-            let found = found.map_err(io::Error::from).in_file(&name)?;
-            // `**` names a folder's files as well as the folder.
-            if !(found.is_dir() && name.contains("**")) {
-                add_path(&found, inputs)?;
-            }
-        }
-        if inputs.len() == before {
-            return Err(Error::data(&name, None, "no file matches this pattern"));
-        }
-    } else {
-        inputs.push(Input::file(path.into(), None)?);
-    }
-    Ok(())
-}
-
-/// Every file under `folder` that is not hidden, sorted by name.
-pub(super) fn files_under(folder: &Path) -> Result<Vec<PathBuf>> {
-    let visible =
-        |entry: &walkdir::DirEntry| entry.depth() == 0 || !entry.file_name().as_encoded_bytes().starts_with(b".");
-    let mut files = Vec::new();
-    for entry in walkdir::WalkDir::new(folder).follow_links(true).sort_by_file_name().into_iter().filter_entry(visible)
-    {
-        let entry = entry.map_err(|error| Error::data(&folder.display().to_string(), None, error))?;
-        if entry.file_type().is_file() {
-            files.push(entry.into_path());
-        }
-    }
-    Ok(files)
-}
-
-/// The data files of a folder, without the notes and markers that tools leave beside them.
-fn shards(folder: &Path) -> Result<Vec<PathBuf>> {
-    const NOT_DATA: [&str; 7] = ["readme", "license", "licence", "changelog", "dataset_info", "dataset_dict", "state"];
-    let format = |path: &PathBuf| {
-        let name = path.file_name()?.to_string_lossy().to_lowercase();
-        let stem = super::split_extension(&name).0;
-        Format::of_name(&name).filter(|format| {
-            let note = NOT_DATA.contains(&stem) && !matches!(format, Format::Csv | Format::Tsv | Format::Jsonl);
-            !note && !name.starts_with('_')
+        options.format.or_else(|| Format::of_name(&self.name)).or_else(|| {
+            let (mut start, path) = ([0; 8], self.path().filter(|_| self.bytes.is_some())?);
+            File::open(path).and_then(|mut file| file.read_exact(&mut start)).ok()?;
+            Format::of_start(&start)
         })
-    };
-    let mut files = files_under(folder)?;
-    files.retain(|path| format(path).is_some());
-    // Beside tables, a text file is a list of labels or a note.
-    if files.iter().any(|path| format(path) != Some(Format::Txt)) {
-        files.retain(|path| format(path) != Some(Format::Txt));
     }
-    if files.is_empty() {
-        let problem = "this folder has no data files; to compare its files by content, pass --files";
-        return Err(Error::data(&folder.display().to_string(), None, problem));
-    }
-    Ok(files)
 }

@@ -17,6 +17,16 @@ pub enum Format {
     Jsonl,
     /// One row a line.
     Txt,
+    /// One JSON array of rows.
+    Json,
+    /// Apache Parquet.
+    Parquet,
+    /// Arrow IPC, as a file (Feather) or as a stream.
+    Arrow,
+    /// One sheet of an Excel workbook.
+    Xlsx,
+    /// Each file is one row, with the fields `text` (its content), `label` (its folder) and `path`.
+    Files,
 }
 
 const EXTENSIONS: &[(&str, Format)] = &[
@@ -26,12 +36,38 @@ const EXTENSIONS: &[(&str, Format)] = &[
     ("jsonl", Format::Jsonl),
     ("ndjson", Format::Jsonl),
     ("txt", Format::Txt),
+    ("json", Format::Json),
+    ("parquet", Format::Parquet),
+    ("pq", Format::Parquet),
+    ("arrow", Format::Arrow),
+    ("arrows", Format::Arrow),
+    ("feather", Format::Arrow),
+    ("ipc", Format::Arrow),
+    ("xlsx", Format::Xlsx),
 ];
 
 impl Format {
     /// The format that a file name's extension stands for, looking past `.gz` and `.zst`.
     pub(crate) fn of_name(name: &str) -> Option<Self> {
         split_extension(name).1.split('.').nth(1)?.parse().ok()
+    }
+
+    /// The binary format that starts with these bytes.
+    pub(crate) fn of_start(start: &[u8]) -> Option<Self> {
+        match start {
+            [b'P', b'A', b'R', b'1', 0x15 | 0, ..] => Some(Self::Parquet),
+            [b'A', b'R', b'R', b'O', b'W', b'1', 0, ..] | [0xFF, 0xFF, 0xFF, 0xFF, ..] => Some(Self::Arrow),
+            _ => None,
+        }
+    }
+
+    /// Whether it can be read from a stream, a piece at a time.
+    pub(crate) fn is_text(self) -> bool {
+        matches!(self, Self::Csv | Self::Tsv | Self::Txt) || self.is_json()
+    }
+
+    pub(crate) fn is_json(self) -> bool {
+        matches!(self, Self::Jsonl | Self::Json)
     }
 }
 

@@ -4,20 +4,28 @@
 //! parse a chunk, keeping only the fields that the job selected.
 
 mod dataset;
+mod files;
 mod format;
+mod paths;
 mod rows;
 mod select;
 mod source;
 mod stream;
+#[cfg(feature = "tables")]
+pub(crate) mod table;
 pub(crate) mod text;
 
 pub use dataset::Dataset;
 pub(crate) use dataset::{Input, Origin};
 pub use format::Format;
 pub(crate) use format::{Compression, split_extension};
+pub(crate) use paths::files_under;
 pub(crate) use rows::{Place, Rows};
-pub(crate) use select::{Selector, find_column};
-pub(crate) use source::{Body, Chunk, Reader, Reading, Source, Step};
+pub(crate) use select::{Header, Selector};
+pub(crate) use source::{Body, Chunk, Extent, Reader, Reading, Source, Step};
+
+#[cfg(feature = "tables")]
+pub use table::is_decoding;
 
 /// The longest row that is read.
 pub const MAX_ROW_BYTES: usize = 128 << 20;
@@ -29,7 +37,7 @@ pub const MAX_NESTING: usize = 200;
 /// Overrides for what is otherwise learnt from a file's name and first rows.
 #[derive(Debug, Clone, Default)]
 pub struct ReadOptions {
-    /// The format, whatever the name says.
+    /// The format, whatever the name says. [`Format::Files`] makes each file one row.
     pub format: Option<Format>,
     /// The byte between the cells of a table.
     pub delimiter: Option<u8>,
@@ -37,6 +45,8 @@ pub struct ReadOptions {
     pub quoting: Option<Quoting>,
     /// The name of the text encoding, such as `latin1`. The default is UTF-8, or what a BOM says.
     pub encoding: Option<String>,
+    /// The sheet of a workbook; the first by default.
+    pub sheet: Option<String>,
     /// A table's first row is data. Its columns are then named `1`, `2`, ….
     pub no_header: bool,
     /// Count malformed rows and set them aside, where the default is to stop at the first.

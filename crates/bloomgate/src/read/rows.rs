@@ -4,7 +4,7 @@ use std::ops::Range;
 use bumpalo::Bump;
 
 use super::select::{Pick, Plan};
-use super::{Body, Chunk, Reading};
+use super::{Chunk, Reading};
 use crate::key::{Encoder, Key, Matcher, Matching, Value};
 use crate::{Error, Result};
 
@@ -22,7 +22,7 @@ pub(crate) struct Rows<'a> {
     pub(crate) found: Vec<bool>,
     /// Known once the chunks before this one have been counted.
     pub(crate) place: Place,
-    pub(super) reading: &'a Reading<'a>,
+    pub(crate) reading: &'a Reading<'a>,
     pub(super) arena: &'a Bump,
     pub(super) encoder: Encoder,
     /// The last offset whose line was asked for, and the line breaks before it.
@@ -37,7 +37,7 @@ pub(crate) struct Place {
 }
 
 /// A row's bytes: its content is `start..end`, and its line break `end..next`.
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, Default)]
 pub(crate) struct Span {
     pub(crate) start: u32,
     pub(crate) end: u32,
@@ -105,8 +105,7 @@ impl<'a> Rows<'a> {
 
     /// Cheap when asked in rising order.
     pub(crate) fn line_at(&self, offset: u32) -> Option<u64> {
-        let Body::Text(text) = &self.chunk.body;
-        let offset = offset as usize;
+        let (text, offset) = (self.chunk.text()?, offset as usize);
         let (from, breaks) = Some(self.counted.get()).filter(|(from, _)| *from <= offset).unwrap_or_default();
         self.counted.set((offset, breaks + text.line_breaks(from..offset)));
         Some(text.first_line + self.counted.get().1)

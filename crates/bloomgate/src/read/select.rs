@@ -1,5 +1,7 @@
 //! From the fields that a user names to the cells of a row.
 
+use std::collections::HashMap;
+
 use bumpalo::Bump;
 
 use super::Source;
@@ -15,6 +17,8 @@ pub(crate) struct Selector {
     pub(crate) except: Vec<String>,
     /// An input may lack the fields.
     pub(crate) optional: bool,
+    /// The field is just a column's name, and this many columns before it have that name too.
+    pub(crate) nth_namesake: Option<usize>,
 }
 
 impl Selector {
@@ -62,49 +66,80 @@ pub(super) struct Field {
     path: Vec<String>,
 }
 
-/// The columns that `name` can mean: those spelt the same, or else those that fold the same.
-fn namesakes(names: &[String], name: &str) -> Vec<usize> {
-    let positions = |same: &dyn Fn(&str) -> bool| (0..names.len()).filter(|&at| same(&names[at])).collect::<Vec<_>>();
-    let (exact, folded) = (positions(&|other| other == name), fold_name(name));
-    if exact.is_empty() { positions(&|other| fold_name(other) == folded) } else { exact }
+/// Column names, looked up in any letter case.
+pub(crate) struct Header<'a> {
+    names: &'a [String],
+    folded: HashMap<String, Vec<usize>>,
 }
 
-/// The column that `field` names or numbers.
-pub(crate) fn find_column(names: &[String], field: &str) -> Option<usize> {
-    let position = || field.parse::<usize>().ok()?.checked_sub(1).filter(|&at| at < names.len());
-    namesakes(names, field).pop().or_else(position)
+impl<'a> Header<'a> {
+    pub(crate) fn new(names: &'a [String]) -> Self {
+        let mut folded = HashMap::<_, Vec<_>>::new();
+        names.iter().enumerate().for_each(|(at, name)| folded.entry(fold_name(name)).or_default().push(at));
+        Self { names, folded }
+    }
+
+    /// The columns that `name` can mean: those spelt the same, or else those that fold the same.
+    pub(crate) fn namesakes(&self, name: &str) -> Vec<usize> {
+        let folded = self.folded.get(&fold_name(name)).map_or(&[][..], Vec::as_slice);
+        let exact: Vec<_> = folded.iter().copied().filter(|&at| self.names[at] == name).collect();
+        if exact.is_empty() { folded.to_vec() } else { exact }
+    }
+
+    /// The column that `field` numbers, unless it is a name.
+    pub(crate) fn numbered(&self, field: &str) -> Option<usize> {
+        field
+            .parse::<usize>()
+            .ok()?
+            .checked_sub(1)
+            .filter(|&at| at < self.names.len() && self.namesakes(field).is_empty())
+    }
+
+    /// The column that `field` names or numbers.
+    pub(crate) fn find(&self, field: &str) -> Option<usize> {
+        self.namesakes(field).pop().or_else(|| self.numbered(field))
+    }
 }
 
-impl Field {
-    fn resolve(number: usize, field: &str, names: &[String], kind: RowKind, source: &Source) -> Result<Self> {
-        let at = |column, path: Option<&str>| {
-            let path = path.into_iter().flat_map(|path| path.split('.')).map(String::from).collect();
-            Ok(Self { number, column, path })
-        };
-        let mut named = namesakes(names, field);
-        if named.len() > 1 && kind == RowKind::Flat {
+/// Finds fields among the names of a row.
+struct Resolver<'a> {
+    row: Header<'a>,
+    /// The input's own columns, if a row may have others.
+    input: Option<Header<'a>>,
+    kind: RowKind,
+    file: &'a str,
+}
+
+impl Resolver<'_> {
+    /// The column, and the path within it.
+    fn resolve<'f>(&self, field: &'f str, nth_namesake: Option<usize>) -> Result<(Option<usize>, Option<&'f str>)> {
+        let named = self.row.namesakes(field);
+        if let Some(nth) = nth_namesake {
+            // In JSON, `a` and `A` may be two columns of which a row has one.
+            let is_other = |at: &usize| self.input.is_some() && self.row.names[*at] != field;
+            return Ok((named.get(nth).copied().filter(|at| !is_other(at)), None));
+        }
+        if named.len() > 1 && self.kind == RowKind::Flat {
             let positions: Vec<_> = named.iter().map(|at| (at + 1).to_string()).collect();
             let problem =
                 format!("columns {} are all called {field:?}; choose one by its position", positions.join(" and "));
-            return Err(Error::data(&source.name, None, problem));
-        }
-        if let Some(column) = named.pop() {
-            return at(Some(column), None);
+            return Err(Error::data(self.file, None, problem));
         }
         // Positions count the input's columns, whatever order this row has its keys in.
-        if let Some(position) = find_column(&source.columns, field) {
-            let same_header = names == source.columns;
-            let exact = names.iter().rposition(|name| *name == source.columns[position]);
-            return at(if same_header { Some(position) } else { exact }, None);
+        let numbered = || match &self.input {
+            Some(input) => self.row.namesakes(&input.names[input.numbered(field)?]).pop(),
+            None => self.row.numbered(field),
+        };
+        if let Some(column) = named.last().copied().or_else(numbered) {
+            return Ok((Some(column), None));
         }
-        for (dot, _) in field.rmatch_indices('.').filter(|_| kind != RowKind::Flat) {
-            if let Some(column) = namesakes(names, &field[..dot]).pop() {
-                return at(Some(column), Some(&field[dot + 1..]));
-            }
-        }
-        at(None, None)
+        let mut dots = field.rmatch_indices('.').filter(|_| self.kind != RowKind::Flat);
+        let nested = dots.find_map(|(dot, _)| Some((self.row.namesakes(&field[..dot]).pop()?, &field[dot + 1..])));
+        Ok(nested.unzip())
     }
+}
 
+impl Field {
     fn get<'a>(&self, cells: &[Value<'a>], found: &mut [bool], arena: &'a Bump) -> Value<'a> {
         let value = self.column.map_or(Value::Null, |column| follow(cells[column], &self.path, arena));
         found[self.number] |= value != Value::Null;
@@ -132,7 +167,11 @@ fn follow<'a>(value: Value<'a>, path: &[String], arena: &'a Bump) -> Value<'a> {
     inner.map_or(Value::Null, |inner| follow(inner, rest, arena))
 }
 
-fn list<'a>(items: impl Iterator<Item = Value<'a>>, encoder: &mut Encoder, arena: &'a Bump) -> Value<'a> {
+pub(super) fn list<'a, 'b>(
+    items: impl Iterator<Item = Value<'b>>,
+    encoder: &mut Encoder,
+    arena: &'a Bump,
+) -> Value<'a> {
     encoder.clear();
     let list = encoder.open_list();
     items.for_each(|item| encoder.value(item));
@@ -154,8 +193,17 @@ impl Plan {
     pub(super) fn new(selectors: &[Selector], names: &[String], kind: RowKind, source: &Source) -> Result<Self> {
         let mut plan = Self { needed: vec![false; names.len()], picks: Vec::new() };
         let mut numbers = 0..;
+        let input = source.format.is_json().then(|| Header::new(&source.columns));
+        let resolver = Resolver { row: Header::new(names), input, kind, file: &source.name };
         for selector in selectors {
-            let resolve = |number, field: &String| Field::resolve(number, field, names, kind, source);
+            let resolve = |number, field: &String| {
+                let (column, path) = resolver.resolve(field, selector.nth_namesake)?;
+                Ok(Field {
+                    number,
+                    column,
+                    path: path.into_iter().flat_map(|path| path.split('.')).map(String::from).collect(),
+                })
+            };
             let fields = selector.fields.iter().zip(&mut numbers).map(|(field, number)| resolve(number, field));
             let fields: Vec<_> = fields.collect::<Result<_>>()?;
             fields.iter().filter_map(|field| field.column).for_each(|column| plan.needed[column] = true);
@@ -163,7 +211,10 @@ impl Plan {
                 [Field { number, column: Some(column), ref path }] if path.is_empty() => {
                     Pick::Cell { column, field: Some(number) }
                 }
-                [] if kind == RowKind::Bare => Pick::Cell { column: 0, field: None },
+                [] if kind == RowKind::Bare => {
+                    plan.needed[0] = true;
+                    Pick::Cell { column: 0, field: None }
+                }
                 [] => {
                     let except: Vec<_> =
                         selector.except.iter().map(|field| resolve(0, field)).collect::<Result<_>>()?;
@@ -173,9 +224,6 @@ impl Plan {
                 }
                 _ => Pick::Fields(fields),
             });
-        }
-        if kind == RowKind::Bare {
-            plan.needed.fill(true);
         }
         Ok(plan)
     }
@@ -229,11 +277,5 @@ impl Pick {
                 keep(encoder.finish(), arena)
             }
         }
-    }
-}
-
-impl Source {
-    pub(crate) fn missing(&self, field: &str) -> Error {
-        Error::MissingField { file: self.name.clone(), field: field.into(), available: self.columns.clone() }
     }
 }

@@ -5,19 +5,40 @@ use std::sync::atomic::AtomicBool;
 
 use bumpalo::Bump;
 
+#[cfg(feature = "tables")]
+use super::table::{self, TableChunk, TableLayout};
 use super::text::{self, TextChunk, TextLayout};
-use super::{Format, Input, ReadOptions, Rows, Selector};
-use crate::{Result, Session};
+use super::{Format, Input, ReadOptions, Rows, Selector, files};
+use crate::{Dataset, Error, Result, Session};
 
 /// What a pass over a dataset asks of its readers.
 pub(crate) struct Reading<'a> {
     pub(crate) options: &'a ReadOptions,
+    /// The fields that the user named, which help to find a header.
+    pub(crate) expected: &'a [String],
     pub(crate) selectors: &'a [Selector],
     pub(crate) session: &'a Session,
     /// Hand over a pipe's rows as they come, without waiting to fill a chunk.
     pub(crate) live: bool,
+    /// Which columns a format that stores them apart must read.
+    #[cfg_attr(not(feature = "tables"), expect(dead_code))]
+    pub(crate) extent: Extent,
     /// Set when the pass ends early.
     pub(crate) stopped: Arc<AtomicBool>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Extent {
+    Header,
+    Selected,
+    WholeRows,
+}
+
+impl<'a> Reading<'a> {
+    pub(crate) fn new(dataset: &'a Dataset, selectors: &'a [Selector], session: &'a Session, extent: Extent) -> Self {
+        let (options, expected) = (&dataset.options, &dataset.expected);
+        Self { options, expected, selectors, session, live: false, extent, stopped: Arc::default() }
+    }
 }
 
 /// An opened input.
@@ -32,6 +53,32 @@ pub(crate) struct Source {
     /// What was decided on the user's behalf.
     pub(crate) notes: Vec<String>,
     pub(crate) text: Option<TextLayout>,
+    #[cfg(feature = "tables")]
+    pub(crate) table: Option<TableLayout>,
+}
+
+impl Source {
+    pub(super) fn new(input: &Input, index: usize, format: Format) -> Self {
+        Self {
+            index,
+            name: input.name.clone(),
+            format,
+            columns: Vec::new(),
+            notes: Vec::new(),
+            text: None,
+            #[cfg(feature = "tables")]
+            table: None,
+        }
+    }
+
+    /// The columns that make up a whole row. For a file, that is its content.
+    pub(crate) fn data_columns(&self) -> &[String] {
+        if self.format == Format::Files { &self.columns[..1] } else { &self.columns }
+    }
+
+    pub(crate) fn missing(&self, field: &str) -> Error {
+        Error::MissingField { file: self.name.clone(), field: field.into(), available: self.columns.clone() }
+    }
 }
 
 /// Consecutive rows of one input, not yet parsed.
@@ -45,6 +92,9 @@ pub(crate) struct Chunk {
 
 pub(crate) enum Body {
     Text(TextChunk),
+    File(Input),
+    #[cfg(feature = "tables")]
+    Table(TableChunk),
 }
 
 /// A part of an input that must be read in sequence.
@@ -76,16 +126,30 @@ impl Input {
 
 impl Reader for Unopened {
     fn read(&mut self, reading: &Reading, spare: &mut Vec<u8>) -> Result<Step> {
-        let format = reading.options.format.or_else(|| Format::of_name(&self.input.name));
-        Ok(Step::Parts(vec![text::open(&self.input, self.index, format, reading, spare)?]))
+        let Self { input, index } = self;
+        match input.format(reading.options) {
+            Some(Format::Files) => Ok(Step::Last(files::chunk(input, *index))),
+            #[cfg(feature = "tables")]
+            Some(format) if !format.is_text() => table::open(input, *index, format, reading).map(Step::Parts),
+            #[cfg(not(feature = "tables"))]
+            Some(format) if !format.is_text() => Err(Error::needs_tables(&input.name)),
+            format => Ok(Step::Parts(vec![text::open(input, *index, format, reading, spare)?])),
+        }
     }
 }
 
 impl Chunk {
+    pub(crate) fn text(&self) -> Option<&TextChunk> {
+        if let Body::Text(text) = &self.body { Some(text) } else { None }
+    }
+
     /// The memory that it holds.
     pub(crate) fn bytes(&self) -> usize {
         match &self.body {
-            Body::Text(text) => text.bytes().len(),
+            Body::Text(text) => text.capacity(),
+            Body::File(_) => 0,
+            #[cfg(feature = "tables")]
+            Body::Table(table) => table.bytes(),
         }
     }
 
@@ -94,13 +158,17 @@ impl Chunk {
         let mut rows = Rows::new(self, reading, arena);
         match &self.body {
             Body::Text(text) => text.parse(&mut rows)?,
+            Body::File(input) => files::parse(input, &mut rows)?,
+            #[cfg(feature = "tables")]
+            Body::Table(table) => table.parse(&mut rows)?,
         }
         Ok(rows)
     }
 
     /// Gives up its memory for another chunk.
     pub(crate) fn recycle(self, spare: &mut Vec<u8>) {
-        let Body::Text(text) = self.body;
-        *spare = text.into_buffer();
+        if let Body::Text(text) = self.body {
+            *spare = text.into_buffer();
+        }
     }
 }

@@ -91,7 +91,7 @@ impl TextStream {
     }
 }
 
-fn encoding_named(label: &str) -> Result<&'static Encoding> {
+pub(super) fn encoding_named(label: &str) -> Result<&'static Encoding> {
     // Python's spellings, `latin-1` and `utf_16_le`, beside the web's.
     let squeezed = label.replace(['-', '_'], "");
     [label, &squeezed, &squeezed.replace("utf16", "utf-16"), &squeezed.replace("sig", "")]

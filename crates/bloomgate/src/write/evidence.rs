@@ -3,24 +3,21 @@
 use std::path::Path;
 
 use super::Finished;
-use super::pack::{Packer, pack};
+use super::pack::Packer;
 use super::targets::Target;
 use crate::engine::Locator;
-use crate::error::InFile;
 use crate::key::number::write_integer;
 use crate::read::Rows;
 use crate::{Matching, Result};
 
 pub(crate) struct Evidence {
     packer: Packer,
-    target: Target,
     lines: Vec<u8>,
 }
 
 impl Evidence {
     pub(crate) fn create(path: &Path) -> Result<Self> {
-        let target = Target::file(path);
-        Ok(Self { packer: Packer::create(&target, 0)?, target, lines: Vec::new() })
+        Ok(Self { packer: Packer::create(&Target::file(path), 0)?, lines: Vec::new() })
     }
 
     /// Records that row number `row` of the dataset, which is among `rows`, matches another.
@@ -56,7 +53,7 @@ impl Evidence {
 
     fn flush(&mut self) -> Result<()> {
         let lines = std::mem::replace(&mut self.lines, Vec::with_capacity(260 << 10));
-        self.packer.write(pack(lines, self.target.compression)).in_file(&self.packer.name)
+        self.packer.put(lines)
     }
 
     pub(crate) fn finish(mut self) -> Result<Finished> {

@@ -7,8 +7,9 @@ use std::path::{Path, PathBuf};
 use tempfile::TempPath;
 
 use super::targets::{Target, is_device};
-use crate::Result;
 use crate::error::InFile;
+use crate::read::Input;
+use crate::{Error, Result};
 
 /// Standard input or output without the buffer and lock that `std` puts around it.
 #[cfg(unix)]
@@ -65,11 +66,14 @@ struct Appended {
     file: File,
     /// The length to go back to.
     length: Option<u64>,
+    /// Its path, if it did not exist before.
+    created: Option<PathBuf>,
 }
 
 impl Drop for Appended {
     fn drop(&mut self) {
-        let _ = self.length.map(|length| self.file.set_len(length));
+        let _ =
+            self.length.map(|length| self.created.as_ref().map_or_else(|| self.file.set_len(length), fs::remove_file));
     }
 }
 
@@ -78,15 +82,13 @@ fn folder_of(path: &Path) -> &Path {
 }
 
 /// A hidden file in the same folder, since only there is renaming atomic.
-fn stage(path: &Path) -> io::Result<(File, Undo)> {
+fn stage(path: &Path, _folders: NewFolders) -> io::Result<(File, Undo)> {
     // Writing through a link must replace the file, not the link.
     let path = path.canonicalize().unwrap_or_else(|_| path.into());
     if path.is_dir() {
         return Err(io::ErrorKind::IsADirectory.into());
     }
     let folder = folder_of(&path);
-    let missing = folder.ancestors().take_while(|above| !above.exists());
-    let _folders = NewFolders(missing.map(PathBuf::from).collect());
     fs::create_dir_all(folder)?;
     // Not `tempfile`'s own way of opening, which would leave the output private to its owner.
     let create = |path: &Path| File::options().write(true).create_new(true).open(path);
@@ -103,14 +105,24 @@ impl OutputFile {
             None => Ok((unbuffered(io::stdout())?, Undo::Nothing)),
             Some(path) if is_device(path) => Ok((File::options().append(true).open(path)?, Undo::Nothing)),
             Some(path) if target.append => {
+                let created = (!path.exists()).then(|| path.clone());
                 let file = File::options().append(true).create(true).open(path)?;
                 let length = Some(file.metadata()?.len());
-                Ok((file.try_clone()?, Undo::Truncate(Appended { file, length })))
+                Ok((file.try_clone()?, Undo::Truncate(Appended { file, length, created })))
             }
-            Some(path) => stage(path),
+            Some(path) => stage(path, NewFolders(target.new_folders.clone())),
         };
         let (file, undo) = open().in_file(target.name())?;
         Ok(Self { file, finished: Finished { name: target.name(), undo }, written: 0, sent: 0 })
+    }
+
+    #[cfg(feature = "tables")]
+    pub(super) fn create_binary(target: &Target) -> Result<Self> {
+        let output = Self::create(target)?;
+        if io::IsTerminal::is_terminal(&output.file) {
+            return Err(Error::options("this output is binary, and not for a terminal; pass --write FILE"));
+        }
+        Ok(output)
     }
 
     pub(super) fn had_content(&self) -> bool {
@@ -149,6 +161,25 @@ impl Write for OutputFile {
     }
 }
 
+pub(crate) fn whole_file(path: &Path, bytes: &[u8]) -> Result<Finished> {
+    let mut output = OutputFile::create(&Target::file(path))?;
+    output.write_all(bytes).in_file(path.display())?;
+    Ok(output.close())
+}
+
+/// Copies a file that is a row, if it is kept.
+pub(super) fn copy(input: &Input, target: &Target, kept: bool) -> Result<Option<Finished>> {
+    if !kept {
+        let stale = target.path.as_ref().is_some_and(|path| path.exists());
+        let problem = "this is a duplicate that an earlier run left, and nothing is deleted; write to a new folder";
+        return if stale { Err(Error::data(&target.name(), None, problem)) } else { Ok(None) };
+    }
+    let (mut from, mut to) =
+        (File::open(input.path().expect("a file")).in_file(&input.name)?, OutputFile::create(target)?);
+    io::copy(&mut from, &mut to.file).in_file(target.name())?;
+    Ok(Some(to.close()))
+}
+
 impl Finished {
     fn sync(&self) -> io::Result<()> {
         match &self.undo {
@@ -161,27 +192,32 @@ impl Finished {
     }
 }
 
-/// One call for the whole file system beats thousands for single shards.
+/// One call for the whole file system beats thousands for single shards. Says whether it was made.
 #[cfg(target_os = "linux")]
-fn sync_together(files: &[Finished]) {
-    if let Some(Finished { undo: Undo::Remove { temporary, .. }, .. }) = files.get(32) {
-        let _ = File::open(temporary).map(rustix::fs::syncfs);
-    }
+fn sync_together(files: &[Finished]) -> bool {
+    let temporary = |file: &Finished| {
+        if let Undo::Remove { temporary, .. } = &file.undo { File::open(temporary).ok() } else { None }
+    };
+    files.get(32).and_then(temporary).is_some_and(|file| rustix::fs::syncfs(file).is_ok())
 }
 
 #[cfg(not(target_os = "linux"))]
-fn sync_together(_: &[Finished]) {}
+fn sync_together(_: &[Finished]) -> bool {
+    false
+}
 
-/// Gives the files their names, once all of them are safely on disk.
-pub(crate) fn commit(files: Vec<Finished>) -> Result<()> {
-    sync_together(&files);
-    files.iter().try_for_each(|file| file.sync().in_file(&file.name))?;
-    for Finished { name, undo } in files {
+/// Gives the files their names, once all of them are safely on disk, and returns those names.
+pub(crate) fn commit(files: Vec<Finished>) -> Result<Vec<String>> {
+    // The last two may be evidence and bad rows, on another file system.
+    let synced = if sync_together(&files) { files.len() - 2 } else { 0 };
+    files[synced..].iter().try_for_each(|file| file.sync().in_file(&file.name))?;
+    let commit = |Finished { name, undo }| {
         match undo {
             Undo::Nothing => {}
-            Undo::Remove { temporary, path, .. } => temporary.persist(path).map_err(io::Error::from).in_file(name)?,
+            Undo::Remove { temporary, path, .. } => temporary.persist(path).map_err(io::Error::from).in_file(&name)?,
             Undo::Truncate(mut appended) => appended.length = None,
         }
-    }
-    Ok(())
+        Ok(name)
+    };
+    files.into_iter().map(commit).collect()
 }

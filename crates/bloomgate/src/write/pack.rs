@@ -1,7 +1,7 @@
 //! Compressed output on every core, yet as one gzip member or one zstd frame, since some readers
 //! stop silently after the first.
 
-use std::io::{self, Write};
+use std::io::Write;
 
 use flate2::Crc;
 use flate2::write::DeflateEncoder;
@@ -35,9 +35,12 @@ pub(super) fn pack(bytes: Vec<u8>, compression: Option<Compression>) -> Packed {
 }
 
 pub(super) struct Packer {
-    pub(super) name: String,
+    name: String,
+    compression: Option<Compression>,
     /// Whether it is appending to a file that was not empty.
     pub(super) had_content: bool,
+    /// Inside a JSON array: whether it has an item yet.
+    array: Option<bool>,
     sink: Sink,
 }
 
@@ -62,21 +65,48 @@ impl Packer {
                 Ok(Sink::Zstd(encoder))
             }
         };
-        Ok(Self { sink: start().in_file(target.name())?, name: target.name(), had_content })
+        Ok(Self {
+            sink: start().in_file(target.name())?,
+            name: target.name(),
+            compression: target.compression,
+            had_content,
+            array: None,
+        })
     }
 
-    pub(super) fn write(&mut self, packed: Packed) -> io::Result<()> {
-        match &mut self.sink {
+    /// Starts a JSON array. Each later write is some of its items, and finishing closes it.
+    pub(super) fn open_array(&mut self) -> Result<()> {
+        self.array = Some(false);
+        self.put(b"[\n".to_vec())
+    }
+
+    pub(super) fn write(&mut self, packed: Packed) -> Result<()> {
+        if !packed.bytes.is_empty() && self.array.as_mut().is_some_and(|has_item| std::mem::replace(has_item, true)) {
+            self.put(b",\n".to_vec())?;
+        }
+        self.write_as_is(packed)
+    }
+
+    pub(super) fn put(&mut self, bytes: Vec<u8>) -> Result<()> {
+        self.write_as_is(pack(bytes, self.compression))
+    }
+
+    fn write_as_is(&mut self, packed: Packed) -> Result<()> {
+        let written = match &mut self.sink {
             Sink::Plain(file) => file.write_all(&packed.bytes),
             Sink::Zstd(encoder) => encoder.write_all(&packed.bytes),
             Sink::Gzip(file, crc) => {
                 crc.combine(&packed.crc);
                 file.write_all(&packed.bytes)
             }
-        }
+        };
+        written.in_file(&self.name)
     }
 
-    pub(super) fn finish(self) -> Result<Finished> {
+    pub(super) fn finish(mut self) -> Result<Finished> {
+        if self.array.is_some() {
+            self.put(b"\n]\n".to_vec())?;
+        }
         let file = match self.sink {
             Sink::Plain(file) => Ok(file),
             Sink::Zstd(encoder) => encoder.finish(),

@@ -1,10 +1,12 @@
 //! Which files a job writes, and that none of them is one that it reads.
 
+use std::cell::LazyCell;
 use std::collections::HashSet;
+use std::fs::{File, Metadata};
+use std::io;
 use std::path::{Path, PathBuf, absolute};
 
-use same_file::Handle;
-
+use super::unbuffered;
 use crate::error::InFile;
 use crate::read::{Compression, Input, Origin, split_extension};
 use crate::{Dataset, Error, Format, Result};
@@ -25,7 +27,7 @@ pub enum Destination {
     Beside,
 }
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Default)]
 pub(super) struct Target {
     /// `None` is standard output.
     pub(super) path: Option<PathBuf>,
@@ -33,6 +35,8 @@ pub(super) struct Target {
     /// The format that its name asks for, if that is not the one of the input's name.
     pub(super) format: Option<Format>,
     pub(super) append: bool,
+    /// The folders above it that did not exist when the job began, deepest first.
+    pub(super) new_folders: Vec<PathBuf>,
 }
 
 impl Target {
@@ -43,6 +47,7 @@ impl Target {
             compression: Compression::of_name(&name),
             format: Format::of_name(&name),
             append: false,
+            new_folders: path.ancestors().skip(1).take_while(|above| !above.exists()).map(PathBuf::from).collect(),
         }
     }
 
@@ -69,6 +74,21 @@ pub(super) fn is_device(path: &Path) -> bool {
 }
 
 impl Destination {
+    /// Whether a stream in `dataset` must be saved before it is written here: because it or its
+    /// output is in a format that cannot be streamed, or because a conversion must see all rows first.
+    pub(crate) fn converts(&self, dataset: &Dataset) -> bool {
+        let wanted = if let Self::Path(path) | Self::Append(path) = self {
+            Format::of_name(&path.to_string_lossy())
+        } else {
+            None
+        };
+        (0..dataset.inputs.len()).filter(|&input| dataset.inputs[input].bytes.is_none()).any(|input| {
+            let given = dataset.format_of(input);
+            given.into_iter().chain(wanted).any(|format| !format.is_text())
+                || given.zip(wanted).is_some_and(|(a, b)| a != b)
+        })
+    }
+
     pub(super) fn targets(&self, dataset: &Dataset) -> Result<Vec<Target>> {
         let inputs = &dataset.inputs;
         let sharded = inputs.len() > 1 || inputs[0].folder.is_some();
@@ -80,10 +100,14 @@ impl Destination {
         let paths = match self {
             Self::Nowhere => return Ok(Vec::new()),
             Self::Stdout => {
-                return Ok(vec![Target { path: None, compression: None, format: None, append: false }]);
+                return Ok(vec![Target::default()]);
             }
             Self::Append(path) => {
                 return Ok(vec![Target { append: true, ..Target::for_rows(path, inputs) }]);
+            }
+            Self::Path(path) if dataset.options.format == Some(Format::Files) && !is_folder(path) => {
+                let list = Target::file(path);
+                return Ok(vec![Target { format: list.format.or(Some(Format::Csv)), ..list }]);
             }
             Self::Path(path) if !is_folder(path) => {
                 return Ok(vec![Target::for_rows(path, inputs)]);
@@ -91,6 +115,12 @@ impl Destination {
             Self::Path(folder) => mirror(inputs, folder)?,
             Self::Beside => inputs.iter().map(beside).collect::<Result<_>>()?,
         };
+        if dataset.options.format == Some(Format::Files) {
+            return Ok(paths
+                .iter()
+                .map(|path| Target { compression: None, format: None, ..Target::file(path) })
+                .collect());
+        }
         Ok(paths.iter().zip(inputs.chunks(1)).map(|(path, input)| Target::for_rows(path, input)).collect())
     }
 }
@@ -153,11 +183,29 @@ pub(super) fn for_bad_rows(destination: &Destination, targets: &[Target]) -> Pat
     (1..).map(named).find(|path| !path.exists()).unwrap_or(base)
 }
 
-/// `path` with links and dots resolved, as far as it exists.
+/// `path` with links and dots resolved, also where it does not exist yet.
 fn resolved(path: &Path) -> PathBuf {
     let path = absolute(path).unwrap_or_else(|_| path.into());
-    let real = path.ancestors().find_map(|above| Some((above.canonicalize().ok()?, path.strip_prefix(above).ok()?)));
-    real.map_or(path.clone(), |(real, rest)| real.components().chain(rest.components()).collect())
+    path.canonicalize().unwrap_or_else(|_| match (path.parent(), path.file_name()) {
+        (Some(parent), Some(name)) => {
+            let joined = resolved(parent).join(name);
+            joined.canonicalize().unwrap_or(joined)
+        }
+        (Some(parent), None) => resolved(parent).parent().map_or(path.clone(), PathBuf::from),
+        (None, _) => path.clone(),
+    })
+}
+
+/// What a regular file is known by under all its names.
+#[cfg(unix)]
+fn identity(metadata: io::Result<Metadata>, _: &Path) -> Option<(u64, u64)> {
+    use std::os::unix::fs::MetadataExt;
+    metadata.ok().filter(Metadata::is_file).map(|file| (file.dev(), file.ino()))
+}
+
+#[cfg(not(unix))]
+fn identity(_: io::Result<Metadata>, path: &Path) -> Option<PathBuf> {
+    path.canonicalize().ok()
 }
 
 /// Refuses outputs that are inputs, lie in an input folder, or are each other.
@@ -169,27 +217,26 @@ pub(crate) fn check_distinct<'a>(
     let inputs = || datasets.iter().flat_map(|dataset| &dataset.inputs);
     let folders: HashSet<_> = inputs().filter_map(|input| input.folder.as_deref()).collect();
     let folders: Vec<_> = folders.into_iter().map(resolved).collect();
-    let read: HashSet<_> = inputs().filter_map(Input::path).map(resolved).collect();
-    let stdin = inputs().any(|input| input.name == "stdin").then(Handle::stdin).and_then(|handle| handle.ok());
+    let of_path = |path: &Path| identity(path.metadata(), path);
+    let of_stream = |stream: io::Result<File>| identity(stream.and_then(|file| file.metadata()), Path::new(""));
+    let of_input =
+        |input: &Input| if input.name == "stdin" { of_stream(unbuffered(io::stdin())) } else { of_path(input.path()?) };
+    let read = LazyCell::new(|| inputs().filter_map(of_input).collect::<HashSet<_>>());
+
     let refuse = |path: &Path, why| Err(Error::options(format!("{} {why}; write somewhere else", path.display())));
+    if to_stdout && of_stream(unbuffered(io::stdout())).is_some_and(|stdout| read.contains(&stdout)) {
+        return refuse(Path::new("standard output"), "is an input, and inputs are never changed");
+    }
     let mut written = HashSet::new();
-    for path in outputs.into_iter().filter(|path| !is_device(path)) {
+    for path in outputs {
         let real = resolved(path);
-        if read.contains(&real) || (stdin.is_some() && Handle::from_path(path).ok() == stdin) {
+        if of_path(&real).is_some_and(|file| read.contains(&file)) {
             return refuse(path, "is an input, and inputs are never changed");
         } else if folders.iter().any(|folder| real.starts_with(folder)) {
             return refuse(path, "lies in an input folder, and inputs are never changed");
-        } else if !written.insert(real) {
+        } else if !written.insert(real) && !is_device(path) {
             return refuse(path, "would be written twice");
         }
     }
-    let stdout = Handle::stdout()
-        .ok()
-        .filter(|handle| to_stdout && handle.as_file().metadata().is_ok_and(|file| file.is_file()));
-    let is_stdout = |path: &&PathBuf| stdout.is_some() && !is_device(path) && Handle::from_path(path).ok() == stdout;
-    match read.iter().find(is_stdout) {
-        Some(path) => refuse(path, "is both an input and standard output"),
-        None if stdout.is_some() && stdout == stdin => refuse(Path::new("stdin"), "is also standard output"),
-        None => Ok(()),
-    }
+    Ok(())
 }

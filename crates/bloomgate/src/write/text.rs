@@ -5,25 +5,28 @@ use std::io::{Read, Seek, SeekFrom};
 use std::path::Path;
 use std::sync::Arc;
 
-use encoding_rs::{Encoding, UTF_16BE, UTF_16LE};
+use encoding_rs::{UTF_16BE, UTF_16LE};
 
-use super::pack::{Packed, Packer, pack};
+use super::pack::{Packed, Packer};
 use super::targets::Target;
-use super::{Finished, MARK_COLUMN, Style};
+use super::{Finished, MARK_COLUMN, Style, check_markable};
 use crate::error::InFile;
 use crate::key::fold_name;
 use crate::read::text::{Syntax, TextLayout};
-use crate::read::{Body, Rows, Source, find_column};
+use crate::read::{Rows, Source};
 use crate::{Dataset, Error, Format, ReadOptions, Result};
 
 fn layout(source: &Source) -> &TextLayout {
     source.text.as_ref().expect("rows are copied only from text formats")
 }
 
-/// The bytes of the rows flagged in `keep`, in the input's encoding.
-pub(super) fn encode(rows: &Rows, keep: &[bool], style: Style) -> Result<Vec<u8>> {
-    let Body::Text(chunk) = &rows.chunk.body;
+/// The bytes of the rows flagged in `keep`, in the input's encoding, or as the items of a JSON array.
+pub(super) fn encode(rows: &Rows, keep: &[bool], style: Style, array: bool) -> Result<Vec<u8>> {
+    let chunk = rows.chunk.text().expect("rows are copied only from text formats");
     let (text, layout) = (chunk.bytes(), layout(&rows.chunk.source));
+    if array || chunk.syntax == Syntax::JsonArray {
+        return reframe(rows, text, keep, style, array);
+    }
     let mut out = Vec::with_capacity(text.len() + 2);
     let (mut from, mut bad) = (0, rows.bad.iter().map(|bad| bad.span.whole()).peekable());
     // Copies from where the last call left off up to `to`, and then moves on to `next`.
@@ -48,7 +51,34 @@ pub(super) fn encode(rows: &Rows, keep: &[bool], style: Style) -> Result<Vec<u8>
     if style.terminate {
         terminate(&mut out, layout);
     }
-    Ok(to_encoding(out, layout.encoding))
+    to_encoding(out, &rows.chunk.source)
+}
+
+/// JSON rows with commas between them, or each on a line of its own.
+fn reframe(rows: &Rows, text: &[u8], keep: &[bool], style: Style, array: bool) -> Result<Vec<u8>> {
+    let (mut out, mut marked) = (Vec::with_capacity(text.len()), Vec::new());
+    for (position, (span, &keep)) in
+        rows.spans.iter().zip(keep).enumerate().filter(|(_, (_, keep))| **keep || style.mark)
+    {
+        let mut row = &text[span.content()];
+        if style.mark {
+            marked.clear();
+            mark(rows, position, row, Syntax::JsonArray, !keep, &mut marked)
+                .map_err(|problem| rows.error(position, problem))?;
+            row = &marked;
+        }
+        if array {
+            let indent = text[..span.start as usize].iter().rev().take_while(|byte| **byte == b' ');
+            out.extend_from_slice(if out.is_empty() { b"" } else { b",\n" });
+            out.extend(indent);
+            out.extend_from_slice(row);
+        } else {
+            // A line break is never inside a JSON string.
+            row.split(|byte| *byte == b'\n').for_each(|line| out.extend_from_slice(line.trim_ascii()));
+            out.push(b'\n');
+        }
+    }
+    Ok(out)
 }
 
 fn mark(
@@ -67,7 +97,7 @@ fn mark(
             dialect.append_row(row, ragged.map_or(width, |at| rows.ragged[at].1), width, out);
             dialect.append_cell(verdict, out);
         }
-        (Syntax::Lines { .. }, _) => {
+        (Syntax::Lines(_), _) => {
             return Err("a line of text has no room for a mark; write a .csv or .jsonl file");
         }
         (_, None) => return Err("only a JSON object has room for a mark"),
@@ -89,45 +119,64 @@ fn terminate(text: &mut Vec<u8>, layout: &TextLayout) {
     }
 }
 
-fn to_encoding(utf8: Vec<u8>, encoding: Option<&'static Encoding>) -> Vec<u8> {
-    let Some(encoding) = encoding else { return utf8 };
+fn to_encoding(utf8: Vec<u8>, source: &Source) -> Result<Vec<u8>> {
+    let Some(encoding) = layout(source).encoding else { return Ok(utf8) };
     let text = String::from_utf8_lossy(&utf8);
     match encoding {
-        _ if encoding == UTF_16LE => text.encode_utf16().flat_map(u16::to_le_bytes).collect(),
-        _ if encoding == UTF_16BE => text.encode_utf16().flat_map(u16::to_be_bytes).collect(),
-        _ => encoding.encode(&text).0.into_owned(),
+        _ if encoding == UTF_16LE => Ok(text.encode_utf16().flat_map(u16::to_le_bytes).collect()),
+        _ if encoding == UTF_16BE => Ok(text.encode_utf16().flat_map(u16::to_be_bytes).collect()),
+        _ if let (bytes, _, false) = encoding.encode(&text) => Ok(bytes.into_owned()),
+        _ => Err(Error::data(
+            &source.name,
+            None,
+            format!("some of its characters cannot be written back as {}; convert it to UTF-8", encoding.name()),
+        )),
     }
+}
+
+/// A file of blank lines, or none.
+fn is_empty_table(source: &Source) -> bool {
+    source.columns.is_empty() && matches!(source.format, Format::Csv | Format::Tsv)
 }
 
 /// Whether rows of `other` read the same under the header of `first`.
 pub(super) fn can_follow(first: &Source, other: &Source) -> bool {
     let (Some(a), Some(b)) = (&first.text, &other.text) else { return false };
+    if is_empty_table(other) {
+        return true;
+    }
     let same_columns =
         || first.columns.iter().map(|name| fold_name(name)).eq(other.columns.iter().map(|name| fold_name(name)));
     (a.encoding, a.newline) == (b.encoding, b.newline)
         && match (a.syntax, b.syntax) {
             (Syntax::Table(a), Syntax::Table(b)) => a.agrees_with(b) && same_columns(),
-            (a, b) => std::mem::discriminant(&a) == std::mem::discriminant(&b),
+            (Syntax::Lines(_), Syntax::Lines(_)) => true,
+            _ => first.format.is_json() && other.format.is_json(),
         }
 }
 
 pub(super) struct Writer {
     packer: Packer,
     target: Target,
+    array: bool,
     /// The input whose header the file has.
     first: Option<Arc<Source>>,
 }
 
 impl Writer {
-    pub(super) fn create(target: &Target, threads: usize) -> Result<Self> {
-        Ok(Self { packer: Packer::create(target, threads)?, target: target.clone(), first: None })
+    pub(super) fn create(target: &Target, array: bool, threads: usize) -> Result<Self> {
+        if array && target.append {
+            return Err(Error::options("nothing can be appended to a JSON array; write JSONL"));
+        }
+        let mut packer = Packer::create(target, threads)?;
+        if array {
+            packer.open_array()?;
+        }
+        Ok(Self { packer, target: target.clone(), array, first: None })
     }
 
     pub(super) fn write(&mut self, source: &Arc<Source>, rows: Packed, style: Style) -> Result<()> {
-        if source.columns.is_empty() && self.first.is_some() {
-            return Ok(());
-        }
-        if self.first.is_none() && !source.columns.is_empty() {
+        if self.first.is_none() && !is_empty_table(source) {
             self.start(source, style)?;
         }
         if let Some(first) =
@@ -139,26 +188,21 @@ impl Writer {
             );
             return Err(Error::data(&source.name, None, problem));
         }
-        self.packer.write(rows).in_file(&self.packer.name)
+        self.packer.write(rows)
     }
 
     fn start(&mut self, source: &Arc<Source>, style: Style) -> Result<()> {
         let layout = layout(source);
-        let is_table = |format| matches!(format, Format::Csv | Format::Tsv);
-        let fits = |format| {
-            format == source.format || source.format == Format::Txt || (is_table(format) && is_table(source.format))
-        };
-        if let Some(format) = self.target.format.filter(|format| !fits(*format)) {
+        // The format of a stream is known only now, too late to convert it.
+        if let Some(format) = self
+            .target
+            .format
+            .filter(|format| source.format != Format::Txt && format.is_json() != source.format.is_json())
+        {
             let problem = format!("to convert it to {format}, name its format: --format {}", source.format);
             return Err(Error::data(&source.name, None, problem));
         }
-        if style.mark && find_column(&source.columns, MARK_COLUMN).is_some() {
-            return Err(Error::data(
-                &source.name,
-                None,
-                format!("it already has a column {MARK_COLUMN:?}; remove or rename it"),
-            ));
-        }
+        check_markable(&source.name, &source.columns, style.mark)?;
         let mut start = Vec::new();
         match (self.earlier_rows(source)?, layout.syntax, layout.header_end) {
             (Some((earlier, open_line)), ..) => {
@@ -170,13 +214,14 @@ impl Writer {
                 dialect.append_cell(MARK_COLUMN.as_bytes(), &mut start);
                 start.extend_from_slice(&layout.preamble[end..]);
             }
+            _ if self.array || layout.syntax == Syntax::JsonArray => {}
             _ => start.clone_from(&layout.preamble),
         }
         if style.terminate && layout.header_end.is_some() {
             terminate(&mut start, layout);
         }
         self.first.get_or_insert_with(|| source.clone());
-        self.packer.write(pack(to_encoding(start, layout.encoding), self.target.compression)).in_file(&self.packer.name)
+        self.packer.put(to_encoding(start, source)?)
     }
 
     /// When appending: how the file starts, and whether its last line lacks a line break.
@@ -191,10 +236,10 @@ impl Writer {
             ..ReadOptions::default()
         };
         options.encoding = layout.encoding.map(|encoding| encoding.name().into());
-        let earlier = Dataset::open([path])?.with_options(options).describe(0, &Default::default())?;
-        let ending = to_encoding(vec![layout.newline], layout.encoding);
+        let earlier = Dataset::open_with([path], options)?.describe(0, &Default::default())?;
+        let ending = to_encoding(vec![layout.newline], source)?;
         let open_line = self.target.compression.is_none() && !ends_with(path, &ending).in_file(path.display())?;
-        Ok(Some((earlier, open_line)).filter(|(earlier, _)| !earlier.columns.is_empty()))
+        Ok(Some((earlier, open_line)).filter(|(earlier, _)| !is_empty_table(earlier)))
     }
 
     pub(super) fn finish(self) -> Result<Finished> {

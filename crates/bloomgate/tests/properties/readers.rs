@@ -27,7 +27,7 @@ fn check(name: &str, header: &str, rows: &[Row], fields: &[&str], options: ReadO
         input += bytes;
     }
     let folder = tempfile::tempdir().unwrap();
-    let dataset = Dataset::open([write(folder.path(), name, &input)]).unwrap().with_options(options);
+    let dataset = Dataset::open_with([write(folder.path(), name, &input)], options).unwrap();
     let (output, dropped) = (folder.path().join("output"), folder.path().join("dropped"));
     let fields = fields.iter().map(|field| field.to_string()).collect();
     let prep =
@@ -110,7 +110,7 @@ proptest! {
     fn chunks_end_where_rows_do_even_in_broken_tables(body in "[a\"\",\n\r ]{0,120}", session in sessions()) {
         let folder = tempfile::tempdir().unwrap();
         let options = ReadOptions { skip_bad_rows: true, delimiter: Some(b','), ..Default::default() };
-        let dataset = Dataset::open([write(folder.path(), "t.csv", &format!("x,y\n{body}"))]).unwrap().with_options(options);
+        let dataset = Dataset::open_with([write(folder.path(), "t.csv", &format!("x,y\n{body}"))], options).unwrap();
         let run = |name: &str, session| {
             let write = Destination::Path(folder.path().join(name));
             let report = Prep { write, fields: vec!["x".into()], ..Prep::default() }.run(&dataset, session).unwrap();

@@ -1,6 +1,7 @@
 //! A file for each verb.
 
 mod dedupe;
+mod fingerprint;
 mod inspect;
 mod leakage;
 mod prep;
@@ -17,6 +18,7 @@ pub enum Command {
     Inspect(inspect::Flags),
     Prep(prep::Flags),
     Leakage(leakage::Flags),
+    Fingerprint(fingerprint::Flags),
     Dedupe(dedupe::Flags),
     Size(size::Flags),
 }
@@ -44,6 +46,7 @@ impl Command {
             Self::Prep(flags) => flags.run(session),
             Self::Leakage(flags) => flags.run(session),
             Self::Dedupe(flags) => flags.run(session),
+            Self::Fingerprint(flags) => flags.run(session),
             Self::Size(flags) => flags.run(),
         }
     }

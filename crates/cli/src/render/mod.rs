@@ -1,6 +1,7 @@
 //! Reports as text for people.
 
 mod dedupe;
+mod fingerprint;
 mod inspect;
 mod leakage;
 mod prep;
@@ -62,6 +63,9 @@ fn compared(fields: &[String]) -> String {
 
 /// Where a row is. The file is left out if there is only one.
 fn place(excerpt: &Excerpt, inputs: &Inputs) -> String {
+    if inputs.files.first().is_some_and(|file| file.format == bloomgate::Format::Files) {
+        return printable(&excerpt.file);
+    }
     let spot = excerpt.line.map_or(format!("row {}", excerpt.row), |line| format!("line {line}"));
     if inputs.files.len() > 1 { format!("{} {spot}", printable(&excerpt.file)) } else { spot }
 }

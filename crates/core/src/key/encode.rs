@@ -131,11 +131,13 @@ impl RowLayout {
         folded.sort();
         let mut members = Vec::with_capacity(folded.len());
         for namesakes in folded.chunk_by(|a, b| a.0 == b.0) {
-            members.extend(
-                namesakes.iter().map(|(folded, at, name)| {
-                    (if namesakes.len() == 1 { folded.clone() } else { name.to_string() }, *at)
-                }),
-            );
+            members.extend(namesakes.iter().enumerate().map(|(nth, (folded, at, name))| {
+                // Without their order, a value could move between two unnamed columns unnoticed.
+                if namesakes[..nth].iter().rev().any(|(_, _, earlier)| earlier == name) {
+                    return (format!("{name}\0{nth}"), *at);
+                }
+                (if namesakes.len() == 1 { folded.clone() } else { name.to_string() }, *at)
+            }));
         }
         members.sort();
         Self(members)

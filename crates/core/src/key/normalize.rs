@@ -34,7 +34,9 @@ impl Normalizer {
                 timestamp.write_normalized(&mut self.canonical);
                 return &self.canonical;
             }
-            if write_decimal(&self.text, &mut self.canonical) {
+            // `12e345` is more often an id in hexadecimal than a number.
+            let could_be_hex = self.text.iter().all(u8::is_ascii_hexdigit);
+            if !could_be_hex && write_decimal(&self.text, &mut self.canonical) {
                 return &self.canonical;
             }
         }

@@ -6,7 +6,7 @@ use std::collections::HashSet;
 
 use crate::engine::{Decision, Scan};
 use crate::key::{Value, fold_name};
-use crate::read::{Selector, find_column};
+use crate::read::{Header, Selector};
 use crate::{Dataset, Error, Result, Session};
 
 const SAMPLE_ROWS: usize = 1000;
@@ -51,18 +51,21 @@ pub(crate) fn choose(splits: &[&Dataset], except: &[&str], session: &Session) ->
             .zip(sample(split, &selectors, session)?)
             .for_each(|(column, sample)| column.samples.push(sample));
     }
-    let (mut left_out, mut chosen): (Vec<_>, Vec<_>) =
-        columns.into_iter().partition(|column| column.is_id() || column.marks_split());
+    let has_prose = columns.iter().any(Column::is_prose);
+    let (mut left_out, mut chosen): (Vec<_>, Vec<_>) = columns
+        .into_iter()
+        .partition(|column| column.is_id() || column.marks_split() || (has_prose && column.is_metadata()));
     if chosen.is_empty() {
         chosen = std::mem::take(&mut left_out);
     }
     let names =
         |columns: &[Column]| crate::error::list(&columns.iter().map(|column| column.name.clone()).collect::<Vec<_>>());
-    if left_out.iter().any(Column::is_id) && chosen.iter().all(Column::is_category) && chosen.len() == 1 {
-        let (left_out, chosen) = (names(&left_out), names(&chosen));
-        return Err(Error::options(format!(
-            "{left_out} looks like an id and {chosen} like a label; say what to compare with --fields"
-        )));
+    if headers.iter().any(|header| header.len() > chosen.len()) && are_labels(&chosen) {
+        let problem = format!(
+            "only {} is shared by the splits and is no id, but its few values look like labels",
+            names(&chosen)
+        );
+        return Err(Error::options(problem + "; say what to compare with --fields"));
     }
     let mut note = format!("compared {}", names(&chosen));
     if !left_out.is_empty() {
@@ -75,7 +78,7 @@ pub(crate) fn choose(splits: &[&Dataset], except: &[&str], session: &Session) ->
 
 /// The columns of the first input that has any.
 fn header(split: &Dataset, session: &Session) -> Result<Vec<String>> {
-    let headers = (0..split.inputs.len()).map(|input| Ok(split.describe(input, session)?.columns.clone()));
+    let headers = (0..split.inputs.len()).map(|input| Ok(split.describe(input, session)?.data_columns().to_vec()));
     headers.into_iter().find(|header| !header.as_ref().is_ok_and(Vec::is_empty)).unwrap_or(Ok(Vec::new()))
 }
 
@@ -85,21 +88,16 @@ fn shared_columns(headers: &[Vec<String>], except: &[&str]) -> Vec<Column> {
     if headers.iter().all(|header| header.len() <= 1) {
         return vec![Column { name: first[0].clone(), fields: vec!["1".into(); headers.len()], samples: Vec::new() }];
     }
-    let except: Vec<_> = except.iter().filter_map(|field| find_column(first, field)).collect();
-    let folded: Vec<Vec<_>> =
-        headers.iter().map(|header| header.iter().map(|name| fold_name(name)).collect()).collect();
+    let (own, lookups) = (Header::new(first), headers.iter().map(|header| Header::new(header)).collect::<Vec<_>>());
+    let except: Vec<_> = except.iter().filter_map(|field| own.find(field)).collect();
     let column = |(position, name): (usize, &String)| {
-        let wanted = fold_name(name);
-        let nth = first[..position].iter().filter(|other| fold_name(other) == wanted).count();
-        let field = |(header, folded): (&Vec<String>, &Vec<String>)| {
-            let namesakes: Vec<_> = (0..header.len()).filter(|&at| folded[at] == wanted).collect();
-            match namesakes[..] {
-                _ if header.is_empty() => Some(name.clone()),
-                [only] if nth == 0 => Some(header[only].clone()),
-                _ => namesakes.get(nth).map(|at| (at + 1).to_string()),
-            }
+        let nth = own.namesakes(name).partition_point(|&at| at < position);
+        let field = |(header, lookup): (&Vec<String>, &Header)| match lookup.namesakes(name)[..] {
+            _ if header.is_empty() => Some(name.clone()),
+            [only] if nth == 0 => Some(header[only].clone()),
+            ref several => several.get(nth).map(|at| (at + 1).to_string()),
         };
-        let fields = headers.iter().zip(&folded).map(field).collect::<Option<_>>()?;
+        let fields = headers.iter().zip(&lookups).map(field).collect::<Option<_>>()?;
         (!except.contains(&position)).then(|| Column { name: name.clone(), fields, samples: Vec::new() })
     };
     first.iter().enumerate().filter_map(column).collect()
@@ -137,25 +135,63 @@ impl Column {
         by_name || self.samples.iter().any(is_serial) || is_tokens(&self.samples)
     }
 
-    /// Withheld in one split (blank or −1 throughout), or the name of the split itself.
+    /// One short value throughout a split, such as a placeholder for its labels or its own name,
+    /// and others elsewhere.
     fn marks_split(&self) -> bool {
-        let filled: Vec<_> = self.samples.iter().filter(|sample| !sample.is_empty()).collect();
-        let constant = |sample: &Sample| distinct(sample).len() == 1;
-        let withheld = |sample: &&Sample| {
-            constant(sample) && sample[0].as_deref().is_none_or(|value| ["-1", "?"].contains(&value))
-        };
-        let names_split = filled.iter().all(|sample| constant(sample))
-            && filled.iter().any(|sample| sample.len() > 1)
-            && filled.iter().any(|sample| sample[0] != filled[0][0]);
-        names_split || (filled.iter().any(withheld) && !filled.iter().all(withheld))
+        let is_placeholder =
+            |value: &Option<String>| value.as_deref().is_none_or(|value| ["-1", "-1.0", "?", "NA"].contains(&value));
+        self.samples.iter().any(|sample| {
+            let constant = distinct(sample).len() == 1
+                && words(&sample[0]) <= 1
+                && (sample.len() > 1 || is_placeholder(&sample[0]));
+            constant && self.values().any(|value| *value != sample[0])
+        })
     }
 
-    fn is_category(&self) -> bool {
-        let is_short =
-            |value: &Option<String>| value.as_ref().is_none_or(|value| value.split_whitespace().count() <= 2);
-        self.samples.iter().all(|sample| sample.iter().all(is_short))
-            && self.samples.iter().any(|sample| sample.len() >= 20 && 4 * distinct(sample).len() <= sample.len())
+    fn values(&self) -> impl Iterator<Item = &Option<String>> {
+        self.samples.iter().flatten()
     }
+
+    fn mostly(&self, test: impl Fn(&str) -> bool) -> bool {
+        2 * self.values().flatten().filter(|value| test(value)).count() > self.values().count()
+    }
+
+    fn rarely_repeats(&self) -> bool {
+        self.samples.iter().all(|sample| 10 * distinct(sample).len() >= 9 * sample.len())
+    }
+
+    fn is_prose(&self) -> bool {
+        let is_sentence = |value: &str| {
+            value.split_whitespace().count() > 3 || value.chars().filter(|letter| !letter.is_ascii()).count() > 8
+        };
+        self.mostly(|value| !value.starts_with('{') && is_sentence(value))
+            && self.samples.iter().all(|sample| 2 * distinct(sample).len() >= sample.len())
+    }
+
+    /// Beside a text: a time, a path, a counter or a record about the row, which differs for each.
+    fn is_metadata(&self) -> bool {
+        let is_stamp = |value: &str| {
+            value.contains(|letter: char| letter.is_ascii_digit()) && value.split_whitespace().count() <= 3
+        };
+        self.values().count() >= 4
+            && self.rarely_repeats()
+            && self.mostly(|value| is_stamp(value) || (value.starts_with('{') && value.contains("id: ")))
+    }
+}
+
+fn words(value: &Option<String>) -> usize {
+    value.as_ref().map_or(0, |value| value.split_whitespace().count())
+}
+
+/// Whether the columns together take only a few short values.
+fn are_labels(columns: &[Column]) -> bool {
+    let repeats = |split: usize| {
+        let count = columns[0].samples[split].len();
+        let rows: HashSet<Vec<_>> =
+            (0..count).map(|row| columns.iter().map(|column| &column.samples[split][row]).collect()).collect();
+        count >= 20 && 4 * rows.len() <= count
+    };
+    columns.iter().flat_map(Column::values).all(|value| words(value) <= 2) && (0..columns[0].samples.len()).any(repeats)
 }
 
 /// Integers that count up by one, or that rise for too long to be chance.

@@ -80,10 +80,18 @@ impl Leakage {
     /// Checks each of the named `splits` against each one before it.
     pub fn run(&self, splits: &[(String, Dataset)], session: &Session) -> Result<LeakageReport> {
         check_names(splits)?;
+        if let Some(label) = splits[0].1.own_label().filter(|_| self.label.is_none()) {
+            return Self { label: Some(label), ..self.clone() }.run(splits, session);
+        }
         check_distinct(self.matches.as_deref(), false, &splits.iter().map(|(_, dataset)| dataset).collect::<Vec<_>>())?;
         let mut evidence = self.matches.as_deref().map(Evidence::create).transpose()?;
-        let datasets = splits.iter().map(|(_, dataset)| dataset.rereadable(session)).collect::<Result<Vec<_>>>()?;
-        let datasets: Vec<&Dataset> = datasets.iter().map(|dataset| &**dataset).collect();
+        let named =
+            || self.fields.iter().chain(&self.group).chain(self.label.iter().filter(|_| self.fields.is_empty()));
+        let datasets = splits
+            .iter()
+            .map(|(_, dataset)| dataset.expecting(named()).rereadable(session))
+            .collect::<Result<Vec<_>>>()?;
+        let datasets: Vec<&Dataset> = datasets.iter().collect();
         let mut inputs = Inputs::default();
         let (names, fields) = if self.fields.is_empty() {
             let except: Vec<_> = self.label.iter().chain(&self.group).map(String::as_str).collect();

@@ -77,19 +77,24 @@ impl PrepReport {
 impl Prep {
     /// Finds the rows to drop and writes the others. After an error, no file has changed.
     pub fn run(&self, dataset: &Dataset, session: &Session) -> Result<PrepReport> {
-        let output = Output::new(dataset, &self.write, Style { mark: self.mark, terminate: false }, session)?;
-        let outputs = output.iter().flat_map(Output::paths).chain(self.dropped.as_deref());
-        let inputs: Vec<_> = [dataset].into_iter().chain(&self.against).collect();
-        check_distinct(outputs, self.write == Destination::Stdout, &inputs)?;
-        let mut evidence = self.dropped.as_deref().map(Evidence::create).transpose()?;
-
-        let dataset = &*dataset.rereadable(session)?;
-        let against = self.against.as_ref().map(|against| against.rereadable(session)).transpose()?;
-        let fields = match against.as_deref() {
+        if self.label.is_none() && dataset.own_label().is_some() {
+            return Self { label: dataset.own_label(), ..self.clone() }.run(dataset, session);
+        }
+        let rank = self.keep.field().map(String::from);
+        let dataset = &dataset.expecting(self.fields.iter().chain(&self.label).chain(&rank)).rereadable(session)?;
+        let against =
+            self.against.as_ref().map(|against| against.expecting(&self.fields).rereadable(session)).transpose()?;
+        let fields = match &against {
             Some(against) if self.fields.is_empty() => sole_column(dataset, against, session)?,
             _ => self.fields.clone(),
         };
-        let passes = passes::Passes::new(self, &fields, dataset, against.as_deref(), output.as_ref(), session);
+        let output = Output::new(dataset, &self.write, Style { mark: self.mark, terminate: false }, session)?;
+        let outputs = output.iter().flat_map(Output::paths).chain(self.dropped.as_deref());
+        let inputs: Vec<_> = [dataset].into_iter().chain(&against).collect();
+        check_distinct(outputs, self.write == Destination::Stdout, &inputs)?;
+        let mut evidence = self.dropped.as_deref().map(Evidence::create).transpose()?;
+
+        let passes = passes::Passes::new(self, &fields, dataset, against.as_ref(), output.as_ref(), session);
         let mut report = passes.run(evidence.as_mut())?;
         report.written = super::finish_output(output, evidence, &mut report.inputs)?;
         Ok(PrepReport { fields: self.fields.clone(), matching: self.matching, ..report })
@@ -101,7 +106,8 @@ fn sole_column(dataset: &Dataset, against: &Dataset, session: &Session) -> Resul
     for dataset in [dataset, against] {
         for input in 0..dataset.inputs.len() {
             let source = dataset.describe(input, session)?;
-            if source.columns.len() > 1 {
+            // Any row of JSON may bring another key.
+            if source.data_columns().len() > 1 || source.format.is_json() {
                 let columns = crate::error::list(&source.columns);
                 return Err(Error::options(format!(
                     "--against needs --fields to say what to compare; {} has {columns}",

@@ -1,6 +1,6 @@
 //! One row a line.
 
-use super::{NOT_UTF8, csv, is_utf8};
+use super::{Doubt, NOT_UTF8, csv, is_utf8};
 use crate::key::Value;
 use crate::read::Rows;
 use crate::read::rows::Span;
@@ -21,9 +21,17 @@ pub(super) fn split(text: &[u8], newline: u8) -> impl Iterator<Item = Span> {
     })
 }
 
-pub(super) fn parse<'a>(
+pub(super) fn parse<'a>(text: &'a [u8], newline: u8, doubt: Doubt, rows: &mut Rows<'a>) -> Result<()> {
+    match Some(doubt).filter(|_| memchr::memchr(b'"', text).is_some()) {
+        Some(Doubt::Table(dialect)) => take(text, csv::spans(text, dialect), None, rows),
+        Some(Doubt::OneColumn(dialect)) => take(text, split(text, newline), Some(dialect), rows),
+        _ => take(text, split(text, newline), None, rows),
+    }
+}
+
+fn take<'a>(
     text: &'a [u8],
-    newline: u8,
+    lines: impl Iterator<Item = Span>,
     maybe_table: Option<csv::Dialect>,
     rows: &mut Rows<'a>,
 ) -> Result<()> {
@@ -31,9 +39,8 @@ pub(super) fn parse<'a>(
     let plan = Plan::for_header(rows.reading.selectors, RowKind::Bare, source)?;
     plan.mark_found(&mut rows.found);
     let valid = is_utf8(text);
-    let maybe_table = maybe_table.filter(|_| memchr::memchr(b'"', text).is_some());
     rows.reserve(text.len() / 32);
-    for span in split(text, newline) {
+    for span in lines {
         let line = &text[span.content()];
         if Value::Text(line).is_blank() {
             rows.blank += 1;

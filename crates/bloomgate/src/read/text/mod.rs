@@ -1,5 +1,6 @@
 //! Text formats: cutting a stream into chunks of whole rows.
 
+mod array;
 pub(crate) mod csv;
 mod detect;
 mod json;
@@ -40,10 +41,27 @@ pub(crate) struct TextLayout {
 pub(crate) enum Syntax {
     Table(csv::Dialect),
     JsonLines,
-    /// `maybe_table` is the dialect that a stream of unknown format would have if it were a table.
-    Lines {
-        maybe_table: Option<csv::Dialect>,
-    },
+    JsonArray,
+    Lines(Doubt),
+}
+
+/// Lines are also how a stream of unknown format is read, and that may be a table.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(crate) enum Doubt {
+    None,
+    /// It starts with what could be a header, so a quoted line break does not end a row.
+    Table(csv::Dialect),
+    /// It starts with one word, so a quote that is left open is an error.
+    OneColumn(csv::Dialect),
+}
+
+impl Syntax {
+    fn dialect(&mut self) -> Option<&mut csv::Dialect> {
+        match self {
+            Self::Table(dialect) | Self::Lines(Doubt::Table(dialect)) => Some(dialect),
+            _ => None,
+        }
+    }
 }
 
 pub(crate) struct TextChunk {
@@ -60,6 +78,10 @@ impl TextChunk {
         &self.buffer[..self.length]
     }
 
+    pub(super) fn capacity(&self) -> usize {
+        self.buffer.len()
+    }
+
     pub(super) fn into_buffer(self) -> Vec<u8> {
         self.buffer
     }
@@ -72,7 +94,14 @@ impl TextChunk {
         match self.syntax {
             Syntax::Table(dialect) => csv::parse(self.bytes(), dialect, rows),
             Syntax::JsonLines => json::parse(self.bytes(), lines::split(self.bytes(), self.newline), rows),
-            Syntax::Lines { maybe_table } => lines::parse(self.bytes(), self.newline, maybe_table, rows),
+            Syntax::Lines(doubt) => lines::parse(self.bytes(), self.newline, doubt, rows),
+            Syntax::JsonArray => {
+                let separators = array::Separators::find(self.bytes());
+                match separators.bad_ending(self.bytes()).filter(|(at, _)| rows.chunk.ends_input || *at < self.length) {
+                    Some((at, problem)) => Err(Error::data(&rows.chunk.source.name, rows.line_at(at as u32), problem)),
+                    None => json::parse(self.bytes(), separators.items(self.bytes()), rows),
+                }
+            }
         }
     }
 }
@@ -180,9 +209,8 @@ pub(super) fn open(
     let encoding = stream.encoding;
     let mut pending = Pending { stream, buffer: std::mem::take(spare), length: 0, ended: false };
     let mut source = pending.until(SAMPLE_BYTES, reading.live, (&input.name, 1), |sample, complete| {
-        detect::source(&input.name, format, sample, complete, reading)
+        detect::source(Source::new(input, index, Format::Txt), format, sample, complete, reading)
     })?;
-    source.index = index;
     let layout = source.text.as_mut().expect("a text format");
     layout.encoding = encoding;
     let (syntax, newline, skipped) = (layout.syntax, layout.newline, layout.preamble.len());
@@ -198,12 +226,13 @@ impl Reader for TextReader {
         let size = reading.session.chunk_size();
         let (length, ends_input) =
             self.pending.until(size, reading.live, (&source.name, self.line), |text, complete| {
-                if let Syntax::Table(dialect) = syntax {
+                if let Some(dialect) = syntax.dialect() {
                     dialect.settle_quoting(text, complete);
                 }
                 let cut = match syntax {
                     _ if complete => Some(text.len()),
-                    Syntax::Table(dialect) => csv::last_row_end(text, *dialect),
+                    Syntax::Table(dialect) | Syntax::Lines(Doubt::Table(dialect)) => csv::last_row_end(text, *dialect),
+                    Syntax::JsonArray => array::Separators::find(text).last_item_end(),
                     _ => memchr::memrchr(newline, text).map(|at| at + 1),
                 };
                 Ok(cut.map(|cut| (cut, complete)))

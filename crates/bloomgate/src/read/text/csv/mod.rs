@@ -4,13 +4,16 @@ mod quoting;
 mod sniff;
 mod tokens;
 
-pub(super) use sniff::{dialect_of_header, sniff};
+#[cfg(feature = "tables")]
+pub(in crate::read) use sniff::header_of_sheet;
+pub(super) use sniff::{doubt, sniff};
 pub(super) use tokens::last_row_end;
 use tokens::{Cell, Row, Tokens, Wrapping};
 
 use super::{NOT_UTF8, is_utf8};
 use crate::Result;
 use crate::key::Value;
+use crate::read::rows::Span;
 use crate::read::select::{Plan, RowKind};
 use crate::read::{Quoting, Rows};
 
@@ -23,12 +26,23 @@ pub(crate) struct Dialect {
     pub(crate) quoting: Option<Quoting>,
     /// Whether the quoting is ours to work out, and so may be wrong.
     guessed: bool,
+    /// A lone CR ends a row. In a file whose lines end in LF, it is part of a cell.
+    cr_ends_rows: bool,
+    /// The cells of the header, once it is known.
+    width: Option<usize>,
 }
 
 impl Dialect {
     fn new(delimiter: u8, quoting: Option<Quoting>) -> Self {
         let guessed = quoting.is_none() && delimiter == b'\t';
-        Self { delimiter, padded: false, quoting: quoting.or((!guessed).then_some(Quoting::Double)), guessed }
+        Self {
+            delimiter,
+            padded: false,
+            quoting: quoting.or((!guessed).then_some(Quoting::Double)),
+            guessed,
+            cr_ends_rows: true,
+            width: None,
+        }
     }
 
     /// Whether rows of the two can stand in one file.
@@ -55,6 +69,11 @@ impl Dialect {
             self.quoting = quoting::judge(text, *self, complete);
         }
     }
+}
+
+pub(super) fn spans(text: &[u8], dialect: Dialect) -> impl Iterator<Item = Span> {
+    let mut tokens = Tokens::new(text, dialect, true);
+    std::iter::from_fn(move || Some(tokens.next_row()?.span))
 }
 
 pub(super) fn leaves_quote_open(line: &[u8], dialect: Dialect) -> bool {

@@ -30,9 +30,8 @@ struct Evidence {
 /// `None` until a cell of `text` starts with a quote.
 pub(super) fn judge(text: &[u8], dialect: Dialect, complete: bool) -> Option<Quoting> {
     memchr(b'"', text)?;
-    let width = super::sniff::commonest(
-        lines::split(text, b'\n').take(200).map(|line| count(b'\t', &text[line.content()]) as usize + 1),
-    );
+    let mut widths = lines::split(text, b'\n').map(|line| count(b'\t', &text[line.content()]) as usize + 1);
+    let width = dialect.width.or_else(|| widths.find(|width| *width > 1)).unwrap_or(1);
     let mut tokens = Tokens::new(text, dialect, complete);
     let mut seen = Evidence::default();
     let (mut rows, mut quoted_by_column) = (0, vec![0; width]);
@@ -44,7 +43,7 @@ pub(super) fn judge(text: &[u8], dialect: Dialect, complete: bool) -> Option<Quo
             seen.against += 1;
             continue;
         }
-        rows += usize::from(tokens.cells.len() == width);
+        rows += usize::from(tokens.cells.len() >= width);
         for (column, cell) in tokens.cells.iter().enumerate() {
             if cell.wrapping == Wrapping::Bare {
                 seen.stray += usize::from(cell.bytes.contains(&b'"'));
@@ -69,7 +68,7 @@ pub(super) fn judge(text: &[u8], dialect: Dialect, complete: bool) -> Option<Quo
     let quoted = match seen {
         Evidence { needed: 0, against: 0, optional: 0, .. } => return None,
         Evidence { needed: 0, against: 0, .. } => {
-            seen.stray == 0 && (seen.pointless == 0 || always_quoted || seen.optional == rows * width)
+            seen.stray == 0 && (seen.pointless == 0 || always_quoted || seen.optional >= rows * width)
         }
         _ => seen.needed > 4 * seen.against,
     };

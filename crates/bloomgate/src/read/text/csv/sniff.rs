@@ -2,9 +2,9 @@
 
 use std::collections::HashSet;
 
-use super::{Cell, Dialect, Row, Tokens, fits, is_blank};
+use super::{Cell, Dialect, Row, Tokens, Wrapping, fits, is_blank};
 use crate::key::fold_name;
-use crate::read::text::{NOT_UTF8, SAMPLE_BYTES, Syntax, TextLayout, count, is_utf8};
+use crate::read::text::{Doubt, NOT_UTF8, SAMPLE_BYTES, Syntax, TextLayout, count, is_utf8};
 use crate::read::{Format, MAX_COLUMNS, Reading, Source};
 use crate::{Error, Result};
 
@@ -30,6 +30,10 @@ impl Line<'_> {
         !fields.is_empty() && fields.iter().all(|field| self.cells.iter().any(|cell| fold_name(&cell.text()) == *field))
     }
 
+    fn is_comment(&self) -> bool {
+        self.cells[0].bytes.starts_with(b"# ")
+    }
+
     fn could_be_header(&self) -> bool {
         could_be_names(&self.cells[..self.filled()])
     }
@@ -45,7 +49,7 @@ fn could_be_names(cells: &[Cell]) -> bool {
 }
 
 /// The value that occurs most, and of several such, the largest.
-pub(super) fn commonest(values: impl Iterator<Item = usize>) -> usize {
+fn commonest(values: impl Iterator<Item = usize>) -> usize {
     let mut values: Vec<_> = values.collect();
     values.sort_unstable();
     values.chunk_by(|a, b| a == b).max_by_key(|run| run.len()).map_or(0, |run| run[0])
@@ -75,9 +79,10 @@ impl<'a> Attempt<'a> {
             Self { dialect, lines, top, has_fields }
         };
         let padded = read(Dialect { padded: dialect.delimiter != b' ', ..dialect });
+        // Two rows decide, since a pipe may not have brought more yet.
         let table = &padded.lines[padded.top..];
         let is_padded = |line: &Line| line.filled() > 1 && line.row.spaced;
-        let all_padded = table.first().is_some_and(is_padded) && table.iter().all(|line| !line.row.tight);
+        let all_padded = table.first().is_some_and(is_padded) && table.iter().take(2).all(|line| !line.row.tight);
         if all_padded { padded } else { read(dialect) }
     }
 
@@ -85,9 +90,21 @@ impl<'a> Attempt<'a> {
         self.lines.get(self.top).map_or(0, |line| line.cells.len())
     }
 
+    /// R leaves the column of row numbers out of the header.
+    fn has_row_names(&self) -> bool {
+        let is_numbered =
+            |line: &Line| line.cells.len() == self.width() + 1 && line.cells[0].text().parse::<u64>().is_ok();
+        let [header, rows @ ..] = &self.lines[self.top..] else { return false };
+        let all_quoted = |line: &Line| line.cells[0].wrapping == Wrapping::Quoted;
+        rows.len() > 1 && header.could_be_header() && rows.iter().all(|row| is_numbered(row) && all_quoted(row))
+    }
+
     /// The tenths of the rows that fit the header, rounded down.
     fn fit(&self) -> usize {
         let table = &self.lines[self.top..];
+        if self.has_row_names() {
+            return 10;
+        }
         let named = table.first().map_or(0, Line::filled);
         let fitting = table.iter().filter(|line| !line.row.broken && fits(&line.cells, named, self.width()));
         10 * fitting.count() / table.len().max(1)
@@ -97,7 +114,9 @@ impl<'a> Attempt<'a> {
     fn is_table(&self, usual: u8, no_header: bool) -> bool {
         let guess = self.dialect.delimiter != usual && !self.has_fields;
         let titled = self.top > 0 || no_header || !self.lines.first().is_some_and(Line::could_be_header);
-        self.width() > 1 && !(guess && self.fit() < if titled { 9 } else { 5 })
+        // `Action|Drama` below `Genres` is a value, not a header below a title.
+        let is_list = self.top > 0 && self.width() == 2 && !self.lines[self.top].blank_above;
+        self.width() > 1 && !(guess && (is_list || self.fit() < if titled { 9 } else { 5 }))
     }
 
     fn merit(&self) -> impl Ord + use<> {
@@ -115,7 +134,7 @@ fn find_header(lines: &[Line], fields: &[String]) -> usize {
         return 0;
     }
     let named = top.iter().position(|line| spans_table(line) && line.has_all(fields));
-    let wide = top.iter().position(|line| spans_table(line) && line.filled() >= filled);
+    let wide = top.iter().position(|line| spans_table(line) && line.filled() >= filled && !line.is_comment());
     let Some(header) = named.filter(|&at| wide.is_none_or(|wide| at <= wide + 1 || top[at].blank_above)).or(wide)
     else {
         return 0;
@@ -125,12 +144,16 @@ fn find_header(lines: &[Line], fields: &[String]) -> usize {
     let plainly = match titles {
         _ if named == Some(header) => true,
         _ if !line.could_be_header() => false,
-        _ if line.blank_above => true,
+        _ if line.blank_above || titles.iter().all(Line::is_comment) => true,
         // `text` above cells with commas in them is a header of one column.
-        [only] if only.filled() == 1 => !is_word(only),
-        _ => titles.iter().all(|title| 2 * title.filled() <= filled),
+        [first, ..] if first.filled() == 1 && is_word(first) => false,
+        _ => titles.iter().all(|title| title.filled() == 1 || 2 * title.filled() <= filled),
     };
     if plainly { header } else { 0 }
+}
+
+fn expected_names(reading: &Reading) -> Vec<String> {
+    reading.expected.iter().filter(|field| field.parse::<usize>().is_err()).map(|field| fold_name(field)).collect()
 }
 
 /// Excel's `sep=;` line: the delimiter and the line's length.
@@ -153,25 +176,24 @@ pub(in crate::read::text) fn sniff(
     let (options, usual) = (reading.options, if source.format == Format::Tsv { b'\t' } else { b',' });
     let (stated, start) = separator_line(body).map_or((None, 0), |(delimiter, length)| (Some(delimiter), length));
     let (stated, text) = (options.delimiter.or(stated), &body[start..]);
-    let fields = reading.selectors.iter().filter(|selector| !selector.optional).flat_map(|selector| &selector.fields);
-    let fields: Vec<_> = fields.filter(|field| field.parse::<usize>().is_err()).map(|field| fold_name(field)).collect();
+    let fields = expected_names(reading);
     let attempt =
         |delimiter| Attempt::new(text, Dialect::new(delimiter, options.quoting), complete, &fields, options.no_header);
 
     let first = attempt(stated.unwrap_or(usual));
     let others = DELIMITERS.into_iter().filter(|&other| stated.is_none() && other != usual && text.contains(&other));
     let best = choose(first, others.map(attempt), options.no_header, &source.name)?;
-    let enough =
-        best.has_fields || options.no_header || best.lines.len() > best.top + 1 || body.len() >= SAMPLE_BYTES - 3;
+    let enough = options.no_header || best.lines.len() > best.top + 1 || body.len() >= SAMPLE_BYTES - 3;
     if !complete && (best.lines.is_empty() || !enough) {
         return Ok(false);
     }
-    // The reader judges the quoting again unless it is settled here.
     layout.syntax = Syntax::Table(best.dialect);
     let Some(top) = best.lines.get(best.top) else { return Ok(true) };
-    if body[start + top.row.span.end as usize..start + top.row.span.next as usize] == *b"\r" {
-        layout.newline = b'\r';
-    }
+    // A CR before CRLF is no line end of its own.
+    let ending = &text[top.row.span.end as usize..];
+    let cr_ends_rows = ending.starts_with(b"\r") && !ending.starts_with(b"\r\n") && !ending.starts_with(b"\r\r\n");
+    layout.newline = if cr_ends_rows { b'\r' } else { b'\n' };
+    layout.syntax = Syntax::Table(Dialect { cr_ends_rows, width: Some(top.cells.len()), ..best.dialect });
     let line = 1 + count(layout.newline, &body[..start + top.row.span.start as usize]);
     let fail = |problem: String| Err(Error::data(&source.name, Some(line), problem));
     if top.cells.len() > MAX_COLUMNS {
@@ -183,27 +205,56 @@ pub(in crate::read::text) fn sniff(
         layout.preamble.extend_from_slice(&body[..start]);
         return Ok(true);
     }
-    let preamble = &body[..start + top.row.span.next as usize];
+    let preamble = &body[..start + top.row.span.next as usize + if ending.starts_with(b"\r\r\n") { 2 } else { 0 }];
     if !is_utf8(preamble) {
         return fail(NOT_UTF8.into());
     }
     if top.row.broken {
         return fail(super::describe(top.row, 0, 0, best.dialect));
     }
-    source.columns = top.cells.iter().map(|cell| cell.text().trim().into()).collect();
+    source.columns.extend(best.has_row_names().then(String::new));
+    source.columns.extend(top.cells.iter().map(|cell| cell.text().trim().to_string()));
     layout.header_end = Some(layout.preamble.len() + start + top.row.span.end as usize);
     layout.preamble.extend_from_slice(preamble);
-    if best.top > 0 {
-        let title = crate::error::quoted(&best.lines[0].cells[0].text());
-        source.notes.push(format!("the header is on line {line}; what is above it ({title}) is taken as a title"));
-    } else if !best.has_fields
-        && (!top.could_be_header() || best.lines[1..].iter().any(|line| shares_a_name(top, line)))
-    {
-        source
-            .notes
-            .push("the first row was taken as the header, but looks like data; if it is, pass --no-header".into());
-    }
+    source.notes.extend(remark(&best.lines, best.top, line, &fields));
     Ok(true)
+}
+
+/// What the user should know about the choice of `lines[header]`, which is on line `number`.
+fn remark(lines: &[Line], header: usize, number: u64, fields: &[String]) -> Option<String> {
+    let top = &lines[header];
+    if header > 0 {
+        let title = crate::error::quoted(&lines[0].cells[0].text());
+        return Some(format!("the header is on line {number}; what is above it ({title}) is taken as a title"));
+    }
+    let is_data = !top.could_be_header()
+        || top.cells.iter().any(|cell| words(cell) > 2)
+        || lines[1..].iter().any(|line| shares_a_name(top, line));
+    (is_data && !top.has_all(fields))
+        .then(|| "the first row was taken as the header; if it is data, pass --no-header".into())
+}
+
+fn words(cell: &Cell) -> usize {
+    cell.text().split_whitespace().count()
+}
+
+/// Which of a sheet's first rows, each with its number from 1, is the header.
+#[cfg(feature = "tables")]
+pub(in crate::read) fn header_of_sheet(
+    rows: &[(u64, Vec<Vec<u8>>)],
+    reading: &Reading,
+    notes: &mut Vec<String>,
+) -> Option<usize> {
+    let line = |at: usize| Line {
+        row: Row::default(),
+        cells: rows[at].1.iter().map(|bytes| Cell { bytes, wrapping: Wrapping::Bare }).collect(),
+        blank_above: at > 0 && rows[at - 1].0 + 1 < rows[at].0,
+    };
+    let lines: Vec<_> = (0..rows.len()).map(line).collect();
+    let fields = expected_names(reading);
+    let header = find_header(&lines, &fields);
+    notes.extend(remark(&lines, header, rows.get(header)?.0, &fields));
+    Some(header)
 }
 
 fn shares_a_name(header: &Line, line: &Line) -> bool {
@@ -227,7 +278,7 @@ fn choose<'a>(
         };
         // Tabs rarely occur in text, so a column of them is no accident.
         let order = order.then((other.dialect.delimiter == b'\t').cmp(&(best.dialect.delimiter == b'\t')));
-        match order.then(other.width().cmp(&best.width())) {
+        match order {
             std::cmp::Ordering::Greater => (best, rival) = (other, None),
             std::cmp::Ordering::Equal => rival = Some(other.dialect.delimiter),
             std::cmp::Ordering::Less => {}
@@ -244,14 +295,24 @@ fn choose<'a>(
     Ok(best)
 }
 
-/// The dialect in which `line` would be a table's header, if there is one.
-pub(in crate::read::text) fn dialect_of_header(line: &[u8]) -> Option<Dialect> {
-    DELIMITERS.into_iter().map(|delimiter| Dialect::new(delimiter, None)).find(|dialect| {
-        let mut tokens = Tokens::new(line, *dialect, true);
-        let is_prose = |cell: &Cell| cell.text().split_whitespace().count() > 3;
-        tokens.next_row().is_some()
-            && tokens.cells.len() > 1
+/// Whether `line`, the first of a stream of unknown format, could be a table's header.
+pub(in crate::read::text) fn doubt(line: &[u8], newline: u8) -> Doubt {
+    let dialect = |delimiter| Dialect { cr_ends_rows: newline == b'\r', ..Dialect::new(delimiter, None) };
+    let width_as_header = |delimiter| {
+        let mut tokens = Tokens::new(line, dialect(delimiter), true);
+        let is_header = tokens.next_row().is_some()
             && could_be_names(&tokens.cells)
-            && !tokens.cells.iter().any(is_prose)
-    })
+            && tokens.cells.iter().all(|cell| words(cell) <= 3);
+        if is_header { tokens.cells.len() } else { 0 }
+    };
+    match DELIMITERS
+        .into_iter()
+        .rev()
+        .map(|delimiter| (width_as_header(delimiter), delimiter))
+        .max_by_key(|(width, _)| *width)
+    {
+        Some((1, _)) => Doubt::OneColumn(dialect(b',')),
+        Some((2.., delimiter)) => Doubt::Table(dialect(delimiter)),
+        _ => Doubt::None,
+    }
 }

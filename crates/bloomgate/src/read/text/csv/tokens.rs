@@ -49,7 +49,7 @@ impl<'a> Cell<'a> {
     }
 }
 
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, Default)]
 pub(super) struct Row {
     pub(super) span: Span,
     /// A quote opened a cell and none closed it.
@@ -80,7 +80,10 @@ impl<'a> Tokens<'a> {
     pub(super) fn new(text: &'a [u8], dialect: Dialect, complete: bool) -> Self {
         let Dialect { delimiter, padded, .. } = dialect;
         let quoting = dialect.quoting != Some(Quoting::None);
-        let marks = marks::find(text, [delimiter, b'\n', b'\r', if quoting { QUOTE } else { delimiter }]);
+        // What is not special here is replaced by the delimiter, which is.
+        let optional = |byte, special| if special { byte } else { delimiter };
+        let marks =
+            marks::find(text, [delimiter, b'\n', optional(b'\r', dialect.cr_ends_rows), optional(QUOTE, quoting)]);
         Self { text, complete, delimiter, padded, marks, next_mark: 0, at: 0, quoting, cells: Vec::new() }
     }
 
@@ -100,7 +103,7 @@ impl<'a> Tokens<'a> {
         if at >= text.len() {
             return None;
         }
-        let mut row = Row { span: Span::new(0, 0, 0), broken: false, tight: false, spaced: false, multiline: false };
+        let mut row = Row::default();
         self.cells.clear();
         loop {
             let mut end = marks[mark] as usize;
@@ -114,7 +117,12 @@ impl<'a> Tokens<'a> {
                 }
                 end = marks[mark] as usize;
             }
-            let cell = quoted.unwrap_or(Cell { bytes: &text[at..end], wrapping: Wrapping::Bare });
+            // Python on Windows ends rows with two CRs before the LF.
+            let mut content_end = end;
+            while content_end > at && text[content_end - 1] == b'\r' && text.get(end) != Some(&self.delimiter) {
+                content_end -= 1;
+            }
+            let cell = quoted.unwrap_or(Cell { bytes: &text[at..content_end], wrapping: Wrapping::Bare });
             if self.cells.len() <= MAX_COLUMNS {
                 self.cells.push(cell);
             } else if !cell.is_blank() {
@@ -137,7 +145,7 @@ impl<'a> Tokens<'a> {
                 _ if self.complete => at = text.len(),
                 _ => return None,
             }
-            row.span = Span::new(self.at, end, at);
+            row.span = Span::new(self.at, content_end, at);
             (self.at, self.next_mark) = (at, mark);
             return Some(row);
         }
@@ -156,7 +164,7 @@ impl<'a> Tokens<'a> {
                 Some(&QUOTE) if text.get(at + 1) == Some(&QUOTE) => (inner, wrapping) = (inner + 1, Wrapping::Escaped),
                 Some(&QUOTE) => {
                     let after = self.marks[inner] as usize;
-                    let only_spaces = text[at + 1..after].iter().all(|&byte| byte == b' ');
+                    let only_spaces = text[at + 1..after].iter().all(|byte| b" \r".contains(byte));
                     if !only_spaces || text.get(after) == Some(&QUOTE) {
                         break;
                     }
@@ -176,7 +184,7 @@ impl<'a> Tokens<'a> {
 
 /// The end of the last whole row of `text`, which starts with a row and is followed by more.
 pub(in crate::read::text) fn last_row_end(text: &[u8], dialect: Dialect) -> Option<usize> {
-    let last_break = |text: &[u8]| memchr::memrchr2(b'\n', b'\r', text);
+    let last_break = |text: &[u8]| memchr::memrchr2(b'\n', if dialect.cr_ends_rows { b'\r' } else { b'\n' }, text);
     let mut limit = last_break(text.strip_suffix(b"\r").unwrap_or(text))?;
     if dialect.quoting == Some(Quoting::None) || memchr::memchr(QUOTE, &text[..limit]).is_none() {
         return Some(limit + 1);

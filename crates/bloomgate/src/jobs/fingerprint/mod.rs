@@ -1,0 +1,252 @@
+//! Is this dataset a re-upload?
+
+mod content;
+mod digest;
+mod overlap;
+mod relation;
+mod saved;
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+
+use content::WAYS;
+use overlap::{Census, Side, Trial};
+pub use relation::{Relation, Verdict};
+use saved::{Content, Print};
+use serde::Serialize;
+
+use super::Inputs;
+use crate::engine::{Decision, Entries, Partitions, Scan};
+use crate::key::{Encoder, Matcher, fold_name};
+use crate::read::{Rows, Selector, files_under};
+use crate::write::{check_distinct, commit, whole_file};
+use crate::{Dataset, Error, Key, ReadOptions, Result, Session};
+
+/// The options of `fingerprint`.
+#[derive(Debug, Clone, Default)]
+pub struct Fingerprint {
+    /// Also fingerprint the rows. Comparing and saving do so anyway, for formats that are read.
+    pub rows: bool,
+    /// What to compare; the whole row if empty.
+    pub fields: Vec<String>,
+    /// Write the fingerprint of the one dataset here.
+    pub save: Option<PathBuf>,
+}
+
+/// A dataset, or the saved fingerprint that stands in for one.
+#[derive(Debug, Clone)]
+pub struct Subject {
+    name: String,
+    form: Form,
+}
+
+#[derive(Debug, Clone)]
+enum Form {
+    Data(Dataset),
+    /// Those that were found in one folder are not compared with each other.
+    Saved(Box<Print>, Option<PathBuf>),
+}
+
+impl Subject {
+    /// A dataset that is at hand.
+    pub fn new(name: impl Into<String>, dataset: Dataset) -> Self {
+        Self { name: name.into(), form: Form::Data(dataset) }
+    }
+
+    /// What `path` holds: a saved fingerprint, a folder of nothing but those, or a dataset.
+    pub fn open(path: &Path, options: &ReadOptions) -> Result<Vec<Self>> {
+        let load = |file: &Path, folder: Option<&Path>| {
+            let form = Form::Saved(Box::new(Print::load(file)?), folder.map(PathBuf::from));
+            Ok(Self { name: file.display().to_string(), form })
+        };
+        if saved::is_saved(path) {
+            return Ok(vec![load(path, None)?]);
+        }
+        let dataset = Dataset::open_with([path], options.clone());
+        let files = if path.is_dir() && dataset.is_err() { files_under(path)? } else { Vec::new() };
+        let prints: Vec<_> = files.iter().filter(|file| saved::is_saved(file)).collect();
+        if prints.is_empty() {
+            Ok(vec![Self::new(path.display().to_string(), dataset?)])
+        } else {
+            prints.iter().map(|file| load(file, Some(path))).collect()
+        }
+    }
+
+    fn dataset(&self) -> Option<&Dataset> {
+        if let Form::Data(dataset) = &self.form { Some(dataset) } else { None }
+    }
+
+    fn shelf(&self) -> Option<&Path> {
+        if let Form::Saved(_, folder) = &self.form { folder.as_deref() } else { None }
+    }
+}
+
+/// What `fingerprint` found.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct FingerprintReport {
+    /// Each dataset, in the order given.
+    pub datasets: Vec<DatasetPrint>,
+    /// Each dataset against each later one.
+    pub pairs: Vec<Relation>,
+    /// The fingerprint file, if one was written.
+    pub written: Vec<String>,
+    /// What was read.
+    #[serde(flatten)]
+    pub inputs: Inputs,
+}
+
+/// One dataset's digests, in hexadecimal.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct DatasetPrint {
+    /// Its path.
+    pub name: String,
+    /// BLAKE3 of its bytes. Data in memory has none.
+    pub digest: Option<String>,
+    /// Its number of rows, if they were read.
+    pub rows: Option<u64>,
+    /// The same for the same rows in any order, column order, sharding and format.
+    pub rows_digest: Option<String>,
+    /// Whether it is a saved fingerprint.
+    pub saved: bool,
+}
+
+impl Fingerprint {
+    /// Fingerprints each of `subjects`, and relates them to each other.
+    pub fn run(&self, subjects: &[Subject], session: &Session) -> Result<FingerprintReport> {
+        let datasets: Vec<_> = subjects.iter().filter_map(Subject::dataset).collect();
+        if self.save.is_some() && datasets.len() != 1 {
+            return Err(Error::options(format!(
+                "--save takes one dataset, not {}; for shards, name their folder or quote their glob",
+                datasets.len()
+            )));
+        }
+        check_distinct(self.save.as_deref(), false, &datasets)?;
+        let compares = subjects.len() > 1 || self.save.is_some();
+        let mut keys =
+            compares.then(|| Partitions::for_keys(datasets.iter().map(|dataset| dataset.bytes()).sum(), 0.4, session));
+        let (mut inputs, mut numbers) = (Inputs::default(), 0..);
+        // Datasets at hand are numbered among themselves.
+        let numbers: Vec<_> = subjects.iter().map(|subject| subject.dataset().and_then(|_| numbers.next())).collect();
+        let print = |(subject, number): (&Subject, &Option<usize>)| match &subject.form {
+            Form::Saved(print, _) => Ok((**print).clone()),
+            Form::Data(dataset) => self.print(dataset, keys.as_mut().zip(*number), &mut inputs, session),
+        };
+        let mut prints = subjects.iter().zip(&numbers).map(print).collect::<Result<Vec<_>>>()?;
+
+        let saved = std::array::from_fn(|way| {
+            prints
+                .iter()
+                .flat_map(|print| &print.content)
+                .flat_map(|content| &content.samples[way])
+                .copied()
+                .collect::<HashSet<_>>()
+        });
+        let census = keys.map(|keys| overlap::census(&keys, datasets.len(), &saved, session)).transpose()?;
+        let (mut pairs, mut written) = (Vec::new(), Vec::new());
+        if let Some(census) = census {
+            for (print, number) in
+                prints.iter_mut().zip(&numbers).filter_map(|(print, number)| Some((print, (*number)?)))
+            {
+                print
+                    .content
+                    .iter_mut()
+                    .for_each(|content| content.samples = census.each_ref().map(|way| way.samples[number].clone()));
+                if let Some(path) = &self.save {
+                    written = commit(vec![whole_file(path, &print.to_bytes())?])?;
+                }
+            }
+            pairs = relate_all(subjects, &prints, &numbers, &census);
+        }
+        let describe = |(subject, print): (&Subject, Print)| DatasetPrint {
+            name: subject.name.clone(),
+            digest: print.digest.map(|digest| digest.to_string()),
+            rows: print.content.as_ref().map(|content| content.rows),
+            rows_digest: print.content.map(|content| content.sums[0].digest().to_string()),
+            saved: subject.dataset().is_none(),
+        };
+        Ok(FingerprintReport { datasets: subjects.iter().zip(prints).map(describe).collect(), pairs, written, inputs })
+    }
+
+    /// With `keys`, the rows are hashed in every way and filed there under the dataset's number.
+    fn print(
+        &self,
+        dataset: &Dataset,
+        mut keys: Option<(&mut Partitions, usize)>,
+        inputs: &mut Inputs,
+        session: &Session,
+    ) -> Result<Print> {
+        let dataset = &dataset.expecting(&self.fields).rereadable(session)?;
+        let digest = digest::digest(dataset, session)?;
+        if !(self.rows
+            || !self.fields.is_empty()
+            || digest.is_none()
+            || (keys.is_some() && dataset.format_of(0).is_some()))
+        {
+            return Ok(Print { digest, content: None });
+        }
+        let ways = &WAYS[..if keys.is_some() { WAYS.len() } else { 1 }];
+        let hash = |rows: &Rows, matcher: &mut Matcher| {
+            let mut encoder = Encoder::default();
+            let column = |way| {
+                ways.get(way).map_or(Vec::new(), |way: &content::Way| {
+                    rows.values[0].iter().map(|row| way.key(*row, matcher, &mut encoder)).collect()
+                })
+            };
+            Entries::keyed::<4>(std::array::from_fn(column))
+        };
+        let mut content = Content::default();
+        let ledger =
+            Scan::new(dataset, &[Selector::of(&self.fields)], session, "reading").run(hash, |rows, mut entries| {
+                if content.schema == 0 && !rows.chunk.source.columns.is_empty() {
+                    content.schema =
+                        schema(if self.fields.is_empty() { rows.chunk.source.data_columns() } else { &self.fields });
+                }
+                content.sums.iter_mut().zip(&entries.columns).for_each(|(sum, keys)| sum.add(keys));
+                if let Some((keys, number)) = &mut keys {
+                    entries.rows.fill(*number as u64);
+                    keys.add(&entries, WAYS.len() - 1)?;
+                }
+                Ok(Decision::Next)
+            })?;
+        content.rows = ledger.rows;
+        inputs.extend(ledger.inputs);
+        Ok(Print { digest, content: Some(content) })
+    }
+}
+
+fn schema(columns: &[String]) -> u128 {
+    columns.iter().fold(0, |sum, name| sum.wrapping_add(Key::of(fold_name(name)).to_bits()))
+}
+
+fn relate_all(
+    subjects: &[Subject],
+    prints: &[Print],
+    numbers: &[Option<usize>],
+    census: &[Census; 4],
+) -> Vec<Relation> {
+    let side = |subject: usize, way: usize| {
+        let content = prints[subject].content.as_ref().expect("only rows are tried");
+        Side {
+            rows: content.sums[way].rows,
+            sample: &content.samples[way],
+            hits: numbers[subject].map(|number| &census[way].hits[number]),
+        }
+    };
+    let relate = |(a, b): (usize, usize)| {
+        relation::relate((&subjects[a].name, &subjects[b].name), &prints[a], &prints[b], |way| {
+            match (numbers[a], numbers[b]) {
+                (Some(earlier), Some(later)) => {
+                    Trial { found: census[way].shared[later][earlier], tried: side(a, way).rows.min(side(b, way).rows) }
+                }
+                _ => overlap::estimate(side(a, way), side(b, way)),
+            }
+        })
+    };
+    let has_new = subjects.iter().any(|subject| subject.shelf() != subjects[0].shelf());
+    let wanted = |&(a, b): &(usize, usize)| {
+        !has_new || subjects[a].shelf().is_none() || subjects[a].shelf() != subjects[b].shelf()
+    };
+    (0..subjects.len()).flat_map(|a| (a + 1..subjects.len()).map(move |b| (a, b))).filter(wanted).map(relate).collect()
+}

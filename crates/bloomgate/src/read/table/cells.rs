@@ -1,0 +1,232 @@
+//! Arrow arrays as values: every scalar as its text, with strings left where they lie.
+
+use arrow_array::cast::AsArray;
+use arrow_array::types::*;
+use arrow_array::{
+    Array, ArrowPrimitiveType, GenericListViewArray, OffsetSizeTrait, downcast_integer_array, downcast_run_array,
+};
+use arrow_cast::display::{ArrayFormatter, FormatOptions};
+use arrow_schema::{ArrowError, DataType, TimeUnit};
+use bumpalo::Bump;
+
+use crate::key::number::{write_decimal, write_float, write_integer};
+use crate::key::time::Timestamp;
+use crate::key::{Encoder, Value};
+use crate::read::select::{keep, list};
+
+type Values<'a> = Result<Vec<Value<'a>>, ArrowError>;
+
+const NANOS_A_DAY: i128 = 86_400_000_000_000;
+
+/// The value of each element. Text that has to be made is put in `arena`.
+pub(crate) fn values<'a>(array: &'a dyn Array, arena: &'a Bump) -> Values<'a> {
+    use DataType::*;
+    Ok(match array.data_type() {
+        Null => vec![Value::Null; array.len()],
+        Utf8 => borrowed(array.as_string::<i32>()),
+        LargeUtf8 => borrowed(array.as_string::<i64>()),
+        Utf8View => borrowed(array.as_string_view()),
+        Binary => borrowed(array.as_binary::<i32>()),
+        LargeBinary => borrowed(array.as_binary::<i64>()),
+        BinaryView => borrowed(array.as_binary_view()),
+        FixedSizeBinary(_) => borrowed(array.as_fixed_size_binary()),
+        Boolean => borrowed(array.as_boolean().iter().map(|flag| flag.map(|flag| if flag { "true" } else { "false" }))),
+        Float16 => typed::<Float16Type>(array, arena, |float, out| {
+            write_half(
+                float.to_f32(),
+                |shorter| float == <Float16Type as ArrowPrimitiveType>::Native::from_f32(shorter),
+                out,
+            )
+        }),
+        Float32 => typed::<Float32Type>(array, arena, write_float),
+        Float64 => typed::<Float64Type>(array, arena, write_float),
+        Date32 => moments(array, arena, NANOS_A_DAY, false, self::Timestamp::write_date)?,
+        Date64 => moments(array, arena, 1_000_000, false, self::Timestamp::write_date)?,
+        Time32(unit) | Time64(unit) => moments(array, arena, nanos(unit), false, self::Timestamp::write_time)?,
+        Timestamp(unit, zone) => moments(array, arena, nanos(unit), zone.is_some(), self::Timestamp::write)?,
+        List(_) => lists(array, array.as_list::<i32>().values(), ranges(array.as_list::<i32>().offsets()), arena)?,
+        LargeList(_) => lists(array, array.as_list::<i64>().values(), ranges(array.as_list::<i64>().offsets()), arena)?,
+        ListView(_) => list_views(array.as_list_view::<i32>(), arena)?,
+        LargeListView(_) => list_views(array.as_list_view::<i64>(), arena)?,
+        FixedSizeList(_, size) => {
+            let ranges = (0..array.len()).map(|at| at * *size as usize..(at + 1) * *size as usize);
+            lists(array, array.as_fixed_size_list().values(), ranges.collect(), arena)?
+        }
+        Struct(_) => structs(array, arena)?,
+        Map(..) => maps(array, arena)?,
+        Dictionary(..) => dictionary(array, arena)?,
+        RunEndEncoded(..) => downcast_run_array!(
+            array => owned(&*arrow_cast::cast(array, array.values().data_type())?, arena)?,
+            _ => unreachable!("a run array"),
+        ),
+        Union(..) => {
+            (0..array.len()).map(|at| Ok(owned(&*array.as_union().value(at), arena)?[0])).collect::<Values>()?
+        }
+        _ => downcast_integer_array!(
+            array => written(array, arena, write_integer),
+            _ => formatted(array, arena)?,
+        ),
+    })
+}
+
+fn borrowed<'a, T: AsRef<[u8]> + ?Sized + 'a>(texts: impl IntoIterator<Item = Option<&'a T>>) -> Vec<Value<'a>> {
+    texts.into_iter().map(|text| text.map_or(Value::Null, |text| Value::Text(text.as_ref()))).collect()
+}
+
+/// The values of an array that does not live long enough to lend them.
+fn owned<'a>(array: &dyn Array, arena: &'a Bump) -> Values<'a> {
+    Ok(values(array, &Bump::new())?.into_iter().map(|value| keep(value, arena)).collect())
+}
+
+fn written<'a, T>(
+    items: impl IntoIterator<Item = Option<T>>,
+    arena: &'a Bump,
+    write: impl Fn(T, &mut Vec<u8>),
+) -> Vec<Value<'a>> {
+    let mut text = Vec::new();
+    let mut value = |item| {
+        text.clear();
+        write(item, &mut text);
+        keep(Value::Text(&text), arena)
+    };
+    items.into_iter().map(|item| item.map_or(Value::Null, &mut value)).collect()
+}
+
+fn typed<'a, T: ArrowPrimitiveType>(
+    array: &dyn Array,
+    arena: &'a Bump,
+    write: impl Fn(T::Native, &mut Vec<u8>),
+) -> Vec<Value<'a>> {
+    written(array.as_primitive::<T>(), arena, write)
+}
+
+/// The shortest digits that give the same half-precision float.
+fn write_half(float: f32, is_same: impl Fn(f32) -> bool, out: &mut Vec<u8>) {
+    let shorter =
+        (0..5).filter_map(|digits| format!("{float:.digits$e}").parse().ok()).find(|shorter| is_same(*shorter));
+    write_float(shorter.unwrap_or(float), out);
+}
+
+fn nanos(unit: &TimeUnit) -> i128 {
+    match unit {
+        TimeUnit::Second => 1_000_000_000,
+        TimeUnit::Millisecond => 1_000_000,
+        TimeUnit::Microsecond => 1000,
+        TimeUnit::Nanosecond => 1,
+    }
+}
+
+fn moments<'a>(
+    array: &dyn Array,
+    arena: &'a Bump,
+    unit: i128,
+    zoned: bool,
+    write: fn(Timestamp, &mut Vec<u8>),
+) -> Values<'a> {
+    let counts = arrow_cast::cast(array, &DataType::Int64)?;
+    Ok(typed::<Int64Type>(&counts, arena, |count, out| match Timestamp::from_nanos(i128::from(count) * unit, zoned) {
+        Some(moment) => write(moment, out),
+        None => write_integer(count, out),
+    }))
+}
+
+/// Decimals, durations and intervals, as Arrow prints them.
+fn formatted<'a>(array: &dyn Array, arena: &'a Bump) -> Values<'a> {
+    let formatter = ArrayFormatter::try_new(array, &FormatOptions::default())?;
+    let texts = (0..array.len()).map(|at| array.is_valid(at).then(|| formatter.value(at).try_to_string()).transpose());
+    Ok(written(texts.collect::<Result<Vec<_>, _>>()?, arena, |text, out| {
+        if !write_decimal(text.as_bytes(), out) {
+            out.extend_from_slice(text.as_bytes());
+        }
+    }))
+}
+
+type Ranges = Vec<std::ops::Range<usize>>;
+
+fn ranges<O: OffsetSizeTrait>(offsets: &[O]) -> Ranges {
+    offsets.windows(2).map(|pair| pair[0].as_usize()..pair[1].as_usize()).collect()
+}
+
+/// Builds each element of `array` from its range of `children`.
+///
+/// A slice of an array shares all its children, so only the part in use is read.
+fn nest<'a>(
+    array: &dyn Array,
+    children: &[&dyn Array],
+    ranges: Ranges,
+    mut build: impl FnMut(&[Vec<Value>], std::ops::Range<usize>) -> Value<'a>,
+) -> Values<'a> {
+    let start = ranges.iter().map(|range| range.start).min().unwrap_or(0);
+    let end = ranges.iter().map(|range| range.end).max().unwrap_or(0);
+    let (used, scratch): (Vec<_>, _) =
+        (children.iter().map(|child| child.slice(start, end - start)).collect(), Bump::new());
+    let children = used.iter().map(|child| values(child, &scratch)).collect::<Result<Vec<_>, _>>()?;
+    let element = |(at, range): (usize, std::ops::Range<usize>)| {
+        if array.is_valid(at) { build(&children, range.start - start..range.end - start) } else { Value::Null }
+    };
+    Ok(ranges.into_iter().enumerate().map(element).collect())
+}
+
+fn lists<'a>(array: &dyn Array, items: &dyn Array, ranges: Ranges, arena: &'a Bump) -> Values<'a> {
+    let mut encoder = Encoder::default();
+    nest(array, &[items], ranges, |children, range| list(children[0][range].iter().copied(), &mut encoder, arena))
+}
+
+fn list_views<'a, O: OffsetSizeTrait>(array: &GenericListViewArray<O>, arena: &'a Bump) -> Values<'a> {
+    let ranges = array
+        .offsets()
+        .iter()
+        .zip(array.sizes())
+        .map(|(start, size)| start.as_usize()..start.as_usize() + size.as_usize());
+    lists(array, array.values(), ranges.collect(), arena)
+}
+
+fn object<'a, 'b>(
+    members: impl Iterator<Item = (&'b [u8], Value<'b>)>,
+    encoder: &mut Encoder,
+    arena: &'a Bump,
+) -> Value<'a> {
+    encoder.clear();
+    let object = encoder.open_object();
+    for (name, value) in members {
+        encoder.name(name);
+        encoder.value(value);
+    }
+    encoder.close(object);
+    keep(encoder.finish(), arena)
+}
+
+fn structs<'a>(array: &dyn Array, arena: &'a Bump) -> Values<'a> {
+    let (names, mut encoder) = (array.as_struct().column_names(), Encoder::default());
+    let columns: Vec<_> = array.as_struct().columns().iter().map(|column| &**column).collect();
+    nest(array, &columns, (0..array.len()).map(|at| at..at + 1).collect(), |columns, row| {
+        object(
+            names.iter().zip(columns).map(|(name, column)| (name.as_bytes(), column[row.start])),
+            &mut encoder,
+            arena,
+        )
+    })
+}
+
+/// A map is an object, as it would be in JSON.
+fn maps<'a>(array: &dyn Array, arena: &'a Bump) -> Values<'a> {
+    let (map, mut encoder) = (array.as_map(), Encoder::default());
+    nest(array, &[map.keys(), map.values()], ranges(map.offsets()), |children, range| {
+        let member = |at: usize| match children[0][at] {
+            Value::Text(name) | Value::Nested(name) => (name, children[1][at]),
+            Value::Null => (&[][..], children[1][at]),
+        };
+        object(range.map(member), &mut encoder, arena)
+    })
+}
+
+fn dictionary<'a>(array: &'a dyn Array, arena: &'a Bump) -> Values<'a> {
+    let dictionary = array.as_any_dictionary();
+    // Every chunk of a column may share one huge dictionary.
+    if dictionary.values().len() > array.len() || dictionary.values().is_empty() {
+        return owned(&*arrow_select::take::take(dictionary.values(), dictionary.keys(), None)?, arena);
+    }
+    let entries = values(dictionary.values(), arena)?;
+    let keys = dictionary.normalized_keys().into_iter().enumerate();
+    Ok(keys.map(|(at, key)| if array.is_valid(at) { entries[key] } else { Value::Null }).collect())
+}

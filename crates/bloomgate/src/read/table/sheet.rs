@@ -1,0 +1,175 @@
+//! One sheet of an Excel workbook. A sheet has at most a million rows, so it is read whole.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use arrow_schema::{Field, Schema};
+use calamine::{Data, Reader as _, Xlsx, XlsxError};
+
+use super::kind::Kind;
+use super::{Storage, TableChunk, damaged};
+use crate::error::list;
+use crate::key::number::{write_float, write_integer};
+use crate::key::time::Timestamp;
+use crate::key::{Value, fold_name};
+use crate::read::select::{Plan, keep};
+use crate::read::text::csv;
+use crate::read::{Body, Chunk, Format, Input, Reader, Reading, Rows, Source, Step};
+use crate::{Error, Result};
+
+const SAMPLE_ROWS: usize = 200;
+
+/// The cells of a row that hold something, by column. A far-off cell costs no more than a near one.
+#[derive(Debug, Clone)]
+pub(crate) struct Row {
+    /// From 0.
+    pub(crate) number: u32,
+    pub(crate) cells: Vec<(u16, Data)>,
+}
+
+/// The sheet's name, its title rows and its header.
+#[derive(Debug)]
+pub(crate) struct Heading {
+    pub(crate) name: String,
+    pub(crate) rows: Vec<Row>,
+    /// The sheet's column that is the table's first.
+    pub(crate) first_column: u16,
+}
+
+/// What a cell holds. Excel keeps dates, times and durations as numbers with a format.
+pub(crate) fn kind(cell: &Data) -> Kind {
+    match cell {
+        Data::Empty => Kind::Null,
+        Data::Bool(_) => Kind::Boolean,
+        Data::Int(_) | Data::Float(_) => Kind::of_number(&text(cell)),
+        Data::DateTime(moment) if moment.is_datetime() && moment.as_f64() >= 1.0 => {
+            if moment.as_f64().fract() == 0.0 {
+                Kind::Date
+            } else {
+                Kind::Timestamp
+            }
+        }
+        _ => Kind::Text,
+    }
+}
+
+pub(crate) fn text(cell: &Data) -> Vec<u8> {
+    let mut out = Vec::new();
+    match cell {
+        Data::Int(integer) => write_integer(*integer, &mut out),
+        Data::Float(float) => write_float(*float, &mut out),
+        Data::DateTime(moment) => {
+            let (year, month, day, hour, minute, second, milli) = moment.to_ymd_hms_milli();
+            let iso = format!("{year:04}-{month:02}-{day:02}T{hour:02}:{minute:02}:{second:02}.{milli:03}");
+            match (Timestamp::parse(iso.as_bytes()), kind(cell)) {
+                (Some(moment), Kind::Date) => moment.write_date(&mut out),
+                (Some(moment), Kind::Timestamp) => moment.write(&mut out),
+                (Some(time), _) if (0.0..1.0).contains(&moment.as_f64()) => time.write_time(&mut out),
+                _ => write_float(moment.as_f64(), &mut out),
+            }
+        }
+        other => out = other.to_string().into_bytes(),
+    }
+    out
+}
+
+fn read_rows(workbook: &mut Xlsx<std::io::BufReader<std::fs::File>>, name: &str) -> Result<Vec<Row>, XlsxError> {
+    let (mut cells, mut rows) = (workbook.worksheet_cells_reader(name)?, Vec::<Row>::new());
+    while let Some(cell) = cells.next_cell()? {
+        let ((number, column), value) = (cell.get_position(), Data::from(cell.get_value().clone()));
+        if value != Data::Empty && value != *"" {
+            if rows.last().is_none_or(|row| row.number != number) {
+                rows.push(Row { number, cells: Vec::new() });
+            }
+            rows.last_mut().expect("just pushed").cells.push((column.min(16_383) as u16, value));
+        }
+    }
+    rows.retain(|row| row.cells.iter().any(|(_, cell)| !matches!(cell, Data::String(text) if text.trim().is_empty())));
+    Ok(rows)
+}
+
+pub(super) fn open(input: &Input, index: usize, path: &Path, reading: &Reading) -> Result<Box<dyn Reader>> {
+    let fail = |error: XlsxError| damaged(&input.name, Format::Xlsx, error);
+    let mut workbook: Xlsx<_> = calamine::open_workbook(path).map_err(fail)?;
+    let (names, wanted) = (workbook.sheet_names(), reading.options.sheet.as_deref());
+    let Some(name) = names.iter().find(|name| wanted.is_none_or(|wanted| fold_name(name) == fold_name(wanted))) else {
+        let problem = format!("there is no sheet {:?}; the sheets are {}", wanted.unwrap_or_default(), list(&names));
+        return Err(Error::data(&input.name, None, problem));
+    };
+    let mut rows = read_rows(&mut workbook, name).map_err(fail)?;
+    let columns = || rows.iter().flat_map(|row| &row.cells).map(|(column, _)| *column);
+    let first_column = columns().min().unwrap_or(0);
+    let width = columns().max().map_or(0, |last| usize::from(last - first_column) + 1);
+    let texts = |row: &Row| {
+        let mut texts = vec![Vec::new(); width];
+        row.cells.iter().for_each(|(column, cell)| texts[usize::from(column - first_column)] = text(cell));
+        texts
+    };
+
+    let mut notes = Vec::new();
+    if wanted.is_none() && names.len() > 1 {
+        notes.push(format!("only the sheet {name:?} is read and written; choose among {} with --sheet", list(&names)));
+    }
+    let sample: Vec<_> = rows.iter().take(SAMPLE_ROWS).map(|row| (u64::from(row.number) + 1, texts(row))).collect();
+    let header = (!reading.options.no_header).then(|| csv::header_of_sheet(&sample, reading, &mut notes)).flatten();
+    let column_names = (0..width).map(|column| match header {
+        Some(header) => String::from_utf8_lossy(&sample[header].1[column]).trim().to_string(),
+        None => (column + 1).to_string(),
+    });
+    let heading = Heading {
+        name: name.clone(),
+        rows: rows.drain(..header.map_or(0, |header| header + 1)).collect(),
+        first_column,
+    };
+
+    let mut kinds = vec![Kind::Null; width];
+    rows.iter()
+        .flat_map(|row| &row.cells)
+        .for_each(|(column, cell)| kinds[usize::from(column - first_column)].merge(kind(cell)));
+    let fields = column_names.zip(kinds).map(|(name, kind)| Field::new(name, kind.data_type(), true));
+    let schema = Arc::new(Schema::new(fields.collect::<Vec<_>>()));
+    let source =
+        Source { notes, ..Source::of_table(input, index, Format::Xlsx, schema, Storage::Sheet(Arc::new(heading))) };
+    reading.session.progress.advance(input.bytes.unwrap_or(0));
+    Ok(Box::new(SheetReader { source: Arc::new(source), rows: rows.into_iter(), started: false }))
+}
+
+struct SheetReader {
+    source: Arc<Source>,
+    rows: std::vec::IntoIter<Row>,
+    started: bool,
+}
+
+impl Reader for SheetReader {
+    fn read(&mut self, _: &Reading, _: &mut Vec<u8>) -> Result<Step> {
+        let rows = self.rows.by_ref().take(1 + (64 << 10) / (1 + self.source.columns.len())).collect();
+        let (starts_input, ends_input) = (!std::mem::replace(&mut self.started, true), self.rows.len() == 0);
+        let chunk =
+            Chunk { source: self.source.clone(), body: Body::Table(TableChunk::Sheet(rows)), starts_input, ends_input };
+        Ok(if ends_input { Step::Last(chunk) } else { Step::More(chunk) })
+    }
+}
+
+impl Source {
+    pub(crate) fn heading(&self) -> Option<&Heading> {
+        match &self.table.as_ref()?.storage {
+            Storage::Sheet(heading) => Some(heading),
+            _ => None,
+        }
+    }
+}
+
+pub(super) fn parse<'a>(sheet: &'a [Row], plan: &Plan, rows: &mut Rows<'a>) {
+    let first_column = rows.chunk.source.heading().map_or(0, |heading| heading.first_column);
+    let mut cells = vec![Value::Null; plan.needed.len()];
+    for row in sheet {
+        cells.fill(Value::Null);
+        for (column, cell) in &row.cells {
+            cells[usize::from(column - first_column)] = match cell {
+                Data::String(text) => Value::Text(text.as_bytes()),
+                other => keep(Value::Text(&text(other)), rows.arena),
+            };
+        }
+        rows.push(plan, &cells);
+    }
+}

@@ -1,0 +1,207 @@
+//! Writing typed tables, and converting between formats.
+//!
+//! A conversion takes every column of a chunk as values, and writes them as a schema says. The
+//! schema is found beforehand, from all inputs.
+
+mod arrays;
+mod binary;
+mod schema;
+mod sheet;
+mod text;
+
+use std::sync::Arc;
+
+use arrow_array::{BooleanArray, RecordBatch, RecordBatchOptions};
+use arrow_schema::{DataType, Field, Schema, SchemaRef};
+use bumpalo::Bump;
+
+use super::file::{Finished, OutputFile};
+use super::pack::{Packed, Packer, pack};
+use super::targets::Target;
+use super::{MARK_COLUMN, Style};
+use crate::key::Value;
+use crate::read::table::TableChunk;
+use crate::read::{Body, Reading, Rows, Selector, Source};
+use crate::{Dataset, Error, Format, Result, Session};
+
+/// The format and the columns of a file.
+#[derive(Clone)]
+pub(super) struct Table {
+    format: Format,
+    /// Without the mark.
+    schema: SchemaRef,
+    /// The input whose codec and metadata it takes.
+    model: Arc<Source>,
+    /// Whether all its rows come from inputs with just this schema and format.
+    unconverted: bool,
+    mark: bool,
+}
+
+pub(crate) enum Piece {
+    Text(Packed),
+    Binary(binary::Piece),
+    Sheet(Vec<crate::read::table::sheet::Row>),
+}
+
+fn failed(target: &Target, cause: impl std::fmt::Display) -> Error {
+    Error::data(&target.name(), None, format!("cannot be written: {cause}"))
+}
+
+impl Table {
+    /// A file like `source`, if that is a typed table.
+    pub(super) fn like(source: &Arc<Source>, style: Style) -> Option<Self> {
+        let schema = source.table.as_ref()?.schema.clone();
+        Some(Self { format: source.format, schema, model: source.clone(), unconverted: true, mark: style.mark })
+    }
+
+    /// One file for the rows of all `sources`.
+    pub(super) fn joining(
+        dataset: &Dataset,
+        sources: &[Arc<Source>],
+        format: Format,
+        style: Style,
+        session: &Session,
+    ) -> Result<Self> {
+        let schema = schema::union(dataset, sources, session)?;
+        let is_same = |source: &Arc<Source>| {
+            source.format == format
+                && source.table.as_ref().is_some_and(|table| table.schema.fields() == schema.fields())
+        };
+        let unconverted = sources.iter().all(is_same);
+        Ok(Self { format, schema, model: sources[0].clone(), unconverted, mark: style.mark })
+    }
+
+    fn marked_schema(&self) -> SchemaRef {
+        let mark = self.mark.then(|| Arc::new(Field::new(MARK_COLUMN, DataType::Boolean, false)));
+        let fields: Vec<_> = self.schema.fields().iter().cloned().chain(mark).collect();
+        Arc::new(Schema::new_with_metadata(fields, self.schema.metadata().clone()))
+    }
+
+    pub(super) fn encode(&self, rows: &Rows, keep: &[bool], target: &Target) -> Result<Piece> {
+        let arena = Bump::new();
+        let selectors = schema::selectors(&self.schema);
+        let reading = Reading { selectors: &selectors, stopped: Arc::default(), ..*rows.reading };
+        let columns = || self.columns(rows, keep, &reading, &arena);
+        match (self.format, &rows.chunk.body) {
+            (Format::Parquet | Format::Arrow, body) => {
+                let batch = match body {
+                    Body::Table(TableChunk::Batch { batch, .. }) => self.filter(batch, keep),
+                    _ => arrays::batch(self.marked_schema(), &columns()?),
+                };
+                let piece = batch.and_then(|batch| binary::encode(batch, self));
+                piece.map(Piece::Binary).map_err(|error| failed(target, error))
+            }
+            (Format::Xlsx, Body::Table(TableChunk::Sheet(sheet))) if self.unconverted => {
+                Ok(Piece::Sheet(sheet::copy(sheet, keep, self, &rows.chunk.source)))
+            }
+            (Format::Xlsx, _) => sheet::convert(&columns()?, &self.marked_schema())
+                .map(Piece::Sheet)
+                .map_err(|error| failed(target, error)),
+            _ => {
+                let bytes = text::rows(self.format, &columns()?, &self.marked_schema())
+                    .map_err(|error| failed(target, error))?;
+                Ok(Piece::Text(pack(bytes, target.compression)))
+            }
+        }
+    }
+
+    /// The values to write, column by column.
+    fn columns<'a>(
+        &self,
+        rows: &Rows<'a>,
+        keep: &[bool],
+        reading: &'a Reading,
+        arena: &'a Bump,
+    ) -> Result<Vec<Vec<Value<'a>>>> {
+        let mut columns = rows.chunk.parse(reading, arena)?.values;
+        if columns.first().is_some_and(|column| column.len() != keep.len()) {
+            let problem =
+                "some rows are malformed outside the chosen fields; remove them with whole-row --skip-bad-rows first";
+            return Err(Error::data(&rows.chunk.source.name, None, problem));
+        }
+        if self.mark {
+            columns.push(keep.iter().map(|&kept| Value::Text(if kept { b"false" } else { b"true" })).collect());
+        } else {
+            columns.iter_mut().for_each(|column| crate::engine::retain(column, keep));
+        }
+        Ok(columns)
+    }
+
+    fn filter(&self, batch: &RecordBatch, keep: &[bool]) -> Result<RecordBatch, arrow_schema::ArrowError> {
+        let mut columns =
+            if self.unconverted { batch.columns().to_vec() } else { arrays::arranged(batch, &self.schema)? };
+        columns.extend(self.mark.then(|| Arc::new(keep.iter().map(|kept| Some(!kept)).collect::<BooleanArray>()) as _));
+        let options = RecordBatchOptions::new().with_row_count(Some(keep.len()));
+        let batch = RecordBatch::try_new_with_options(self.marked_schema(), columns, &options)?;
+        if self.mark { Ok(batch) } else { arrow_select::filter::filter_record_batch(&batch, &keep.to_vec().into()) }
+    }
+}
+
+pub(super) struct Writer {
+    target: Target,
+    sink: Sink,
+}
+
+enum Sink {
+    Text(Packer),
+    Binary(Box<binary::Writer>),
+    Sheet(Box<sheet::Writer>),
+}
+
+impl Writer {
+    pub(super) fn create(table: &Table, target: &Target, threads: usize) -> Result<Self> {
+        let schema = table.marked_schema();
+        let names: Vec<_> = table.schema.fields().iter().map(|field| field.name().clone()).collect();
+        super::check_markable(&table.model.name, &names, table.mark)?;
+        if target.append {
+            return Err(failed(target, "--append needs CSV, TSV, JSONL or text, in the input's own format"));
+        }
+        let sink = match table.format {
+            Format::Parquet | Format::Arrow => Sink::Binary(Box::new(
+                binary::Writer::new(OutputFile::create_binary(target)?, table)
+                    .map_err(|error| failed(target, error))?,
+            )),
+            Format::Xlsx => Sink::Sheet(Box::new(
+                sheet::Writer::new(OutputFile::create_binary(target)?, table).map_err(|error| failed(target, error))?,
+            )),
+            format => {
+                let header = text::header(format, &schema).map_err(|error| failed(target, error))?;
+                let mut packer = Packer::create(target, threads)?;
+                if format == Format::Json {
+                    packer.open_array()?
+                } else {
+                    packer.put(header)?
+                }
+                Sink::Text(packer)
+            }
+        };
+        Ok(Self { target: target.clone(), sink })
+    }
+
+    pub(super) fn write(&mut self, piece: Piece) -> Result<()> {
+        match (&mut self.sink, piece) {
+            (Sink::Text(packer), Piece::Text(packed)) => packer.write(packed),
+            (Sink::Binary(writer), Piece::Binary(piece)) => {
+                writer.write(piece).map_err(|error| failed(&self.target, error))
+            }
+            (Sink::Sheet(writer), Piece::Sheet(rows)) => {
+                writer.write(&rows).map_err(|error| failed(&self.target, error))
+            }
+            _ => unreachable!("pieces are encoded for their writer"),
+        }
+    }
+
+    pub(super) fn finish(self) -> Result<Finished> {
+        match self.sink {
+            Sink::Text(packer) => packer.finish(),
+            Sink::Binary(writer) => writer.finish().map(OutputFile::close).map_err(|error| failed(&self.target, error)),
+            Sink::Sheet(writer) => writer.finish().map(OutputFile::close).map_err(|error| failed(&self.target, error)),
+        }
+    }
+}
+
+impl Selector {
+    fn column(name: &str, nth: usize) -> Self {
+        Self { optional: true, nth_namesake: Some(nth), ..Self::one(name) }
+    }
+}

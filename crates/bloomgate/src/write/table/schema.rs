@@ -1,0 +1,123 @@
+//! The columns of a file that is made from other formats, or from several inputs.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use arrow_schema::{DataType, Field, Fields, Schema, SchemaRef};
+use jiter::{Jiter, Peek};
+
+use crate::engine::{Decision, Scan};
+use crate::key::fold_name;
+use crate::read::table::kind::Members;
+use crate::read::{MAX_COLUMNS, Rows, Selector, Source};
+use crate::{Dataset, Error, Format, Result, Session};
+
+/// Each name, and how many before it are the same.
+pub(super) fn numbered<'a>(
+    fields: &'a Fields,
+    name: impl Fn(&str) -> String,
+) -> impl Iterator<Item = ((String, usize), &'a Field)> {
+    let mut met = HashMap::new();
+    fields.iter().map(move |field| {
+        let name = name(field.name());
+        let nth = *met.entry(name.clone()).and_modify(|nth| *nth += 1).or_insert(0);
+        ((name, nth), &**field)
+    })
+}
+
+pub(super) fn selectors(schema: &Schema) -> Vec<Selector> {
+    numbered(schema.fields(), str::to_string).map(|((name, nth), _)| Selector::column(&name, nth)).collect()
+}
+
+/// The columns of all inputs, in order of appearance.
+pub(super) fn union(dataset: &Dataset, sources: &[Arc<Source>], session: &Session) -> Result<SchemaRef> {
+    let is_json = |source: &Source| matches!(source.format, Format::Jsonl | Format::Json);
+    let json =
+        if sources.iter().any(|source| is_json(source)) { json_fields(dataset, session)? } else { Fields::empty() };
+    let (mut union, mut positions) = (Vec::<Field>::new(), HashMap::new());
+    for source in sources {
+        let texts = || {
+            source
+                .columns
+                .iter()
+                .skip(usize::from(source.format == Format::Files))
+                .map(|name| Field::new(name, DataType::Utf8, true))
+        };
+        let fields = match &source.table {
+            Some(table) => table.schema.fields().clone(),
+            None if is_json(source) => json.clone(),
+            None => texts().collect(),
+        };
+        let known = union.len();
+        for (name, field) in numbered(&fields, fold_name) {
+            let position = *positions.entry(name).or_insert(union.len());
+            match union.get_mut(position) {
+                None => union.push(field.clone().with_nullable(field.is_nullable() || source.index > 0)),
+                Some(earlier) => {
+                    *earlier = widened(earlier, field).ok_or_else(|| {
+                        let problem = format!(
+                            "its column {:?} is {} where an earlier input's is {}",
+                            field.name(),
+                            field.data_type(),
+                            earlier.data_type()
+                        );
+                        Error::data(&source.name, None, problem + "; write to a folder instead of one file")
+                    })?
+                }
+            }
+        }
+        // An input that lacks a column has nulls there.
+        if fields.len() - (union.len() - known) < known {
+            union.iter_mut().for_each(|field| field.set_nullable(true));
+        }
+    }
+    let metadata = sources[0].table.as_ref().map(|table| table.schema.metadata().clone());
+    Ok(Arc::new(Schema::new_with_metadata(union, metadata.unwrap_or_default())))
+}
+
+fn widened(earlier: &Field, later: &Field) -> Option<Field> {
+    let data_type = match (earlier.data_type(), later.data_type()) {
+        (DataType::Null, other) | (other, DataType::Null) => other,
+        (one, other) if one.equals_datatype(other) && !one.is_nested() || one == other => one,
+        (one, other) if one.is_string() && other.is_string() => &DataType::LargeUtf8,
+        _ => return None,
+    };
+    Some(earlier.clone().with_data_type(data_type.clone()).with_nullable(earlier.is_nullable() || later.is_nullable()))
+}
+
+/// Reads every JSON row, since the last may bring a new key or a wider type.
+fn json_fields(dataset: &Dataset, session: &Session) -> Result<Fields> {
+    let members_of = |rows: &Rows| {
+        let mut members = Members::default();
+        let Some(text) = rows.chunk.text().filter(|_| matches!(rows.chunk.source.format, Format::Jsonl | Format::Json))
+        else {
+            return members;
+        };
+        for span in &rows.spans {
+            let mut json = Jiter::new(&text.bytes()[span.content()]).with_allow_inf_nan();
+            // The row has just been parsed, so it is valid.
+            let _ = json.peek().and_then(|peek| {
+                if peek == Peek::Object {
+                    members.absorb(&mut json)
+                } else {
+                    members.entry("text").absorb(&mut json, peek)
+                }
+            });
+        }
+        members
+    };
+    let mut all = Members::default();
+    Scan::new(dataset, &[Selector::default()], session, "finding columns").run(
+        |rows, _| members_of(rows),
+        |rows, members| {
+            all.merge(members);
+            let problem = match all.mixed() {
+                Some(name) => format!("the field {name:?} holds values of different shapes, which one column cannot"),
+                None if all.len() > MAX_COLUMNS => format!("it has more keys than the limit of {MAX_COLUMNS} columns"),
+                None => return Ok(Decision::Next),
+            };
+            Err(Error::data(&rows.chunk.source.name, None, problem + "; write JSON instead"))
+        },
+    )?;
+    Ok(all.fields())
+}
