@@ -1,11 +1,12 @@
 PYTHON ?= python3
 VENV := .venv
+DEVELOP := VIRTUAL_ENV=$(abspath $(VENV)) $(VENV)/bin/maturin develop --quiet
 
 .PHONY: test lint format bench
 
 test: $(VENV)/test
 	cargo test --locked
-	cargo build --locked
+	$(DEVELOP)
 	$(VENV)/bin/pytest
 
 lint: $(VENV)/test
@@ -14,6 +15,8 @@ lint: $(VENV)/test
 	$(VENV)/bin/ruff check
 	$(VENV)/bin/ruff format --check
 	$(VENV)/bin/mypy
+	$(DEVELOP)
+	$(VENV)/bin/stubtest bloomgate._native --mypy-config-file pyproject.toml
 
 format: $(VENV)/test
 	cargo fmt --all
@@ -23,6 +26,7 @@ format: $(VENV)/test
 # `make bench ONLY="csv lines"` runs some of them.
 bench: $(VENV)/bench
 	cargo build --locked --release -p bloomgate-cli -p bloomgate-bench
+	$(DEVELOP) --release
 	$(VENV)/bin/python bench/run.py $(ONLY)
 
 $(VENV)/bin/pip:

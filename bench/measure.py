@@ -27,6 +27,8 @@ class Contender:
     """The rows that it writes. They are its answer, and are removed before each run."""
     stdin: Path | None = None
     """If set, it is a filter from this file to `output`."""
+    leaves: Path | None = None
+    """Another file to remove before each run."""
     answer: Callable[[dict[str, Any]], object] = lambda printed: printed["answer"]
 
 
@@ -53,8 +55,8 @@ def workload(name: str) -> Path:
 
 
 def run_once(contender: Contender) -> tuple[float, float, dict[str, Any]]:
-    if contender.output:
-        contender.output.unlink(missing_ok=True)
+    for path in filter(None, [contender.output, contender.leaves]):
+        path.unlink(missing_ok=True)
     os.sync()
     with ExitStack() as files:
         stdin = stdout = None

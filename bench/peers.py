@@ -51,8 +51,12 @@ def texts_in(output: str) -> Task:
     return duckdb_query(f"SELECT count(*) || ' ' || sum(hash(text)) FROM {rows}")
 
 
-if __name__ == "__main__":
-    task = globals()[sys.argv[1]](*sys.argv[2:])
+def main(tasks: dict[str, Callable[..., Task]]) -> None:
+    task = tasks[sys.argv[1]](*sys.argv[2:])
     start = time.perf_counter()
     answer = task()
     print(json.dumps({"seconds": time.perf_counter() - start, "answer": answer}))
+
+
+if __name__ == "__main__":
+    main(globals())

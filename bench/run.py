@@ -135,7 +135,54 @@ def capped() -> Rows:
     yield row("`prep --memory 256MB`, CSV, 50M rows", results, 0.5, 1)
 
 
-BENCHMARKS: list[Callable[[], Rows]] = [gates, csv, jsonl, lines, leakage, parquet, fingerprint, capped]
+def python() -> Rows:
+    def task(name: str, *arguments: str | Path) -> Contender:
+        return Contender(name, script("python_side.py", *arguments))
+
+    ways = [task("", "offer"), task("", "offer_many", "list"), task("", "offer_many", "arrow")]
+    single, on_list, on_arrow, abloom = filters(10**7, [*ways, task("abloom", "abloom_add")])
+    yield row("Python `offer` in a loop, 10M keys", [single, abloom], 1)
+    yield row("Python `offer_many`, a list", [on_list, abloom], 2.5)
+    yield row("Python `offer_many`, an Arrow column", [on_arrow, abloom], 6)
+    source = workload("rows.parquet")
+    peers = [task("Polars", "own_way", "polars", source), task("pandas", "own_way", "pandas", source)]
+    on_polars, on_pandas, *others = agreed(
+        task("", "prep", "polars", source), task("", "prep", "pandas", source), *peers
+    )
+    yield row("Python `prep`, a Polars frame of 5M rows", [on_polars, *others], 2)
+    yield row("Python `prep`, a pandas frame of 5M rows", [on_pandas, *others], 2)
+
+
+def streams() -> Rows:
+    def gate(name: str, contender: str, count: int) -> Contender:
+        return Contender(name, [BUILT / "bloomgate-bench", contender, str(count)])
+
+    for kind, prefix in [("Bloom", ""), ("exact", "exact-")]:
+        for count, label in [(10**6, "1M"), (10**7, "10M")]:
+            plain = gate("with no window", prefix + "batch", count)
+            results = race([gate("", prefix + "window", count), plain], RUNS)
+            yield row(f"A 12-slice window, {kind}, {label} keys in it", results, 0.25)
+    long, short = race([gate("", "flow", 10**8), gate("5M keys:", "flow", 5 * 10**6)], RUNS)
+    yield row("100M keys through a window of 1M", [long, short], None, 0.95)
+
+    source, output, state = workload("lines.txt"), WORK / "output.txt", WORK / "state"
+    command = bloomgate("dedupe", "--quiet")
+    stored = Contender("", [*command, "--state", state], output, source, leaves=state)
+    yield row("`dedupe --state`, 5M lines", agreed(stored, Contender("with no state", command, output, source)), 0.67)
+
+
+BENCHMARKS: list[Callable[[], Rows]] = [
+    gates,
+    csv,
+    jsonl,
+    lines,
+    leakage,
+    parquet,
+    fingerprint,
+    capped,
+    python,
+    streams,
+]
 
 
 def main() -> None:

@@ -1,6 +1,7 @@
 import json
 import os
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -9,9 +10,9 @@ ROOT = Path(__file__).resolve().parent.parent
 
 
 class Command:
-    """Runs the built command in a test's own folder."""
+    """Runs the installed command in a test's own folder."""
 
-    path = ROOT / "target" / "debug" / "bloomgate"
+    path = Path(sys.executable).with_name("bloomgate")
 
     def run(self, *args, status=0, stdin=b"", **options):
         command = [self.path, *map(str, args)]

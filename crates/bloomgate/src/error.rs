@@ -35,6 +35,14 @@ pub enum Error {
         /// The fields that the file has.
         available: Vec<String>,
     },
+    /// A stored gate cannot be used: it is damaged, in use, or has other settings.
+    #[error("{file}: {problem}")]
+    State {
+        /// The file.
+        file: String,
+        /// The cause and its cure.
+        problem: String,
+    },
     /// Options that cannot be used, alone or together.
     #[error("{0}")]
     Options(String),

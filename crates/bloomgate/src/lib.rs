@@ -33,6 +33,8 @@ mod session;
 pub mod units;
 mod write;
 
+#[doc(hidden)]
+pub use bloomgate_core::ask_for_huge_pages;
 pub use bloomgate_core::bloom::{BloomFilter, GrowingFilter, Shape};
 pub use bloomgate_core::key::{self, Key, Matching};
 pub use error::{Error, Result};

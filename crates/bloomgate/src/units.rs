@@ -44,6 +44,21 @@ pub fn parse_rate(text: &str) -> Result<f64> {
     }
 }
 
+/// Reads `250ms`, `10s`, `2m`, `1.5h` or `7d`. A bare number is seconds.
+pub fn parse_duration(text: &str) -> Result<std::time::Duration> {
+    let seconds = |(value, unit): (f64, String)| match unit.as_str() {
+        "ms" => Some(value / 1000.0),
+        "" | "s" | "sec" => Some(value),
+        "m" | "min" => Some(value * 60.0),
+        "h" => Some(value * 3600.0),
+        "d" => Some(value * 86_400.0),
+        _ => None,
+    };
+    let duration =
+        split(text).and_then(seconds).and_then(|seconds| std::time::Duration::try_from_secs_f64(seconds).ok());
+    duration.ok_or_else(|| Error::options(format!("{text:?} is not a length of time such as 250ms, 10s, 2m, 1h or 7d")))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -3,6 +3,7 @@
 use std::cell::RefCell;
 use std::collections::HashSet;
 
+use bloomgate::gate::{Capacity, GateOptions};
 use bloomgate::{BloomGate, ConfirmedGate, Error, ExactSetGate, Gate, Key, NullGate, OnFull, SharedGate};
 
 type AnyGate = Box<dyn Gate + Send>;
@@ -13,17 +14,26 @@ fn every_gate() -> Vec<AnyGate> {
     vec![
         Box::new(ExactSetGate::new()),
         Box::new(bloom(1e-9)),
-        Box::new(BloomGate::bounded(20_000, 1e-9, OnFull::Rotate).unwrap()),
-        Box::new(BloomGate::bounded(20_000, 1e-9, OnFull::Error).unwrap()),
+        Box::new(BloomGate::with(&bounded(20_000, OnFull::Rotate)).unwrap()),
+        Box::new(BloomGate::with(&bounded(20_000, OnFull::Error)).unwrap()),
         Box::new(ConfirmedGate::new(bloom(0.3), ExactSetGate::new())),
         Box::new(SharedGate::new(bloom(1e-9))),
     ]
 }
 
+fn bounded(capacity: u64, on_full: OnFull) -> GateOptions {
+    GateOptions {
+        capacity: Some(Capacity::Keys(capacity)),
+        error_rate: Some(1e-9),
+        on_full: Some(on_full),
+        ..Default::default()
+    }
+}
+
 fn bounded_gates(capacity: u64, on_full: OnFull) -> [AnyGate; 2] {
     [
-        Box::new(ExactSetGate::bounded(capacity, on_full).unwrap()),
-        Box::new(BloomGate::bounded(capacity, 1e-9, on_full).unwrap()),
+        Box::new(ExactSetGate::with(&bounded(capacity, on_full)).unwrap()),
+        Box::new(BloomGate::with(&bounded(capacity, on_full)).unwrap()),
     ]
 }
 

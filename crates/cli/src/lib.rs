@@ -6,7 +6,7 @@ mod progress;
 pub mod render;
 
 use std::ffi::OsString;
-use std::io::Write;
+use std::io::{IsTerminal, Write};
 
 use bloomgate::{Error, Session};
 use clap::Parser;
@@ -63,7 +63,7 @@ pub fn run(args: impl IntoIterator<Item: Into<OsString> + Clone>) -> u8 {
     let session = Session { threads: cli.threads, memory: cli.memory, ..Session::default() };
     cancel_on_signals(&session);
     silence_decoder_panics();
-    let show_progress = !cli.quiet && !cli.command.writes_rows_to_terminal();
+    let show_progress = !cli.quiet && std::io::stderr().is_terminal() && !cli.command.writes_rows_to_terminal();
     let outcome = with_progress(show_progress, &session, || cli.command.run(&session));
     match outcome.and_then(|outcome| print(&cli, &outcome).map(|()| outcome.failed)) {
         Ok(true) => CHECK_FAILED,
@@ -97,7 +97,7 @@ fn cancel_on_signals(session: &Session) {
     let mut signals = vec![signal_hook::consts::SIGINT, signal_hook::consts::SIGTERM];
     // `nohup` asks for a hang-up to be ignored, and takes the terminal away.
     #[cfg(unix)]
-    signals.extend(std::io::IsTerminal::is_terminal(&std::io::stderr()).then_some(signal_hook::consts::SIGHUP));
+    signals.extend(std::io::stderr().is_terminal().then_some(signal_hook::consts::SIGHUP));
     for signal in signals {
         let _ = signal_hook::flag::register_conditional_shutdown(signal, INTERRUPTED.into(), session.cancelled.clone());
         let _ = signal_hook::flag::register(signal, session.cancelled.clone());

@@ -1,19 +1,21 @@
-use std::io::IsTerminal;
 use std::sync::mpsc::{RecvTimeoutError, channel};
 use std::time::Duration;
 
 use bloomgate::Session;
-use indicatif::{ProgressBar, ProgressStyle};
+use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 
-/// Runs `job`, with a progress bar on standard error if that is a terminal and the job takes long.
+/// Runs `job`, with a progress bar on standard error if `show` is set and the job takes long.
 pub fn with_progress<T>(show: bool, session: &Session, job: impl FnOnce() -> T) -> T {
-    if !show || !std::io::stderr().is_terminal() {
+    if !show {
         return job();
     }
     std::thread::scope(|scope| {
         let (_running, ended) = channel::<()>();
         scope.spawn(move || {
-            let (bar, mut pause) = (ProgressBar::no_length(), Duration::from_millis(500));
+            let (bar, mut pause) = (
+                ProgressBar::with_draw_target(None, ProgressDrawTarget::term_like(Box::new(console::Term::stderr()))),
+                Duration::from_millis(500),
+            );
             while ended.recv_timeout(pause) == Err(RecvTimeoutError::Timeout) {
                 draw(&bar, session);
                 pause = Duration::from_millis(100);

@@ -224,6 +224,10 @@ impl KeySet for KeyIndex {
         self.find_each(keys, |position, _| new[position] = false);
     }
 
+    fn union(&mut self, other: &Self) -> Result<(), Error> {
+        self.add_each(other.keys(), |_, _, _| {})
+    }
+
     fn count(&self) -> u64 {
         self.keys.len() as u64
     }

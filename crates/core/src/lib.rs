@@ -9,9 +9,11 @@ pub mod key;
 mod memory;
 mod ring;
 mod set;
+pub mod window;
 
 pub use error::Error;
 pub use exact::KeyIndex;
 pub use key::Key;
-pub use ring::Ring;
+pub use memory::ask_for_huge_pages;
+pub use ring::{Ring, Slice};
 pub use set::{KeySet, count_flags};

@@ -66,7 +66,7 @@ impl<T: Pod> Clone for Lines<T> {
 
 /// Spares a large table most of its page faults and TLB misses. A refusal costs only speed.
 #[cfg(target_os = "linux")]
-pub(crate) fn ask_for_huge_pages<T>(table: &Vec<T>) {
+pub fn ask_for_huge_pages<T>(table: &Vec<T>) {
     const PAGE: usize = 4096;
     let bytes = table.capacity() * size_of::<T>();
     if bytes >= 4 << 20 {
@@ -79,8 +79,9 @@ pub(crate) fn ask_for_huge_pages<T>(table: &Vec<T>) {
     }
 }
 
+/// Other systems choose their page sizes themselves.
 #[cfg(not(target_os = "linux"))]
-pub(crate) fn ask_for_huge_pages<T>(_table: &Vec<T>) {}
+pub fn ask_for_huge_pages<T>(_table: &Vec<T>) {}
 
 /// Starts loading `table[index]` into the cache. Any index is harmless.
 #[inline(always)]

@@ -1,93 +1,129 @@
-use std::collections::VecDeque;
+use std::ops::RangeInclusive;
 
 use crate::{Error, Key, KeySet};
 
-/// Generations of keys. New keys join the newest; forgetting drops the oldest whole.
+/// A numbered generation of keys, such as those of ten seconds.
+#[derive(Clone)]
+pub struct Slice<S> {
+    /// Later slices have higher numbers.
+    pub number: i64,
+    /// Its keys.
+    pub set: S,
+}
+
+/// Slices of keys. One is open and takes new keys; forgetting drops a slice whole.
 #[derive(Clone)]
 pub struct Ring<S> {
-    older: VecDeque<S>,
-    newest: S,
+    /// The least recently open comes first.
+    closed: Vec<Slice<S>>,
+    open: Slice<S>,
+    /// The slices that lookups see.
+    visible: RangeInclusive<i64>,
 }
 
 impl<S: KeySet> Ring<S> {
-    /// A ring of one generation.
-    pub fn new(first: S) -> Self {
-        Self { older: VecDeque::new(), newest: first }
+    /// A ring of these slices, all visible.
+    pub fn new(closed: Vec<Slice<S>>, open: Slice<S>) -> Self {
+        Self { closed, open, visible: i64::MIN..=i64::MAX }
     }
 
-    /// The generation that takes new keys.
-    pub fn newest(&self) -> &S {
-        &self.newest
+    /// The slice that takes new keys.
+    #[inline(always)]
+    pub fn open(&self) -> &Slice<S> {
+        &self.open
     }
 
-    /// Every generation, oldest first.
-    pub fn generations(&self) -> impl Iterator<Item = &S> {
-        self.older.iter().chain([&self.newest])
+    /// Its keys, to add to without a look at the other slices.
+    pub fn open_set(&mut self) -> &mut S {
+        &mut self.open.set
+    }
+
+    /// Every slice; the open one is last.
+    pub fn slices(&self) -> impl Iterator<Item = &Slice<S>> {
+        self.closed.iter().chain([&self.open])
+    }
+
+    /// Opens the slice `number`, and says whether it had to be made.
+    ///
+    /// Forgets the slices before `oldest`, and past `most` slices, those unused for longest.
+    pub fn move_to(&mut self, number: i64, oldest: i64, most: usize) -> Result<bool, Error> {
+        let mut made = false;
+        if number != self.open.number {
+            let known = self.closed.iter().position(|slice| slice.number == number);
+            let slice = match known {
+                Some(at) => self.closed.remove(at),
+                None => Slice { number, set: self.open.set.fresh()? },
+            };
+            made = known.is_none();
+            self.closed.push(std::mem::replace(&mut self.open, slice));
+        }
+        self.closed.retain(|slice| slice.number >= oldest && slice.set.count() > 0);
+        self.closed.drain(..(self.closed.len() + 1).saturating_sub(most));
+        Ok(made)
+    }
+
+    /// Limits lookups to these slices.
+    pub fn look_at(&mut self, slices: RangeInclusive<i64>) {
+        self.visible = slices;
+    }
+
+    fn visible_closed(&self) -> impl Iterator<Item = &S> {
+        self.closed.iter().filter(|slice| self.visible.contains(&slice.number)).map(|slice| &slice.set)
+    }
+
+    fn visible_open(&self) -> Option<&S> {
+        self.visible.contains(&self.open.number).then_some(&self.open.set)
     }
 
     #[inline(never)]
-    fn older_contain(&self, key: Key) -> bool {
-        self.older.iter().any(|set| set.contains(key))
+    fn closed_contain(&self, key: Key) -> bool {
+        self.visible_closed().any(|set| set.contains(key))
     }
 
-    /// Starts a generation, and forgets all but the `keep` before it.
-    pub fn rotate(&mut self, keep: usize) -> Result<(), Error> {
-        let fresh = self.newest.fresh()?;
-        self.older.push_back(std::mem::replace(&mut self.newest, fresh));
-        self.older.drain(..self.older.len().saturating_sub(keep));
-        Ok(())
-    }
-}
-
-impl<S: KeySet> KeySet for Ring<S> {
+    /// Adds `key` to the open slice unless a visible one has it, and says whether it was absent.
     #[inline(always)]
-    fn insert(&mut self, key: Key) -> Result<bool, Error> {
-        if !self.older.is_empty() && self.older_contain(key) {
+    pub fn insert(&mut self, key: Key) -> Result<bool, Error> {
+        if !self.closed.is_empty() && self.closed_contain(key) {
             return Ok(false);
         }
-        self.newest.insert(key)
+        self.open.set.insert(key)
     }
 
-    #[inline(always)]
-    fn prefetch(&self, key: Key) {
-        self.newest.prefetch(key);
+    /// Whether a visible slice has `key`.
+    pub fn contains(&self, key: Key) -> bool {
+        self.visible_open().is_some_and(|set| set.contains(key)) || self.closed_contain(key)
     }
 
-    fn contains(&self, key: Key) -> bool {
-        self.generations().any(|set| set.contains(key))
+    /// As [`insert`](Self::insert) for each key; `new` comes in all true. With `refresh`, a key that
+    /// a closed slice has joins the open one too, and so lives longer.
+    pub fn insert_all(&mut self, keys: &[Key], new: &mut [bool], refresh: bool) -> Result<(), Error> {
+        if refresh {
+            self.open.set.insert_flagged(keys, new)?;
+        }
+        if !self.closed.is_empty() {
+            S::unflag_present_in(&self.visible_closed().collect::<Vec<_>>(), keys, new);
+        }
+        if refresh { Ok(()) } else { self.open.set.insert_flagged(keys, new) }
     }
 
-    fn insert_flagged(&mut self, keys: &[Key], new: &mut [bool]) -> Result<(), Error> {
-        self.older.iter().for_each(|set| set.unflag_present(keys, new));
-        self.newest.insert_flagged(keys, new)
+    /// Clears the flag in `new` of each key that a visible slice has.
+    pub fn unflag_present(&self, keys: &[Key], new: &mut [bool]) {
+        S::unflag_present_in(&self.visible_closed().chain(self.visible_open()).collect::<Vec<_>>(), keys, new);
     }
 
-    fn unflag_present(&self, keys: &[Key], new: &mut [bool]) {
-        self.generations().for_each(|set| set.unflag_present(keys, new));
+    /// A figure summed over all slices.
+    pub fn sum(&self, figure: impl Fn(&S) -> u64) -> u64 {
+        self.slices().map(|slice| figure(&slice.set)).sum()
     }
 
-    fn count(&self) -> u64 {
-        self.generations().map(S::count).sum()
+    /// The chance that a key that was never added is called present.
+    pub fn error_rate(&self) -> f64 {
+        crate::bloom::any_of(self.slices().map(|slice| slice.set.error_rate()))
     }
 
-    fn bytes(&self) -> u64 {
-        self.generations().map(S::bytes).sum()
-    }
-
-    fn error_rate(&self) -> f64 {
-        crate::bloom::any_of(self.generations().map(S::error_rate))
-    }
-
-    fn fill_ratio(&self) -> Option<f64> {
-        let set = self.generations().map(|set| Some(set.fill_ratio()? * set.bytes() as f64));
-        Some(set.sum::<Option<f64>>()? / self.bytes() as f64)
-    }
-
-    fn growths(&self) -> u64 {
-        self.generations().map(S::growths).sum()
-    }
-
-    fn fresh(&self) -> Result<Self, Error> {
-        self.newest.fresh().map(Self::new)
+    /// The share of bits that are set, if the slices are made of bits.
+    pub fn fill_ratio(&self) -> Option<f64> {
+        let set = self.slices().map(|slice| Some(slice.set.fill_ratio()? * slice.set.bytes() as f64));
+        Some(set.sum::<Option<f64>>()? / self.sum(S::bytes) as f64)
     }
 }

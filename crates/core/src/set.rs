@@ -19,6 +19,14 @@ pub trait KeySet: Sized {
     /// Clears the flag in `new` of each key that is present.
     fn unflag_present(&self, keys: &[Key], new: &mut [bool]);
 
+    /// As [`unflag_present`](Self::unflag_present) for each of `sets`.
+    fn unflag_present_in(sets: &[&Self], keys: &[Key], new: &mut [bool]) {
+        sets.iter().for_each(|set| set.unflag_present(keys, new));
+    }
+
+    /// Adds every key of a set with the same settings.
+    fn union(&mut self, other: &Self) -> Result<(), Error>;
+
     /// How many insertions found their key absent.
     fn count(&self) -> u64;
 

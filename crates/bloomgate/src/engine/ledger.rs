@@ -52,7 +52,12 @@ impl Ledger {
             self.check_positions(source, rows.reading.expected)?;
             let notes = source.notes.iter().map(|note| format!("{}: {note}", source.name));
             self.inputs.notes.extend(notes);
-            self.inputs.files.push(InputSummary { file: source.name.clone(), format: source.format, rows: 0 });
+            self.inputs.files.push(InputSummary {
+                file: source.name.clone(),
+                format: source.format,
+                rows: 0,
+                first_row: self.rows,
+            });
             self.found_in_input = vec![false; rows.found.len()];
             self.found.resize(rows.found.len(), false);
         }
@@ -88,7 +93,7 @@ impl Ledger {
 
     pub(crate) fn locator(&self) -> Locator {
         let files = &self.inputs.files;
-        let starts = files.iter().scan(0, |start, file| Some(std::mem::replace(start, *start + file.rows)));
+        let starts = files.iter().map(|file| file.first_row);
         Locator { starts: starts.collect(), names: files.iter().map(|file| json_string(&file.file)).collect() }
     }
 }

@@ -10,7 +10,9 @@ mod turn;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub(crate) use ledger::{Ledger, Locator};
-pub(crate) use partitions::{Entries, Partitions, RowOrder, retain};
+#[cfg(feature = "tables")]
+pub(crate) use partitions::retain;
+pub(crate) use partitions::{Entries, Partitions, RowOrder};
 pub(crate) use scan::{Decision, Scan};
 
 /// A panic in one worker reaches the caller when it is joined; the others only need to finish.

@@ -38,6 +38,16 @@ impl Entries {
         self
     }
 
+    /// From a flag for each entry to a flag for each of `rows` rows; those with no entry get true.
+    pub(crate) fn spread(&self, flags: Vec<bool>, rows: usize) -> Vec<bool> {
+        if flags.len() == rows {
+            return flags;
+        }
+        let mut all = vec![true; rows];
+        self.rows.iter().zip(flags).for_each(|(&row, flag)| all[row as usize] = flag);
+        all
+    }
+
     pub(crate) fn len(&self) -> usize {
         self.rows.len()
     }

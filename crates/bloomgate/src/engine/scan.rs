@@ -35,6 +35,8 @@ pub(crate) struct Scan<'a> {
     stage: &'static str,
     output: Option<&'a Output>,
     earlier: Option<(&'a Ledger, Wanted<'a>)>,
+    after_writing: &'a (dyn Fn() -> Result<()> + Sync),
+    drains: bool,
 }
 
 /// What is kept in the turnstile where chunks are decided.
@@ -52,11 +54,34 @@ impl<'a> Scan<'a> {
         session: &'a Session,
         stage: &'static str,
     ) -> Self {
-        Self { dataset, selectors, session, stage, output: None, earlier: None }
+        Self {
+            dataset,
+            selectors,
+            session,
+            stage,
+            output: None,
+            earlier: None,
+            after_writing: &|| Ok(()),
+            drains: false,
+        }
     }
 
     pub(crate) fn writing(self, output: Option<&'a Output>) -> Self {
         Self { output, ..self }
+    }
+
+    /// `hook` is called in turn after each chunk has been written.
+    pub(crate) fn after_writing(self, hook: &'a (dyn Fn() -> Result<()> + Sync)) -> Self {
+        Self { after_writing: hook, ..self }
+    }
+
+    /// If so, cancelling ends the input after the rows that were read, and is no error.
+    pub(crate) fn draining(self, drains: bool) -> Self {
+        Self { drains, ..self }
+    }
+
+    fn check(&self) -> Result<()> {
+        if self.drains { Ok(()) } else { self.session.check() }
     }
 
     /// Makes this a later pass, which parses only the chunks that are `wanted`.
@@ -74,7 +99,7 @@ impl<'a> Scan<'a> {
         session.progress.begin(self.stage, dataset.bytes());
         let live = self.output.is_some_and(Output::is_live) && dataset.bytes().is_none();
         let extent = if self.output.is_some() { Extent::WholeRows } else { Extent::Selected };
-        let reading = Reading { live, ..Reading::new(dataset, selectors, session, extent) };
+        let reading = Reading { live, drains: self.drains, ..Reading::new(dataset, selectors, session, extent) };
         let read_ahead = session.memory.map_or(u64::MAX, |cap| cap / 8).min(64 << 20);
         let feed = Feed::new(dataset, read_ahead as usize);
         let deciding = Turnstile::new(Judge { decide, ledger: Ledger::new(dataset), failure: None });
@@ -99,7 +124,8 @@ impl<'a> Scan<'a> {
                     let piece = kept.as_ref().map(|(rows, keep)| (rows, output.encode(rows, keep)));
                     writing.visit(number, |outcome| {
                         if let (Some((rows, piece)), Ok(())) = (piece, &outcome) {
-                            *outcome = piece.and_then(|piece| output.write(rows, piece));
+                            *outcome =
+                                piece.and_then(|piece| output.write(rows, piece)).and_then(|()| (self.after_writing)());
                             reading.stopped.fetch_or(outcome.is_err(), Relaxed);
                         }
                     });
@@ -110,7 +136,7 @@ impl<'a> Scan<'a> {
             }
         });
 
-        session.check()?;
+        self.check()?;
         writing.into_inner()?;
         let Judge { ledger, failure, .. } = deciding.into_inner();
         failure.map_or(Ok(Ledger { complete: !reading.stopped.load(Relaxed), ..ledger }), Err)
@@ -133,7 +159,7 @@ impl<'a> Scan<'a> {
         if reading.stopped.load(Relaxed) {
             return None;
         }
-        let decided = self.session.check().and(prepared).and_then(|(work, mut rows)| {
+        let decided = self.check().and(prepared).and_then(|(work, mut rows)| {
             self.place(&mut judge.ledger, number, &mut rows, reading.live)?;
             Ok(((judge.decide)(&rows, work)?, rows))
         });

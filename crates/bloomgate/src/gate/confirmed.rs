@@ -24,9 +24,13 @@ pub trait History {
     }
 }
 
-/// Asks `is_stored` about each key that the filter called seen, except for the repeats within the
-/// batch, which the caller has had no chance to store.
-fn settle_batch(keys: &[Key], new: &mut [bool], mut is_stored: impl FnMut(usize) -> Result<bool>) -> Result<()> {
+/// Corrects a filter's verdicts on a batch. `is_stored` gets the position of each key that was called
+/// seen, except for the repeats within the batch, which the caller has had no chance to store.
+pub fn settle_batch<E>(
+    keys: &[Key],
+    new: &mut [bool],
+    mut is_stored: impl FnMut(usize) -> Result<bool, E>,
+) -> Result<(), E> {
     let mut met = HashSet::with_capacity(keys.len());
     for (position, (key, new)) in keys.iter().zip(new).enumerate() {
         *new = met.insert(key) && (*new || !is_stored(position)?);

@@ -1,9 +1,13 @@
-//! Gates in this process's memory, and what they do when they are full.
+//! Gates in this process's memory: what they do as they fill and as time passes.
 
-use bloomgate_core::{KeyIndex, KeySet, Ring, count_flags};
+use std::time::Duration;
+
+use bloomgate_core::window::{Timeline, VOTERS, Window};
+use bloomgate_core::{KeyIndex, KeySet, Ring, Slice, count_flags};
 use serde::{Deserialize, Serialize};
 
-use super::{Gate, Stats};
+use super::store::Journal;
+use super::{Capacity, Clock, Gate, GateOptions, Kind, OnFull, Settings, Stats};
 use crate::{Error, GrowingFilter, Key, Result};
 
 /// A gate on a Bloom filter: about 10 bits a key at 1%, and that share of new keys is called seen.
@@ -12,88 +16,71 @@ pub type BloomGate = LocalGate<GrowingFilter>;
 /// A gate on a set of 128-bit fingerprints: never wrong, at 16 bytes a key plus the table.
 pub type ExactSetGate = LocalGate<KeyIndex>;
 
-/// What a gate does with a new key once it holds its capacity.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum OnFull {
-    /// Take more memory. A filter keeps its error rate.
-    #[default]
-    Grow,
-    /// Keep two generations of that size, so the last `capacity` new keys are always remembered.
-    Rotate,
-    /// Refuse with [`Error::Full`].
-    Error,
-}
-
-impl OnFull {
-    /// How many generations share a gate's memory and error rate.
-    pub(crate) fn generations(self) -> u32 {
-        if self == Self::Rotate { 2 } else { 1 }
-    }
-}
-
-impl std::str::FromStr for OnFull {
-    type Err = Error;
-
-    fn from_str(name: &str) -> Result<Self> {
-        match name.to_lowercase().as_str() {
-            "grow" => Ok(Self::Grow),
-            "rotate" => Ok(Self::Rotate),
-            "error" => Ok(Self::Error),
-            _ => Err(Error::options(format!("a full gate can grow, rotate or error, not {name:?}"))),
-        }
-    }
-}
-
 /// The gate behind [`BloomGate`] and [`ExactSetGate`].
 #[derive(Clone)]
 pub struct LocalGate<S> {
-    ring: Ring<S>,
-    capacity: Option<u64>,
-    on_full: OnFull,
-    /// The value of `kept` at which `on_full` applies.
-    full_at: u64,
-    offered: u64,
-    kept: u64,
-    rotations: u64,
+    pub(super) ring: Ring<S>,
+    pub(super) settings: Settings,
+    pub(super) state: State,
+    /// While `kept` is below this, a single offer needs nothing but the ring.
+    plain_until: u64,
+    pub(super) clock: Clock,
+    /// The keys added since the last commit, if the gate is stored.
+    pub(super) journal: Option<Journal>,
+}
+
+/// All that changes, apart from the keys.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub(super) struct State {
+    pub(super) offered: u64,
+    pub(super) kept: u64,
+    pub(super) rotations: u64,
+    pub(super) timeline: Timeline,
 }
 
 impl BloomGate {
     /// A gate that calls at most `error_rate` of new keys seen, and grows past `capacity` keys.
     pub fn new(capacity: u64, error_rate: f64) -> Result<Self> {
-        Self::bounded(capacity, error_rate, OnFull::Grow)
+        Self::with(&GateOptions {
+            capacity: Some(Capacity::Keys(capacity)),
+            error_rate: Some(error_rate),
+            ..Default::default()
+        })
     }
 
-    /// As [`new`](Self::new), with a choice of what happens past the capacity.
-    pub fn bounded(capacity: u64, error_rate: f64, on_full: OnFull) -> Result<Self> {
-        crate::Shape::check_rate(error_rate)?;
-        let generations = f64::from(on_full.generations());
-        Ok(Self::over(GrowingFilter::new(capacity, error_rate / generations)?, Some(capacity), on_full))
+    /// A gate that rotates, stops or has a window.
+    pub fn with(options: &GateOptions) -> Result<Self> {
+        Self::empty(GateOptions { kind: Some(Kind::Bloom), ..options.clone() }.settings()?)
+    }
+
+    pub(super) fn empty(settings: Settings) -> Result<Self> {
+        Ok(Self::over(GrowingFilter::new(settings.slice_capacity(), settings.slice_rate())?, settings))
     }
 
     /// The filter that takes new keys.
     pub fn filter(&self) -> &GrowingFilter {
-        self.ring.newest()
+        &self.ring.open().set
     }
 }
 
 impl ExactSetGate {
     /// A gate that grows as long as there is memory.
     pub fn new() -> Self {
-        Self::over(KeyIndex::default(), None, OnFull::Grow)
+        Self::with(&GateOptions::default()).expect("the defaults are valid")
     }
 
-    /// A gate that rotates or stops at `capacity` keys.
-    pub fn bounded(capacity: u64, on_full: OnFull) -> Result<Self> {
-        if capacity == 0 {
-            return Err(bloomgate_core::Error::ZeroCapacity.into());
-        }
-        Ok(Self::over(KeyIndex::default(), Some(capacity), on_full))
+    /// A gate that rotates, stops or has a window.
+    pub fn with(options: &GateOptions) -> Result<Self> {
+        Self::empty(GateOptions { kind: Some(Kind::Exact), ..options.clone() }.settings()?)
     }
 
-    /// The keys of the newest generation, in order of arrival.
+    pub(super) fn empty(settings: Settings) -> Result<Self> {
+        Ok(Self::over(KeyIndex::default(), settings))
+    }
+
+    /// The keys of the open slice, in order of arrival.
     pub(crate) fn newest_keys(&self) -> &[Key] {
-        self.ring.newest().keys()
+        self.ring.open().set.keys()
     }
 }
 
@@ -104,86 +91,181 @@ impl Default for ExactSetGate {
 }
 
 impl<S: KeySet> LocalGate<S> {
-    fn over(set: S, capacity: Option<u64>, on_full: OnFull) -> Self {
-        let full_at = capacity.filter(|_| on_full != OnFull::Grow).unwrap_or(u64::MAX);
-        Self { ring: Ring::new(set), capacity, on_full, full_at, offered: 0, kept: 0, rotations: 0 }
+    fn over(set: S, settings: Settings) -> Self {
+        Self::of_parts(Ring::new(Vec::new(), Slice { number: 0, set }), settings, State::default())
     }
 
+    pub(super) fn of_parts(ring: Ring<S>, settings: Settings, state: State) -> Self {
+        Self { ring, settings, state, plain_until: 0, clock: Clock::default(), journal: None }
+    }
+
+    /// New keys that can be taken before `on_full` applies.
     fn room(&self) -> u64 {
-        self.full_at - self.kept
+        let bound = self.settings.capacity.filter(|_| self.settings.on_full != OnFull::Grow);
+        bound.map_or(u64::MAX, |capacity| capacity.saturating_sub(self.ring.open().set.count()))
+    }
+
+    /// Call after any change but a plain offer.
+    pub(super) fn changed(&mut self) {
+        let is_plain = self.settings.window.is_none() && self.journal.is_none();
+        self.plain_until = if is_plain { self.state.kept.saturating_add(self.room()) } else { 0 };
     }
 
     fn full(&self) -> Error {
-        Error::Full { capacity: self.capacity.unwrap_or(u64::MAX) }
+        Error::Full { capacity: self.settings.capacity.unwrap_or(u64::MAX) }
     }
 
-    /// `new` comes in all true.
-    fn decide(&mut self, keys: &[Key], new: &mut [bool]) -> Result<()> {
-        if keys.len() as u64 > self.room() {
-            return keys.iter().zip(new).try_for_each(|(&key, new)| self.offer_key(key).map(|verdict| *new = verdict));
-        }
-        self.ring.insert_flagged(keys, new)?;
-        self.offered += keys.len() as u64;
-        self.kept += count_flags(new);
+    /// Opens a slice, and forgets those that no longer count.
+    pub(super) fn move_to(&mut self, slice: i64) -> Result<bool> {
+        let watermark = self.state.timeline.watermark();
+        let oldest = self.settings.window.map_or(slice - 1, |window| *window.around(watermark, u64::MAX).start());
+        // Room for rows ahead of the watermark, and a bound on what stray dates can take.
+        Ok(self.ring.move_to(slice, oldest, 2 * (self.settings.slices() as usize + VOTERS))?)
+    }
+
+    fn rotate_to(&mut self, slice: i64) -> Result<()> {
+        let had_keys = self.ring.open().set.count() > 0;
+        self.state.rotations += u64::from(self.move_to(slice)? && had_keys);
         Ok(())
     }
 
-    /// Makes room if `key` is new. A repeat never fills or rotates a gate.
-    #[cold]
-    fn make_room_for(&mut self, key: Key) -> Result<()> {
-        match (self.on_full, self.capacity) {
-            _ if self.ring.contains(key) => Ok(()),
-            (OnFull::Rotate, Some(capacity)) => {
-                self.ring.rotate(1)?;
-                self.rotations += 1;
-                self.full_at = self.kept + capacity;
-                Ok(())
-            }
-            _ => Err(self.full()),
+    /// `new` comes in all true, and the open slice has room.
+    fn insert(&mut self, keys: &[Key], new: &mut [bool]) -> Result<()> {
+        self.ring.insert_all(keys, new, self.settings.refresh)?;
+        self.state.offered += keys.len() as u64;
+        self.state.kept += count_flags(new);
+        if let Some(journal) = &mut self.journal {
+            journal.add(self.ring.open().number, keys, (!self.settings.refresh).then_some(new));
         }
+        Ok(())
+    }
+
+    /// Decides keys that share a moment. `new` comes in all true.
+    fn decide(&mut self, mut keys: &[Key], mut new: &mut [bool]) -> Result<()> {
+        const STRIDE: u64 = 4096;
+        while let [next, ..] = keys {
+            // A repeat never fills or rotates a gate.
+            if self.room() == 0 && !self.ring.contains(*next) {
+                match self.settings.on_full {
+                    OnFull::Rotate => self.rotate_to(self.ring.open().number + 1)?,
+                    _ => return Err(self.full()),
+                }
+            }
+            let count = keys.len().min(self.room().clamp(1, STRIDE) as usize);
+            self.insert(keys.split_off(..count).unwrap_or_default(), new.split_off_mut(..count).unwrap_or_default())?;
+        }
+        self.changed();
+        Ok(())
     }
 
     /// Refuses a batch whole, because a caller who gets an error gets no verdicts either.
     fn check_room_for(&self, keys: &[Key]) -> Result<()> {
+        if self.settings.on_full != OnFull::Error || keys.len() as u64 <= self.room() {
+            return Ok(());
+        }
         let mut new = vec![true; keys.len()];
         self.ring.unflag_present(keys, &mut new);
         KeyIndex::default().insert_flagged(keys, &mut new)?;
         if count_flags(&new) > self.room() { Err(self.full()) } else { Ok(()) }
+    }
+
+    /// Looks back over `span` from now: the clock's time, or that of the last event.
+    fn look_back(&mut self, window: Window, span: u64) -> i64 {
+        let timeline = &mut self.state.timeline;
+        let now = if self.settings.event_time {
+            timeline.latest()
+        } else {
+            timeline.tick(self.clock.now(timeline.watermark()))
+        };
+        self.ring.look_at(window.around(now, span));
+        now
+    }
+
+    #[inline]
+    fn look_at_window(&mut self) {
+        if let Some(window) = self.settings.window {
+            self.look_back(window, u64::MAX);
+        }
+    }
+
+    /// Brings a windowed gate to the present.
+    fn catch_up(&mut self) -> Result<()> {
+        match self.settings.window {
+            None => Ok(()),
+            Some(_) if self.settings.event_time => {
+                Err(Error::options("this gate runs on event time, so each key needs its time"))
+            }
+            Some(window) => {
+                let now = self.look_back(window, u64::MAX);
+                self.rotate_to(window.slice(now))
+            }
+        }
+    }
+
+    #[inline(never)]
+    fn offer_with_care(&mut self, key: Key) -> Result<bool> {
+        let mut new = [true];
+        self.catch_up()?;
+        self.decide(&[key], &mut new).map(|()| new[0])
     }
 }
 
 impl<S: KeySet> Gate for LocalGate<S> {
     #[inline(always)]
     fn offer_key(&mut self, key: Key) -> Result<bool> {
-        if self.kept == self.full_at {
-            self.make_room_for(key)?;
+        if self.state.kept >= self.plain_until {
+            return self.offer_with_care(key);
         }
-        self.offered += 1;
+        self.state.offered += 1;
         let new = self.ring.insert(key)?;
-        self.kept += u64::from(new);
+        self.state.kept += u64::from(new);
         Ok(new)
     }
 
     #[inline]
     fn peek_key(&mut self, key: Key) -> Result<bool> {
+        self.look_at_window();
         Ok(!self.ring.contains(key))
     }
 
     fn offer_keys(&mut self, keys: &[Key]) -> Result<Vec<bool>> {
-        const STRIDE: usize = 4096;
-        if self.on_full == OnFull::Error && keys.len() as u64 > self.room() {
-            self.check_room_for(keys)?;
+        let mut new = vec![true; keys.len()];
+        self.catch_up()?;
+        self.check_room_for(keys)?;
+        self.decide(keys, &mut new).map(|()| new)
+    }
+
+    fn offer_keys_at(&mut self, keys: &[Key], times: &[i64]) -> Result<Vec<bool>> {
+        let Some(window) = self.settings.window.filter(|_| self.settings.event_time) else {
+            return Err(super::no_event_time());
+        };
+        if keys.len() != times.len() {
+            return Err(Error::options(format!("there are {} keys and {} times", keys.len(), times.len())));
         }
-        let mut verdicts = vec![true; keys.len()];
-        keys.chunks(STRIDE).zip(verdicts.chunks_mut(STRIDE)).try_for_each(|(keys, new)| self.decide(keys, new))?;
-        Ok(verdicts)
+        // Keys are decided in runs that see the same slices and go into the same one.
+        let (mut new, mut start, mut run) = (vec![true; keys.len()], 0, None);
+        let mut last_time = None;
+        for (at, &time) in times.iter().enumerate() {
+            let time = self.state.timeline.observe(time, window);
+            if last_time.replace(time) == Some(time) {
+                continue;
+            }
+            let view = (window.slice(time), window.around(time, u64::MAX));
+            if run.as_ref() != Some(&view) {
+                self.decide(&keys[start..at], &mut new[start..at])?;
+                self.rotate_to(view.0)?;
+                self.ring.look_at(view.1.clone());
+                (start, run) = (at, Some(view));
+            }
+        }
+        self.decide(&keys[start..], &mut new[start..]).map(|()| new)
     }
 
     /// Hashes a few keys at a time, so that their memory arrives while the next are hashed.
     fn offer_many(&mut self, items: impl IntoIterator<Item: AsRef<[u8]>>) -> Result<Vec<bool>> {
         const STRIDE: usize = 256;
         let mut items = items.into_iter().fuse();
-        if self.on_full == OnFull::Error {
+        if self.settings.on_full == OnFull::Error || self.settings.window.is_some() {
             return self.offer_keys(&items.map(Key::of).collect::<Vec<_>>());
         }
         let (mut keys, mut verdicts) = ([Key::NONE; STRIDE], Vec::with_capacity(items.size_hint().0));
@@ -191,7 +273,7 @@ impl<S: KeySet> Gate for LocalGate<S> {
             let (mut count, done) = (0, verdicts.len());
             for (key, item) in keys.iter_mut().zip(&mut items) {
                 *key = Key::of(item);
-                self.ring.prefetch(*key);
+                self.ring.open().set.prefetch(*key);
                 count += 1;
             }
             verdicts.resize(done + count, true);
@@ -204,22 +286,35 @@ impl<S: KeySet> Gate for LocalGate<S> {
 
     fn peek_keys(&mut self, keys: &[Key]) -> Result<Vec<bool>> {
         let mut new = vec![true; keys.len()];
+        self.look_at_window();
+        self.ring.unflag_present(keys, &mut new);
+        Ok(new)
+    }
+
+    fn peek_keys_within(&mut self, keys: &[Key], span: Duration) -> Result<Vec<bool>> {
+        let (mut new, span) = (vec![true; keys.len()], span.as_micros().div_ceil(1000));
+        let window =
+            self.settings.window.filter(|window| span <= window.length.into()).ok_or_else(super::no_such_span)?;
+        self.look_back(window, span as u64);
         self.ring.unflag_present(keys, &mut new);
         Ok(new)
     }
 
     fn stats(&self) -> Stats {
+        let State { offered, kept, rotations, ref timeline } = self.state;
         Stats {
-            offered: self.offered,
-            kept: self.kept,
-            dropped: self.offered - self.kept,
-            keys: self.ring.count(),
-            capacity: self.capacity,
-            bytes: self.ring.bytes(),
+            offered,
+            kept,
+            dropped: offered.saturating_sub(kept),
+            keys: self.ring.sum(S::count),
+            capacity: self.settings.capacity,
+            bytes: self.ring.sum(S::bytes),
             fill_ratio: self.ring.fill_ratio(),
             error_rate: self.ring.error_rate(),
-            growths: self.ring.growths(),
-            rotations: self.rotations,
+            growths: self.ring.sum(S::growths),
+            rotations,
+            late: timeline.late,
+            stray: timeline.stray,
             false_positives: None,
         }
     }

@@ -1,17 +1,37 @@
 //! Gates answer "seen this before?". They hold hashes, never the items.
 
+mod clock;
 mod confirmed;
 mod local;
+mod metrics;
 mod null;
+mod settings;
 mod shared;
+mod store;
 
-pub use confirmed::{ConfirmedGate, History};
-pub use local::{BloomGate, ExactSetGate, LocalGate, OnFull};
+use std::time::Duration;
+
+pub use bloomgate_core::window::Window;
+pub use clock::Clock;
+pub use confirmed::{ConfirmedGate, History, settle_batch};
+pub use local::{BloomGate, ExactSetGate, LocalGate};
+pub use metrics::MetricsServer;
 pub use null::NullGate;
 use serde::Serialize;
+pub use settings::{Capacity, DEFAULT_CAPACITY, DEFAULT_ERROR_RATE, GateOptions, Kind, OnFull, Settings};
 pub use shared::SharedGate;
+pub(crate) use store::Change;
+pub use store::{AnyGate, Store, filter_from_bytes, filter_to_bytes, gate_from_bytes, gate_to_bytes, load, save};
 
-use crate::{Key, Result};
+use crate::{Error, Key, Result};
+
+fn no_event_time() -> Error {
+    Error::options("keys can have times only in a gate with a window on event time")
+}
+
+fn no_such_span() -> Error {
+    Error::options("a span needs a gate with a window at least as long")
+}
 
 /// The interface of every gate. To use one from several threads, wrap it in a [`SharedGate`].
 pub trait Gate {
@@ -26,6 +46,16 @@ pub trait Gate {
 
     /// Peeks at each of `keys`.
     fn peek_keys(&mut self, keys: &[Key]) -> Result<Vec<bool>>;
+
+    /// Offers keys with their event times, in milliseconds since 1970.
+    fn offer_keys_at(&mut self, _keys: &[Key], _times: &[i64]) -> Result<Vec<bool>> {
+        Err(no_event_time())
+    }
+
+    /// Peeks at only the last `span` of the window, or up to one slice more.
+    fn peek_keys_within(&mut self, _keys: &[Key], _span: Duration) -> Result<Vec<bool>> {
+        Err(no_such_span())
+    }
 
     /// Counts and measures the gate. For a filter this reads all of its bits.
     fn stats(&self) -> Stats;
@@ -82,6 +112,14 @@ impl<G: Gate + ?Sized> Gate for Box<G> {
         (**self).peek_keys(keys)
     }
 
+    fn offer_keys_at(&mut self, keys: &[Key], times: &[i64]) -> Result<Vec<bool>> {
+        (**self).offer_keys_at(keys, times)
+    }
+
+    fn peek_keys_within(&mut self, keys: &[Key], span: Duration) -> Result<Vec<bool>> {
+        (**self).peek_keys_within(keys, span)
+    }
+
     fn stats(&self) -> Stats {
         (**self).stats()
     }
@@ -107,10 +145,14 @@ pub struct Stats {
     pub fill_ratio: Option<f64>,
     /// The chance, right now, that a new key is called seen.
     pub error_rate: f64,
-    /// How often the filter added a layer.
+    /// The layers that its filters have added.
     pub growths: u64,
-    /// How often the gate started a new generation.
+    /// How often the gate started a new generation or slice.
     pub rotations: u64,
+    /// With event time: keys that came after the watermark had left their slice.
+    pub late: u64,
+    /// With event time: keys dated more than a window ahead of those around them.
+    pub stray: u64,
     /// For a confirmed gate: new keys that its filter alone would have dropped.
     pub false_positives: Option<u64>,
 }

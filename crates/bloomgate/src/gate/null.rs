@@ -1,3 +1,5 @@
+use std::time::Duration;
+
 use super::{Gate, Stats};
 use crate::{Key, Result};
 
@@ -24,6 +26,14 @@ impl Gate for NullGate {
 
     fn peek_keys(&mut self, keys: &[Key]) -> Result<Vec<bool>> {
         Ok(vec![true; keys.len()])
+    }
+
+    fn offer_keys_at(&mut self, keys: &[Key], _: &[i64]) -> Result<Vec<bool>> {
+        self.offer_keys(keys)
+    }
+
+    fn peek_keys_within(&mut self, keys: &[Key], _: Duration) -> Result<Vec<bool>> {
+        self.peek_keys(keys)
     }
 
     fn stats(&self) -> Stats {

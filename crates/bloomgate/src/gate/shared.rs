@@ -1,4 +1,5 @@
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
 
 use super::{Gate, Stats};
 use crate::{Key, Result};
@@ -42,6 +43,14 @@ impl<G: Gate> Gate for SharedGate<G> {
 
     fn peek_keys(&mut self, keys: &[Key]) -> Result<Vec<bool>> {
         self.lock().peek_keys(keys)
+    }
+
+    fn offer_keys_at(&mut self, keys: &[Key], times: &[i64]) -> Result<Vec<bool>> {
+        self.lock().offer_keys_at(keys, times)
+    }
+
+    fn peek_keys_within(&mut self, keys: &[Key], span: Duration) -> Result<Vec<bool>> {
+        self.lock().peek_keys_within(keys, span)
     }
 
     fn stats(&self) -> Stats {

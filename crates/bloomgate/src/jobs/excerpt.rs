@@ -30,7 +30,7 @@ pub struct Excerpt {
 
 impl Excerpt {
     /// Shows the row's value for the selector numbered `key`, and for `label`.
-    pub(super) fn of(rows: &Rows, row: usize, key: usize, label: Option<usize>) -> Self {
+    pub(crate) fn of(rows: &Rows, row: usize, key: usize, label: Option<usize>) -> Self {
         Self {
             file: rows.chunk.source.name.clone(),
             row: rows.place.in_input + row as u64,

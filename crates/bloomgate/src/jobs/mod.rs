@@ -6,19 +6,21 @@ mod dedupe;
 mod excerpt;
 mod fingerprint;
 mod inspect;
+mod keys;
 mod leakage;
 mod limit;
 mod prep;
 mod sizing;
 
 pub use conflicts::LabelConflict;
-pub use dedupe::{Capacity, Dedupe, DedupeReport, GateReport};
+pub use dedupe::{Dedupe, DedupeReport, GateReport, event_time};
 pub use excerpt::Excerpt;
 pub use fingerprint::{DatasetPrint, Fingerprint, FingerprintReport, Relation, Subject, Verdict};
 pub use inspect::{Inspect, InspectReport, Repeated};
+pub use keys::for_each_key;
 pub use leakage::{Leak, Leakage, LeakageReport, Levels, Overlap, Pair, Split};
 pub use limit::Limit;
-pub use prep::{Keep, Prep, PrepReport};
+pub use prep::{Dropped, Keep, Prep, PrepReport};
 use serde::Serialize;
 pub use sizing::{Size, Sizing};
 
@@ -63,6 +65,8 @@ pub struct InputSummary {
     pub format: Format,
     /// Its rows.
     pub rows: u64,
+    /// The number of its first row in its dataset.
+    pub first_row: u64,
 }
 
 /// A malformed row.

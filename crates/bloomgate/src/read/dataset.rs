@@ -40,6 +40,8 @@ pub(crate) enum Origin {
     Stdin,
     /// A stream that was saved so that it can be read twice.
     Saved(Arc<TempPath>),
+    /// The names of the first fields, and chunks of encoded rows.
+    Values(Vec<String>, Vec<Arc<[u8]>>),
     #[cfg(feature = "tables")]
     Memory(arrow_schema::SchemaRef, Arc<[arrow_array::RecordBatch]>),
 }
@@ -106,7 +108,7 @@ impl Dataset {
             session.progress.begin("receiving", None);
             let mut file = NamedTempFile::with_prefix("bloomgate-").in_file(std::env::temp_dir().display())?;
             let copied =
-                io::copy(&mut io::BufReader::with_capacity(1 << 20, RawStream::open(input, session, None)?), &mut file);
+                io::copy(&mut io::BufReader::with_capacity(1 << 20, RawStream::open(input, session)?), &mut file);
             session.check()?;
             input.bytes = Some(copied.in_file(format_args!("saving {} to {}", input.name, file.path().display()))?);
             input.origin = Origin::Saved(Arc::new(file.into_temp_path()));
@@ -130,6 +132,9 @@ impl Input {
         #[cfg(feature = "tables")]
         if matches!(self.origin, Origin::Memory(..)) {
             return Some(Format::Arrow);
+        }
+        if matches!(self.origin, Origin::Values(..)) {
+            return Some(Format::Values);
         }
         options.format.or_else(|| Format::of_name(&self.name)).or_else(|| {
             let (mut start, path) = ([0; 8], self.path().filter(|_| self.bytes.is_some())?);

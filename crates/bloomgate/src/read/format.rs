@@ -27,6 +27,8 @@ pub enum Format {
     Xlsx,
     /// Each file is one row, with the fields `text` (its content), `label` (its folder) and `path`.
     Files,
+    /// Rows that a program handed over; see [`ValueRows`](super::ValueRows).
+    Values,
 }
 
 const EXTENSIONS: &[(&str, Format)] = &[

@@ -14,6 +14,7 @@ mod stream;
 #[cfg(feature = "tables")]
 pub(crate) mod table;
 pub(crate) mod text;
+mod values;
 
 pub use dataset::Dataset;
 pub(crate) use dataset::{Input, Origin};
@@ -23,6 +24,7 @@ pub(crate) use paths::files_under;
 pub(crate) use rows::{Place, Rows};
 pub(crate) use select::{Header, Selector};
 pub(crate) use source::{Body, Chunk, Extent, Reader, Reading, Source, Step};
+pub use values::ValueRows;
 
 #[cfg(feature = "tables")]
 pub use table::is_decoding;

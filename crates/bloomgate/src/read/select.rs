@@ -193,7 +193,8 @@ impl Plan {
     pub(super) fn new(selectors: &[Selector], names: &[String], kind: RowKind, source: &Source) -> Result<Self> {
         let mut plan = Self { needed: vec![false; names.len()], picks: Vec::new() };
         let mut numbers = 0..;
-        let input = source.format.is_json().then(|| Header::new(&source.columns));
+        let input =
+            (source.format.is_json() || source.format == super::Format::Values).then(|| Header::new(&source.columns));
         let resolver = Resolver { row: Header::new(names), input, kind, file: &source.name };
         for selector in selectors {
             let resolve = |number, field: &String| {

@@ -8,7 +8,7 @@ use bumpalo::Bump;
 #[cfg(feature = "tables")]
 use super::table::{self, TableChunk, TableLayout};
 use super::text::{self, TextChunk, TextLayout};
-use super::{Format, Input, ReadOptions, Rows, Selector, files};
+use super::{Format, Input, Origin, ReadOptions, Rows, Selector, files, values};
 use crate::{Dataset, Error, Result, Session};
 
 /// What a pass over a dataset asks of its readers.
@@ -20,6 +20,8 @@ pub(crate) struct Reading<'a> {
     pub(crate) session: &'a Session,
     /// Hand over a pipe's rows as they come, without waiting to fill a chunk.
     pub(crate) live: bool,
+    /// Cancelling ends a text input at its last whole line.
+    pub(crate) drains: bool,
     /// Which columns a format that stores them apart must read.
     #[cfg_attr(not(feature = "tables"), expect(dead_code))]
     pub(crate) extent: Extent,
@@ -37,7 +39,7 @@ pub(crate) enum Extent {
 impl<'a> Reading<'a> {
     pub(crate) fn new(dataset: &'a Dataset, selectors: &'a [Selector], session: &'a Session, extent: Extent) -> Self {
         let (options, expected) = (&dataset.options, &dataset.expected);
-        Self { options, expected, selectors, session, live: false, extent, stopped: Arc::default() }
+        Self { options, expected, selectors, session, live: false, drains: false, extent, stopped: Arc::default() }
     }
 }
 
@@ -93,6 +95,8 @@ pub(crate) struct Chunk {
 pub(crate) enum Body {
     Text(TextChunk),
     File(Input),
+    /// An encoded list of rows.
+    Values(Arc<[u8]>),
     #[cfg(feature = "tables")]
     Table(TableChunk),
 }
@@ -127,6 +131,9 @@ impl Input {
 impl Reader for Unopened {
     fn read(&mut self, reading: &Reading, spare: &mut Vec<u8>) -> Result<Step> {
         let Self { input, index } = self;
+        if let Origin::Values(columns, chunks) = &input.origin {
+            return Ok(Step::Parts(vec![values::open(input, *index, columns, chunks)]));
+        }
         match input.format(reading.options) {
             Some(Format::Files) => Ok(Step::Last(files::chunk(input, *index))),
             #[cfg(feature = "tables")]
@@ -147,7 +154,7 @@ impl Chunk {
     pub(crate) fn bytes(&self) -> usize {
         match &self.body {
             Body::Text(text) => text.capacity(),
-            Body::File(_) => 0,
+            Body::File(_) | Body::Values(_) => 0,
             #[cfg(feature = "tables")]
             Body::Table(table) => table.bytes(),
         }
@@ -159,6 +166,7 @@ impl Chunk {
         match &self.body {
             Body::Text(text) => text.parse(&mut rows)?,
             Body::File(input) => files::parse(input, &mut rows)?,
+            Body::Values(encoded) => values::parse(encoded, &mut rows)?,
             #[cfg(feature = "tables")]
             Body::Table(table) => table.parse(&mut rows)?,
         }

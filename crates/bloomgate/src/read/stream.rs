@@ -18,22 +18,26 @@ pub(super) struct RawStream {
     file: Arc<File>,
     is_pipe: bool,
     session: Session,
-    stopped: Option<Arc<AtomicBool>>,
+    stopped: Arc<AtomicBool>,
+    drains: bool,
 }
 
 impl RawStream {
-    pub(super) fn open(input: &Input, session: &Session, stopped: Option<Arc<AtomicBool>>) -> Result<Self> {
+    pub(super) fn open(input: &Input, session: &Session) -> Result<Self> {
         let file =
             input.path().map_or_else(|| crate::write::unbuffered(io::stdin()), File::open).in_file(&input.name)?;
         let is_pipe = !file.metadata().is_ok_and(|metadata| metadata.is_file());
-        Ok(Self { file: Arc::new(file), is_pipe, session: session.clone(), stopped })
+        Ok(Self { file: Arc::new(file), is_pipe, session: session.clone(), stopped: Arc::default(), drains: false })
     }
 }
 
 impl Read for RawStream {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         loop {
-            if self.session.check().is_err() || self.stopped.as_ref().is_some_and(|flag| flag.load(Relaxed)) {
+            if self.drains && self.session.check().is_err() {
+                return Ok(0);
+            }
+            if self.session.check().is_err() || self.stopped.load(Relaxed) {
                 return Err(io::Error::other("the job ended"));
             }
             if !self.is_pipe || has_input(&self.file, 50).unwrap_or(true) {
@@ -64,11 +68,16 @@ pub(super) struct TextStream {
     /// What it was decoded from, if not UTF-8.
     pub(super) encoding: Option<&'static Encoding>,
     pipe: Option<Arc<File>>,
+    cancelled: Arc<AtomicBool>,
 }
 
 impl TextStream {
     pub(super) fn open(input: &Input, reading: &Reading) -> Result<Self> {
-        let raw = RawStream::open(input, reading.session, Some(reading.stopped.clone()))?;
+        let raw = RawStream {
+            stopped: reading.stopped.clone(),
+            drains: reading.drains,
+            ..RawStream::open(input, reading.session)?
+        };
         let pipe = raw.is_pipe.then(|| raw.file.clone());
         let label = reading.options.encoding.as_deref();
         let chosen = label.map(encoding_named).transpose()?;
@@ -80,9 +89,14 @@ impl TextStream {
                 Some(encoding) => Box::new(Decoding::new(bytes, encoding)),
                 None => bytes,
             };
-            Ok(Self { bytes, encoding, pipe })
+            Ok(Self { bytes, encoding, pipe, cancelled: reading.session.cancelled.clone() })
         };
         open().in_file(&input.name)
+    }
+
+    /// Whether its end may be that of the job and not of the text.
+    pub(super) fn was_cancelled(&self) -> bool {
+        self.cancelled.load(Relaxed)
     }
 
     /// Whether it is a pipe that has nothing more for now.

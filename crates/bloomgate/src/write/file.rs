@@ -29,7 +29,7 @@ pub(crate) fn unbuffered(stream: impl std::os::windows::io::AsHandle) -> io::Res
 /// A file being written.
 pub(super) struct OutputFile {
     file: File,
-    finished: Finished,
+    pub(super) finished: Finished,
     /// Bytes written, and how many of them the disk has been asked to take.
     written: u64,
     sent: u64,
@@ -82,21 +82,25 @@ fn folder_of(path: &Path) -> &Path {
 }
 
 /// A hidden file in the same folder, since only there is renaming atomic.
-fn stage(path: &Path, _folders: NewFolders) -> io::Result<(File, Undo)> {
-    // Writing through a link must replace the file, not the link.
-    let path = path.canonicalize().unwrap_or_else(|_| path.into());
+pub(crate) fn temporary_beside(path: &Path) -> io::Result<(File, TempPath)> {
     if path.is_dir() {
         return Err(io::ErrorKind::IsADirectory.into());
     }
-    let folder = folder_of(&path);
-    fs::create_dir_all(folder)?;
+    fs::create_dir_all(folder_of(path))?;
     // Not `tempfile`'s own way of opening, which would leave the output private to its owner.
     let create = |path: &Path| File::options().write(true).create_new(true).open(path);
-    let (file, temporary) = tempfile::Builder::new().prefix(".bloomgate-").make_in(folder, create)?.into_parts();
+    let (file, temporary) =
+        tempfile::Builder::new().prefix(".bloomgate-").make_in(folder_of(path), create)?.into_parts();
     if let Ok(replaced) = path.metadata() {
         file.set_permissions(replaced.permissions())?;
     }
-    Ok((file, Undo::Remove { temporary, path, _folders }))
+    Ok((file, temporary))
+}
+
+fn stage(path: &Path, _folders: NewFolders) -> io::Result<(File, Undo)> {
+    // Writing through a link must replace the file, not the link.
+    let path = path.canonicalize().unwrap_or_else(|_| path.into());
+    temporary_beside(&path).map(|(file, temporary)| (file, Undo::Remove { temporary, path, _folders }))
 }
 
 impl OutputFile {
@@ -181,6 +185,14 @@ pub(super) fn copy(input: &Input, target: &Target, kept: bool) -> Result<Option<
 }
 
 impl Finished {
+    /// What has been appended is synced, and is no longer undone.
+    pub(super) fn secure(&mut self) -> Result<()> {
+        let Undo::Truncate(appended) = &mut self.undo else { return Ok(()) };
+        let length = appended.file.sync_data().and_then(|()| appended.file.metadata()).in_file(&self.name)?.len();
+        (appended.length, appended.created) = (Some(length), None);
+        Ok(())
+    }
+
     fn sync(&self) -> io::Result<()> {
         match &self.undo {
             Undo::Nothing => Ok(()),

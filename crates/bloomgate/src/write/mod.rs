@@ -13,10 +13,10 @@ use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
 pub(crate) use evidence::Evidence;
-pub(crate) use file::{Finished, commit, unbuffered, whole_file};
+pub(crate) use file::{Finished, commit, temporary_beside, unbuffered, whole_file};
 pub use targets::Destination;
 use targets::Target;
-pub(crate) use targets::check_distinct;
+pub(crate) use targets::{check_distinct, identity};
 
 use crate::engine::{lock, map_parallel};
 use crate::read::{Body, Header, Rows};
@@ -53,7 +53,7 @@ enum Method {
 }
 
 enum Writer {
-    Copy(text::Writer),
+    Copy(Box<text::Writer>),
     #[cfg(feature = "tables")]
     Table(table::Writer),
 }
@@ -98,6 +98,9 @@ impl Output {
         let targets = destination.targets(dataset)?;
         let method = match &targets[..] {
             [] => return Ok(None),
+            _ if dataset.format_of(0) == Some(Format::Values) => {
+                return Err(Error::options("rows from a list cannot be written to a file"));
+            }
             [only] if dataset.bytes().is_some() && (only.format.is_some() || dataset.inputs.len() > 1) => {
                 Some(method_for(dataset, only, style, session)?)
             }
@@ -116,6 +119,19 @@ impl Output {
     /// Whether someone may be waiting for each row.
     pub(crate) fn is_live(&self) -> bool {
         self.targets[0].is_live()
+    }
+
+    pub(crate) fn is_appending(&self) -> bool {
+        self.targets[0].append
+    }
+
+    /// Makes the rows that were appended so far last, whatever happens to the job or the machine.
+    pub(crate) fn secure(&self) -> Result<()> {
+        let state = &mut *lock(&self.state);
+        match &mut state.open {
+            Some(Writer::Copy(writer)) => writer.packer.secure(),
+            _ => state.finished.iter_mut().try_for_each(Finished::secure),
+        }
     }
 
     fn is_mirrored(&self) -> bool {
@@ -162,7 +178,9 @@ impl Output {
 
     fn create(&self, rows: &Rows, threads: usize) -> Result<Writer> {
         match self.method(rows) {
-            Method::Copy { array } => text::Writer::create(self.target(rows), array, threads).map(Writer::Copy),
+            Method::Copy { array } => {
+                text::Writer::create(self.target(rows), array, threads).map(Box::new).map(Writer::Copy)
+            }
             #[cfg(feature = "tables")]
             Method::Table(table) => table::Writer::create(&table, self.target(rows), threads).map(Writer::Table),
         }

@@ -103,6 +103,10 @@ impl Packer {
         written.in_file(&self.name)
     }
 
+    pub(super) fn secure(&mut self) -> Result<()> {
+        if let Sink::Plain(file) = &mut self.sink { file.finished.secure() } else { Ok(()) }
+    }
+
     pub(super) fn finish(mut self) -> Result<Finished> {
         if self.array.is_some() {
             self.put(b"\n]\n".to_vec())?;

@@ -89,6 +89,13 @@ impl Destination {
         })
     }
 
+    /// A file with content that writing `dataset` here would replace.
+    pub(crate) fn replaced(&self, dataset: &Dataset) -> Result<Option<PathBuf>> {
+        let replaced =
+            self.targets(dataset)?.into_iter().filter(|target| !target.is_live()).filter_map(|target| target.path);
+        Ok({ replaced }.find(|path| path.metadata().is_ok_and(|file| file.len() > 0)))
+    }
+
     pub(super) fn targets(&self, dataset: &Dataset) -> Result<Vec<Target>> {
         let inputs = &dataset.inputs;
         let sharded = inputs.len() > 1 || inputs[0].folder.is_some();
@@ -198,13 +205,13 @@ fn resolved(path: &Path) -> PathBuf {
 
 /// What a regular file is known by under all its names.
 #[cfg(unix)]
-fn identity(metadata: io::Result<Metadata>, _: &Path) -> Option<(u64, u64)> {
+pub(crate) fn identity(metadata: io::Result<Metadata>, _: &Path) -> Option<(u64, u64)> {
     use std::os::unix::fs::MetadataExt;
     metadata.ok().filter(Metadata::is_file).map(|file| (file.dev(), file.ino()))
 }
 
 #[cfg(not(unix))]
-fn identity(_: io::Result<Metadata>, path: &Path) -> Option<PathBuf> {
+pub(crate) fn identity(_: io::Result<Metadata>, path: &Path) -> Option<PathBuf> {
     path.canonicalize().ok()
 }
 

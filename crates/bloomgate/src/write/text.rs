@@ -156,7 +156,7 @@ pub(super) fn can_follow(first: &Source, other: &Source) -> bool {
 }
 
 pub(super) struct Writer {
-    packer: Packer,
+    pub(super) packer: Packer,
     target: Target,
     array: bool,
     /// The input whose header the file has.

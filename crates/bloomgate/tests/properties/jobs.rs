@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 use std::path::Path;
 
+use bloomgate::gate::{GateOptions, Kind};
 use bloomgate::jobs::{Dedupe, Inspect, Keep, Leakage, Prep};
 use bloomgate::{Dataset, Destination, Matching};
 use proptest::collection::vec;
@@ -143,10 +144,11 @@ proptest! {
         prop_assert_eq!(report.top.iter().map(|top| (top.count, &top.first.value)).collect::<Vec<_>>(), top);
 
         let (output, capacity) = (folder.path().join("out.csv"), capacity.map(|capacity| capacity.parse().unwrap()));
-        let job = Dedupe { fields: text(), matching, capacity, error_rate: 0.5, write: Destination::Path(output.clone()), ..Dedupe::default() };
+        let gate = GateOptions { fields: Some(text()), matching: Some(matching), capacity, error_rate: Some(0.5), ..Default::default() };
+        let job = Dedupe { gate: gate.clone(), write: Destination::Path(output.clone()), ..Dedupe::default() };
         let confirmed = job.run(&data, &session).unwrap();
         prop_assert_eq!(read(&output), csv((0..rows.len()).filter(is_first).map(|at| &rows[at])));
-        let alone = Dedupe { confirm: false, ..job }.run(&data, &session).unwrap();
+        let alone = Dedupe { gate: GateOptions { kind: Some(Kind::Bloom), ..gate }, ..job }.run(&data, &session).unwrap();
         prop_assert_eq!(confirmed.gate.filter.false_positives, Some(alone.dropped - confirmed.dropped));
         prop_assert_eq!(confirmed.gate.filter.fill_ratio, alone.gate.filter.fill_ratio);
     }

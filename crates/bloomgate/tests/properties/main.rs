@@ -3,6 +3,7 @@
 
 mod jobs;
 mod readers;
+mod windows;
 
 use std::path::{Path, PathBuf};
 

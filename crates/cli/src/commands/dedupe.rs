@@ -1,7 +1,9 @@
 use std::path::PathBuf;
+use std::time::Duration;
 
-use bloomgate::jobs::{Capacity, Dedupe};
-use bloomgate::{Destination, OnFull, Result, Session, units};
+use bloomgate::gate::{Capacity, GateOptions, Kind};
+use bloomgate::jobs::Dedupe;
+use bloomgate::{Destination, Matching, OnFull, Result, Session, units};
 
 use super::Outcome;
 use crate::flags::{self, KeyFlags, ReadFlags};
@@ -16,6 +18,8 @@ Examples:
   cat urls.txt | bloomgate dedupe --normalize=url > new.txt
   tail -f events.jsonl | bloomgate dedupe --fields user.id,action
   bloomgate dedupe news.csv --fields headline --write unique.csv
+  tail -f views.jsonl | bloomgate dedupe --fields visitor --window 2m --resolution 10s
+  bloomgate dedupe today.csv --fields id --state seen.bloomgate --write all.csv --append
   producer | bloomgate dedupe --no-confirm --capacity 100M --error-rate 1e-6 --on-full rotate
 
 Memory: 26 to 36 bytes a distinct key; with --no-confirm, 1.3 bytes at 1% (see `bloomgate size`).")]
@@ -41,15 +45,33 @@ pub struct Flags {
     /// --headroom; 1M for a pipe]
     #[arg(long, value_name = "N|SIZE")]
     capacity: Option<Capacity>,
-    /// The share of new rows that the filter may call seen
-    #[arg(long, value_name = "RATE", value_parser = units::parse_rate, default_value_t = Dedupe::default().error_rate)]
-    error_rate: f64,
+    /// The share of new rows that the filter may call seen [default: 1%]
+    #[arg(long, value_name = "RATE", value_parser = units::parse_rate)]
+    error_rate: Option<f64>,
     /// Room for more keys than the file has
     #[arg(long, value_name = "FACTOR", default_value_t = Dedupe::default().headroom)]
     headroom: f64,
-    /// Past the capacity: grow, rotate (forget the oldest keys) or error
-    #[arg(long, value_name = "WHAT", default_value = "grow")]
-    on_full: OnFull,
+    /// Past the capacity: grow (the default), rotate (forget the oldest keys) or error
+    #[arg(long, value_name = "WHAT")]
+    on_full: Option<OnFull>,
+    /// Forget a key after this long, such as 2m. --capacity is then the keys in one window
+    #[arg(long, value_name = "TIME", value_parser = units::parse_duration)]
+    window: Option<Duration>,
+    /// And at most this much later, down to 1ms [default: a twelfth of the window]
+    #[arg(long, value_name = "TIME", value_parser = units::parse_duration)]
+    resolution: Option<Duration>,
+    /// Take the time from this field (ISO 8601 or epoch), not from the clock
+    #[arg(long, value_name = "FIELD")]
+    time_field: Option<String>,
+    /// Every sighting of a key starts its window again, as visitor tracking wants
+    #[arg(long)]
+    refresh: bool,
+    /// Keep the gate in this file between runs. Later runs take their settings from it
+    #[arg(long, value_name = "FILE")]
+    state: Option<PathBuf>,
+    /// Serve Prometheus metrics on HOST:PORT; a port alone is on loopback
+    #[arg(long, value_name = "ADDR")]
+    metrics: Option<String>,
     #[command(flatten)]
     read: ReadFlags,
 }
@@ -63,16 +85,20 @@ impl Flags {
     }
 
     pub fn run(&self, session: &Session) -> Result<Outcome> {
-        let job = Dedupe {
-            fields: self.key.fields(),
-            matching: self.key.matching(),
-            confirm: !self.no_confirm,
+        let gate = GateOptions {
+            kind: self.no_confirm.then_some(Kind::Bloom).or(self.confirm.then_some(Kind::Exact)),
             capacity: self.capacity,
             error_rate: self.error_rate,
-            headroom: self.headroom,
             on_full: self.on_full,
-            write: self.destination(),
+            window: self.window,
+            resolution: self.resolution,
+            refresh: self.refresh.then_some(true),
+            event_time: None,
+            matching: Some(self.key.matching()).filter(|matching| *matching != Matching::Exact),
+            fields: Some(self.key.fields()).filter(|fields| !fields.is_empty()),
         };
+        let (time_field, state, metrics) = (self.time_field.clone(), self.state.clone(), self.metrics.clone());
+        let job = Dedupe { gate, headroom: self.headroom, time_field, state, metrics, write: self.destination() };
         Ok(Outcome::new(&job.run(&self.read.open(&self.inputs)?, session)?, false))
     }
 }

@@ -2,6 +2,7 @@
 
 mod dedupe;
 mod fingerprint;
+mod gate;
 mod inspect;
 mod leakage;
 mod prep;
@@ -20,6 +21,7 @@ pub enum Command {
     Leakage(leakage::Flags),
     Fingerprint(fingerprint::Flags),
     Dedupe(dedupe::Flags),
+    Gate(gate::Flags),
     Size(size::Flags),
 }
 
@@ -47,6 +49,7 @@ impl Command {
             Self::Leakage(flags) => flags.run(session),
             Self::Dedupe(flags) => flags.run(session),
             Self::Fingerprint(flags) => flags.run(session),
+            Self::Gate(flags) => flags.run(),
             Self::Size(flags) => flags.run(),
         }
     }

@@ -72,6 +72,7 @@ impl Flags {
             write: self.destination(),
             mark: self.mark,
             dropped: self.dropped.clone(),
+            list_dropped: false,
         };
         let report = job.run(&self.read.open(&self.inputs)?, session)?;
         Ok(Outcome::new(&report, self.check.failed(|limit| report.exceeds(limit))))

@@ -11,6 +11,7 @@ impl Summary for DedupeReport {
             row([&"dropped", &count(self.dropped), &percent(self.dropped, self.rows)]),
         ];
         figures.extend(no_key_row(self.no_key));
+        figures.extend(super::gate::time_rows(filter));
         figures.extend(gate.exact_bytes.map(|size| row([&"exact set", &bytes(size), &"confirmed every drop"])));
 
         let history =
@@ -28,6 +29,7 @@ impl Summary for DedupeReport {
         measures.extend(filter.false_positives.map(|wrong| {
             row([&"false positives", &count(wrong), &format!("of its {}", plural(filter.dropped, "drop"))])
         }));
+        measures.retain(|_| filter.fill_ratio.is_some());
         paragraphs([
             section(&format!("{}: {}", read_from(&self.inputs), plural(self.rows, "row")), "lrl", figures),
             section(

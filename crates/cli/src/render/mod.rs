@@ -2,6 +2,7 @@
 
 mod dedupe;
 mod fingerprint;
+mod gate;
 mod inspect;
 mod leakage;
 mod prep;
@@ -9,6 +10,7 @@ mod words;
 
 use bloomgate::jobs::{Excerpt, Inputs};
 use comfy_table::{CellAlignment, Table, presets};
+pub(crate) use gate::describe_gate;
 pub(crate) use inspect::sizing_table;
 pub use words::printable;
 use words::{count, plural, short};

@@ -93,6 +93,24 @@ impl BloomFilter {
         });
     }
 
+    /// As [`unflag_present`](Self::unflag_present) for filters of one shape, such as the slices of a
+    /// window. A key's line and bits are the same in all of them, so they are worked out once.
+    pub(super) fn unflag_present_in(filters: &[&Self], keys: &[Key], new: &mut [bool]) {
+        let [first, _, ..] = filters else { return filters.iter().for_each(|only| only.unflag_present(keys, new)) };
+        let (all, count): (Vec<&[Line]>, _) =
+            (filters.iter().map(|filter| &*filter.lines).collect(), first.lines.len() as u64);
+        let ahead = (2 * AHEAD).div_ceil(all.len()).max(2);
+        dispatch!(first.level, simd => for (at, (&key, new)) in keys.iter().zip(new).enumerate() {
+            let (probe, later) = (Probe::new(key, 0, count), Probe::new(keys[(at + ahead).min(keys.len() - 1)], 0, count));
+            for lines in &all {
+                prefetch(lines, later.line as usize);
+                if probe.test(simd, &lines[probe.line as usize]) {
+                    *new &= !test(simd, lines, first.lines_per_key, key);
+                }
+            }
+        });
+    }
+
     /// Adds every key of `other`. On an error nothing changes.
     pub fn union(&mut self, other: &Self) -> Result<(), Error> {
         if self.shape() != other.shape() {

@@ -26,6 +26,13 @@ impl GrowingFilter {
         Ok(Self { capacity, promised_rate: error_rate, full: Vec::new(), open, room: capacity })
     }
 
+    /// A stored filter: its layers, oldest first, and its count of keys. `None` if there is no layer.
+    pub fn from_layers(mut layers: Vec<BloomFilter>, count: u64, error_rate: f64) -> Option<Self> {
+        let (capacity, room) =
+            (layers.first()?.capacity(), layers.iter().map(BloomFilter::capacity).sum::<u64>().saturating_sub(count));
+        Some(Self { capacity, promised_rate: error_rate, open: layers.pop()?, full: layers, room })
+    }
+
     /// The shape of such a filter until it grows.
     pub fn first_shape(capacity: u64, error_rate: f64) -> Result<Shape, Error> {
         Shape::check_rate(error_rate)?;
@@ -44,6 +51,10 @@ impl GrowingFilter {
             }
         }
         if fits == 0 { Err(Error::ZeroCapacity) } else { Ok(fits) }
+    }
+
+    fn first_layer(&self) -> &BloomFilter {
+        self.full.first().unwrap_or(&self.open)
     }
 
     /// The layers, oldest first.
@@ -127,6 +138,24 @@ impl KeySet for GrowingFilter {
         self.layers().for_each(|layer| layer.unflag_present(keys, new));
     }
 
+    fn unflag_present_in(sets: &[&Self], keys: &[Key], new: &mut [bool]) {
+        let shape = sets.first().map(|set| set.first_layer().shape());
+        let (alike, others): (Vec<_>, Vec<_>) =
+            sets.iter().flat_map(|set| set.layers()).partition(|layer| Some(layer.shape()) == shape);
+        BloomFilter::unflag_present_in(&alike, keys, new);
+        others.iter().for_each(|layer| layer.unflag_present(keys, new));
+    }
+
+    /// Layers do not line up once a filter has grown, so the union must fit the first.
+    fn union(&mut self, other: &Self) -> Result<(), Error> {
+        if !self.full.is_empty() || !other.full.is_empty() {
+            return Err(Error::UnionOverCapacity { keys: self.count() + other.count(), capacity: self.capacity });
+        }
+        self.open.union(&other.open)?;
+        self.room = self.capacity.saturating_sub(self.open.estimated_count().max(1));
+        Ok(())
+    }
+
     #[inline]
     fn count(&self) -> u64 {
         self.layers().map(BloomFilter::capacity).sum::<u64>() - self.room
@@ -150,6 +179,7 @@ impl KeySet for GrowingFilter {
     }
 
     fn fresh(&self) -> Result<Self, Error> {
-        Self::new(self.capacity, self.promised_rate)
+        let open = BloomFilter::with_shape(self.first_layer().shape(), self.capacity)?;
+        Ok(Self { full: Vec::new(), open, room: self.capacity, ..*self })
     }
 }

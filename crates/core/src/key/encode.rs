@@ -34,6 +34,11 @@ impl Encoder {
         Value::split_off(&self.bytes).0
     }
 
+    /// The bytes written so far.
+    pub fn size(&self) -> usize {
+        self.bytes.len()
+    }
+
     pub(super) fn bytes(&self) -> &[u8] {
         &self.bytes
     }

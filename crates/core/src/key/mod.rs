@@ -11,7 +11,7 @@ mod url;
 mod value;
 
 use bytemuck::{Pod, Zeroable};
-pub use encode::{Encoder, RowLayout, fold_name};
+pub use encode::{Encoder, Open, RowLayout, fold_name};
 pub use matching::{Matcher, Matching};
 use twox_hash::XxHash3_128;
 pub use value::{Value, View};

@@ -9,7 +9,7 @@ use std::path::PathBuf;
 pub use keep::Keep;
 use serde::Serialize;
 
-use super::{Excerpt, Inputs, LabelConflict, Limit};
+use super::{Excerpt, InputSummary, Inputs, LabelConflict, Limit};
 use crate::write::{Evidence, Output, Style, check_distinct};
 use crate::{Dataset, Destination, Error, Matching, Result, Session};
 
@@ -32,6 +32,21 @@ pub struct Prep {
     pub mark: bool,
     /// Write a line of JSON for each dropped row here.
     pub dropped: Option<PathBuf>,
+    /// Also list the dropped rows in the report.
+    pub list_dropped: bool,
+}
+
+/// A dropped row and its match. Both numbers count through all files of their dataset.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Dropped {
+    /// The row.
+    pub row: u64,
+    /// The line that it starts on, if the format has lines.
+    pub line: Option<std::num::NonZeroU64>,
+    /// The row that it matched.
+    pub matched: u64,
+    /// Whether that row is in the `against` dataset.
+    pub against: bool,
 }
 
 /// What `prep` did. `rows` is `kept` + `dropped`.
@@ -60,6 +75,11 @@ pub struct PrepReport {
     pub matching: Matching,
     /// Whether hashes went to a temporary file.
     pub spilled: bool,
+    /// Each dropped row, in order, if `list_dropped` asked for it.
+    #[serde(skip)]
+    pub dropped_rows: Vec<Dropped>,
+    /// The files of the `against` dataset.
+    pub against: Vec<InputSummary>,
     /// The files written.
     pub written: Vec<String>,
     /// What was read.

@@ -7,7 +7,7 @@
 use std::sync::Mutex;
 
 use super::judge::{self, Cause, Judge};
-use super::{Keep, Prep, PrepReport};
+use super::{Dropped, Keep, Prep, PrepReport};
 use crate::engine::{Decision, Entries, Ledger, Locator, Partitions, RowOrder, Scan, lock};
 use crate::jobs::conflicts::Conflicts;
 use crate::jobs::excerpt::look_up;
@@ -37,6 +37,7 @@ struct Recorder<'a> {
     own: Locator,
     reference: Locator,
     levels: (Matching, Matching),
+    lists: bool,
     /// Chunks recorded, and the rows in them.
     chunks: usize,
     rows: u64,
@@ -55,6 +56,11 @@ impl Recorder<'_> {
             self.report.dropped_against += u64::from(matches!(cause, Cause::Leak(_)));
             if self.report.examples.len() < EXAMPLES {
                 self.report.examples.push(Excerpt::of(rows, position, 0, None));
+            }
+            if self.lists {
+                let (Cause::Copy(matched) | Cause::Leak(matched)) = cause;
+                let line = rows.line(position).and_then(std::num::NonZeroU64::new);
+                self.report.dropped_rows.push(Dropped { row, line, matched, against: cause != Cause::Copy(matched) });
             }
             if let Some(evidence) = &mut self.evidence {
                 let (matched, reason) = match cause {
@@ -104,6 +110,7 @@ impl<'a> Passes<'a> {
             own: Locator::following(self.dataset),
             reference: Locator::default(),
             levels: (self.prep.matching, self.prep.matching.across_splits()),
+            lists: self.prep.list_dropped,
             chunks: 0,
             rows: 0,
         };
@@ -128,6 +135,7 @@ impl<'a> Passes<'a> {
         };
         if let Some(mut reference) = reference.map(|ledger| ledger.inputs) {
             report.inputs.notes.append(&mut reference.notes);
+            report.against = reference.files;
             let skipped = format!("{} malformed rows of the --against data were skipped", reference.bad_rows);
             report.inputs.notes.extend((reference.bad_rows > 0).then_some(skipped));
         }
@@ -135,7 +143,10 @@ impl<'a> Passes<'a> {
     }
 
     fn judge(&self) -> Judge {
-        Judge::new(self.prep.dropped.is_some() || self.prep.keep != Keep::First, self.unlabelled_row.is_some())
+        Judge::new(
+            self.prep.dropped.is_some() || self.prep.list_dropped || self.prep.keep != Keep::First,
+            self.unlabelled_row.is_some(),
+        )
     }
 
     /// Fails with the position of a row whose rank cannot be read.

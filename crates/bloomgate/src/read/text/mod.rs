@@ -137,6 +137,9 @@ impl Pending {
                 self.buffer.resize(room, 0);
             }
             match self.stream.bytes.read(&mut self.buffer[self.length..room]) {
+                Ok(0) if self.stream.was_cancelled() => {
+                    (self.ended, self.length) = (true, memchr::memrchr(b'\n', self.text()).map_or(0, |at| at + 1));
+                }
                 Ok(0) => self.ended = true,
                 Ok(count) => self.length += count,
                 Err(error) if error.kind() == io::ErrorKind::Interrupted => {}

@@ -143,7 +143,7 @@ pub(super) struct Writer {
 }
 
 enum Sink {
-    Text(Packer),
+    Text(Box<Packer>),
     Binary(Box<binary::Writer>),
     Sheet(Box<sheet::Writer>),
 }
@@ -172,7 +172,7 @@ impl Writer {
                 } else {
                     packer.put(header)?
                 }
-                Sink::Text(packer)
+                Sink::Text(Box::new(packer))
             }
         };
         Ok(Self { target: target.clone(), sink })

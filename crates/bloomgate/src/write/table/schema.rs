@@ -13,10 +13,10 @@ use crate::read::{MAX_COLUMNS, Rows, Selector, Source};
 use crate::{Dataset, Error, Format, Result, Session};
 
 /// Each name, and how many before it are the same.
-pub(super) fn numbered<'a>(
-    fields: &'a Fields,
+pub(super) fn numbered(
+    fields: &Fields,
     name: impl Fn(&str) -> String,
-) -> impl Iterator<Item = ((String, usize), &'a Field)> {
+) -> impl Iterator<Item = ((String, usize), &Field)> {
     let mut met = HashMap::new();
     fields.iter().map(move |field| {
         let name = name(field.name());

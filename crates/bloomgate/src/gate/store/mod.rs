@@ -1,0 +1,215 @@
+//! Gates in files: a snapshot, and a log of the keys since then.
+
+mod any;
+mod codec;
+mod format;
+
+use std::fs::{File, TryLockError};
+use std::io::{self, BufReader, BufWriter, Seek, SeekFrom, Write};
+use std::path::{Path, PathBuf};
+
+pub use any::AnyGate;
+pub(super) use any::Journal;
+use codec::put;
+pub use format::{filter_from_bytes, filter_to_bytes, gate_from_bytes, gate_to_bytes};
+
+use super::GateOptions;
+use crate::error::InFile;
+use crate::write::{identity, temporary_beside};
+use crate::{Error, Result};
+
+/// A file is rewritten once it is twice its snapshot plus this.
+const LOG_ALLOWANCE: u64 = 8 << 20;
+
+/// Reads a stored gate into memory. The file is neither locked nor changed.
+pub fn load(path: impl AsRef<Path>) -> Result<Box<dyn AnyGate>> {
+    let name = path.as_ref().display().to_string();
+    read(&File::open(path).in_file(&name)?, &name).map(|(gate, _)| gate)
+}
+
+/// Writes `gate` to `path`, whole or not at all. A file that is not a gate is never replaced.
+pub fn save(gate: &dyn AnyGate, path: impl AsRef<Path>) -> Result<()> {
+    let mut store = Store::at(path.as_ref());
+    if store.lock()?.is_some_and(|file| !format::is_gate_or_empty(file)) {
+        return Err(store.error("this is not a stored gate, so it is not replaced"));
+    }
+    store.replace(|out| format::write_gate(out, gate))
+}
+
+fn read(file: &File, name: &str) -> Result<(Box<dyn AnyGate>, u64)> {
+    let length = file.metadata().in_file(name)?.len();
+    format::read_gate(name, &mut BufReader::with_capacity(256 << 10, file), length)
+}
+
+/// The file of a gate, locked against other writers.
+///
+/// Nothing reaches it until you commit: decide, do your work, and then commit. After a crash, the
+/// keys that were not committed are new again, so work may be repeated but is never lost.
+///
+/// ```
+/// use bloomgate::gate::{GateOptions, Store};
+/// use bloomgate::Gate;
+///
+/// # let folder = tempfile::tempdir().unwrap();
+/// # let path = folder.path().join("seen.bloomgate");
+/// let (mut store, mut gate) = Store::open(&path, &GateOptions::default())?;
+/// assert!(gate.offer("order 1")?);
+/// store.commit(&mut *gate)?;
+/// assert!(gate.offer("order 2")?);
+/// drop(store);
+///
+/// let (_store, mut gate) = Store::open(&path, &GateOptions::default())?;
+/// assert_eq!(gate.offer_many(["order 1", "order 2"])?, [false, true]);
+/// # Ok::<(), bloomgate::Error>(())
+/// ```
+#[derive(Debug)]
+pub struct Store {
+    path: PathBuf,
+    name: String,
+    file: Option<File>,
+    /// The bytes of the file that are good.
+    length: u64,
+    /// About its length once the changes that were taken have been applied.
+    planned: u64,
+    /// The gate's count of offers at the last change that was taken from it.
+    offered: u64,
+    /// A change was taken from the gate and may not have been written, so the log has a gap.
+    behind: bool,
+    process: u32,
+}
+
+/// What a gate took between two commits.
+pub(crate) enum Change {
+    Record(Vec<u8>),
+    Snapshot(Vec<u8>),
+}
+
+impl Store {
+    fn at(path: &Path) -> Self {
+        let (name, path) = (
+            path.display().to_string(),
+            path.canonicalize().or_else(|_| std::path::absolute(path)).unwrap_or(path.into()),
+        );
+        Self { path, name, file: None, length: 0, planned: 0, offered: 0, behind: false, process: std::process::id() }
+    }
+
+    fn error(&self, problem: impl Into<String>) -> Error {
+        Error::State { file: self.name.clone(), problem: problem.into() }
+    }
+
+    /// Opens the gate at `path`, or makes it if there is no such file.
+    pub fn open(path: impl AsRef<Path>, options: &GateOptions) -> Result<(Self, Box<dyn AnyGate>)> {
+        let mut store = Self::at(path.as_ref());
+        let name = store.name.clone();
+        let mut gate = match store.lock()? {
+            Some(file) => {
+                let (gate, length) = read(file, &name)?;
+                store.length = length;
+                gate
+            }
+            None => {
+                let gate = options.build()?;
+                store.replace(|out| format::write_gate(out, &*gate)).map(|()| gate)?
+            }
+        };
+        if let Some(contradiction) = options.contradiction(gate.settings())? {
+            return Err(store.error(format!("{contradiction}; leave that option out, or use another file")));
+        }
+        store.take_record(&mut *gate);
+        store.planned = store.length;
+        Ok((store, gate))
+    }
+
+    /// `None` if there is no file.
+    fn lock(&mut self) -> Result<Option<&File>> {
+        loop {
+            let file = match File::options().read(true).write(true).open(&self.path) {
+                Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
+                opened => opened.in_file(&self.name)?,
+            };
+            match file.try_lock() {
+                Err(TryLockError::WouldBlock) => return Err(self.error("another writer has this gate open")),
+                locked => locked.map_err(io::Error::from).in_file(&self.name)?,
+            }
+            // The last writer may have put a new file in its place meanwhile.
+            if identity(file.metadata(), &self.path) == identity(self.path.metadata(), &self.path) {
+                return Ok(Some(self.file.insert(file)));
+            }
+        }
+    }
+
+    fn replace(&mut self, write: impl FnOnce(&mut dyn Write) -> io::Result<u64>) -> Result<()> {
+        let replace = || {
+            let (file, temporary) = temporary_beside(&self.path)?;
+            file.try_lock()?;
+            let mut out = BufWriter::new(&file);
+            let length = write(&mut out).and_then(|length| out.flush().map(|()| length))?;
+            drop(out);
+            file.sync_all()?;
+            if self.file.is_some() {
+                temporary.persist(&self.path)?
+            } else {
+                temporary.persist_noclobber(&self.path)?
+            };
+            Ok((Some(file), length))
+        };
+        (self.file, self.length) = replace().in_file(&self.name)?;
+        Ok(())
+    }
+
+    /// The journal as a record, unless it is time for a snapshot.
+    fn take_record(&mut self, gate: &mut dyn AnyGate) -> Option<Vec<u8>> {
+        let limit = 2 * gate.snapshot_size() + LOG_ALLOWANCE;
+        self.offered = gate.offered();
+        let record = gate.take_record(limit).filter(|record| self.planned + record.len() as u64 <= limit);
+        self.planned = record.as_ref().map_or(gate.snapshot_size(), |record| self.planned + record.len() as u64);
+        record
+    }
+
+    /// Whether `gate` was offered keys since the last commit.
+    pub fn is_behind(&self, gate: &dyn AnyGate) -> bool {
+        self.behind || self.offered != gate.offered()
+    }
+
+    /// Makes all that `gate` has taken last through a crash. It must be the gate that came with this store.
+    pub fn commit(&mut self, gate: &mut dyn AnyGate) -> Result<()> {
+        if self.process != std::process::id() {
+            return Err(self.error("this gate was opened before a fork; only the parent can commit it"));
+        }
+        let was_behind = std::mem::replace(&mut self.behind, true);
+        match self.take_record(gate).filter(|_| !was_behind) {
+            Some(record) => self.apply(Change::Record(record))?,
+            None => self.replace(|out| format::write_gate(out, gate))?,
+        }
+        let mut file = self.file.as_ref().expect("an open store has a file");
+        // Only what is on disk may be called whole.
+        let seal = file.sync_data().and_then(|()| file.seek(SeekFrom::Start(format::COMMITTED_AT)));
+        seal.and_then(|_| put(&mut file, &format::committed(self.length))).in_file(&self.name)?;
+        self.behind = false;
+        Ok(())
+    }
+
+    /// The first half of a commit, for a pipeline that goes on deciding while rows are written.
+    pub(crate) fn take_change(&mut self, gate: &mut dyn AnyGate) -> Change {
+        self.take_record(gate).map_or_else(|| Change::Snapshot(gate_to_bytes(gate)), Change::Record)
+    }
+
+    /// The second half. It outlasts the process, and after [`commit`](Self::commit), the machine.
+    pub(crate) fn apply(&mut self, change: Change) -> Result<()> {
+        let record = match change {
+            Change::Snapshot(bytes) => return self.replace(|out| out.write_all(&bytes).map(|()| bytes.len() as u64)),
+            Change::Record(record) => record,
+        };
+        let mut file = self.file.as_ref().expect("an open store has a file");
+        let mut append = || {
+            // Cuts off what a crash tore.
+            file.set_len(self.length)?;
+            file.seek(SeekFrom::End(0))?;
+            put(&mut file, &format::record_head(&record))?;
+            file.write_all(&record)
+        };
+        append().in_file(&self.name)?;
+        self.length += 16 + record.len() as u64;
+        Ok(())
+    }
+}

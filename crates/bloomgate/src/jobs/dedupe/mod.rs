@@ -1,0 +1,234 @@
+//! One pass through a gate.
+
+mod pass;
+mod repair;
+mod time;
+
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex};
+
+use pass::{Gates, Pass};
+use serde::Serialize;
+pub use time::event_time;
+
+use super::sizing::{DEFAULT_HEADROOM, with_headroom};
+use super::{Inputs, finish_output, inspect};
+use crate::engine::{Decision, Entries, Partitions, Scan, lock};
+use crate::gate::{AnyGate, Capacity, GateOptions, Kind, MetricsServer, Store};
+use crate::read::Selector;
+use crate::write::{Output, Style, check_distinct};
+use crate::{BloomGate, Dataset, Destination, Error, ExactSetGate, Gate, OnFull, Result, Session, Stats};
+
+/// The options of `dedupe`.
+#[derive(Debug, Clone)]
+pub struct Dedupe {
+    /// The gate, and what its keys are made of. An exact gate, the default, loses no new row; the
+    /// report then shows what a filter would have done. With no capacity, a file's is its distinct
+    /// keys times `headroom`.
+    pub gate: GateOptions,
+    /// See `gate`.
+    pub headroom: f64,
+    /// Take the window's time from this field, not from the clock.
+    pub time_field: Option<String>,
+    /// Keep the gate in this file between runs.
+    pub state: Option<PathBuf>,
+    /// Serve Prometheus metrics at this address while the job runs.
+    pub metrics: Option<String>,
+    /// Where the new rows go.
+    pub write: Destination,
+}
+
+impl Default for Dedupe {
+    fn default() -> Self {
+        Self {
+            gate: GateOptions::default(),
+            headroom: DEFAULT_HEADROOM,
+            time_field: None,
+            state: None,
+            metrics: None,
+            write: Destination::Nowhere,
+        }
+    }
+}
+
+/// What `dedupe` did. `rows` is `kept` + `dropped`.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct DedupeReport {
+    /// All rows.
+    pub rows: u64,
+    /// Rows passed on, those with no key among them.
+    pub kept: u64,
+    /// Rows that the gate had seen.
+    pub dropped: u64,
+    /// Rows whose fields are all blank.
+    pub no_key: u64,
+    /// The gate.
+    pub gate: GateReport,
+    /// The files written.
+    pub written: Vec<String>,
+    /// What was read.
+    #[serde(flatten)]
+    pub inputs: Inputs,
+}
+
+/// What the filter did, or in a confirmed run, what it would have done alone.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct GateReport {
+    /// Whether an exact set had the last word.
+    pub confirmed: bool,
+    /// The memory of that exact set.
+    pub exact_bytes: Option<u64>,
+    /// The rate that the filter was sized for.
+    pub target_error_rate: f64,
+    /// The filter's own figures; its false positives are known only in a confirmed run. A stored
+    /// exact gate has no filter beside it, and these are then its own, over all its runs.
+    #[serde(flatten)]
+    pub filter: Stats,
+}
+
+impl Dedupe {
+    /// Passes on each row that the gate has not seen. From a pipe to a pipe, that happens at once.
+    pub fn run(&self, dataset: &Dataset, session: &Session) -> Result<DedupeReport> {
+        with_headroom(1, self.headroom)?;
+        self.check_state(dataset)?;
+        let mut options = GateOptions { event_time: Some(self.time_field.is_some()), ..self.gate.clone() };
+        let stored =
+            self.state.as_ref().filter(|path| path.exists()).map(|path| Store::open(path, &options)).transpose()?;
+        let known = stored.as_ref().map(|(_, gate)| gate.settings());
+        let fields = options
+            .fields
+            .get_or_insert_with(|| known.and_then(|known| known.fields.clone()).unwrap_or_default())
+            .clone();
+
+        let dataset = dataset.expecting(fields.iter().chain(&self.time_field));
+        let dataset = &if self.write.converts(&dataset) { dataset.rereadable(session)? } else { dataset };
+        let output = Output::new(dataset, &self.write, Style { terminate: true, mark: false }, session)?;
+        let outputs = output.iter().flat_map(Output::paths).chain(self.state.as_deref());
+        check_distinct(outputs, self.write == Destination::Stdout, &[dataset])?;
+        let (store, gates) = match stored {
+            Some((store, judge)) => (Some(store), Gates { judge, trial: None, false_positives: 0 }),
+            None => self.new_gates(options.clone(), dataset, session)?,
+        };
+
+        let appending = match (&self.state, &self.write) {
+            (Some(state), Destination::Append(path)) => Some(repair::Appending::begin(state, path)?),
+            _ => None,
+        };
+        let (store, before) = (store.map(Mutex::new), gates.judge.stats());
+        let selectors =
+            [Selector::of(&fields)].into_iter().chain(self.time_field.as_deref().map(Selector::one)).collect();
+        let (matching, gates) = (gates.judge.settings().matching, Arc::new(Mutex::new(gates)));
+        let watched = gates.clone();
+        let _server = self
+            .metrics
+            .as_ref()
+            .map(|address| MetricsServer::start(address, move || lock(&watched).stats()))
+            .transpose()?;
+        let pass = Pass { gates: gates.clone(), selectors, matching, output: output.as_ref(), store: store.as_ref() };
+        let mut ledger = pass.run(dataset, session)?;
+
+        let written = finish_output(output, None, &mut ledger.inputs)?;
+        let gates = &mut *lock(&gates);
+        store.iter().try_for_each(|store| lock(store).commit(&mut *gates.judge))?;
+        drop(appending);
+        let after = gates.judge.stats();
+        let dropped = after.dropped - before.dropped;
+        Ok(DedupeReport {
+            rows: ledger.rows,
+            kept: ledger.rows - dropped,
+            dropped,
+            no_key: ledger.rows - (after.offered - before.offered),
+            gate: self.describe(gates, after)?,
+            written,
+            inputs: ledger.inputs,
+        })
+    }
+
+    /// A stored gate would not pass the same rows again, so their only copy must not be put at risk.
+    fn check_state(&self, dataset: &Dataset) -> Result<()> {
+        let problem = match &self.write {
+            _ if self.state.is_none() => return Ok(()),
+            Destination::Nowhere | Destination::Beside => "name the output".into(),
+            Destination::Append(path) if crate::read::Compression::of_name(&path.to_string_lossy()).is_some() => {
+                "a crash would leave a compressed file unreadable; append to a plain one, or write a new file each run"
+                    .into()
+            }
+            replacing => match replacing.replaced(dataset)? {
+                Some(path) => format!(
+                    "{} holds an earlier run's rows and is never replaced; pass --append or another name",
+                    path.display()
+                ),
+                None => return Ok(()),
+            },
+        };
+        Err(Error::options(format!("with a stored gate, {problem}")))
+    }
+
+    fn new_gates(
+        &self,
+        mut options: GateOptions,
+        dataset: &Dataset,
+        session: &Session,
+    ) -> Result<(Option<Store>, Gates)> {
+        let settings = options.settings()?;
+        let unsized_file = options.capacity.is_none() && dataset.bytes().is_some();
+        // A stored gate is there for the rows to come, and a window holds only some of these.
+        let fits_file = unsized_file && self.state.is_none() && settings.window.is_none();
+        match settings.kind {
+            Kind::Bloom if fits_file => {
+                options.capacity =
+                    Some(Capacity::Keys(with_headroom(count_distinct(&options, dataset, session)?, self.headroom)?));
+            }
+            // The exact set is also the count, so its filter is sized and tried afterwards.
+            Kind::Exact if fits_file => options.on_full = Some(OnFull::Grow),
+            _ => {}
+        }
+        let tried = settings.kind == Kind::Exact && self.state.is_none() && !fits_file;
+        let trial = tried.then(|| BloomGate::with(&options)).transpose()?;
+        let (store, judge): (_, Box<dyn AnyGate>) = match &self.state {
+            Some(path) => Store::open(path, &options).map(|(store, gate)| (Some(store), gate))?,
+            None => (None, options.build()?),
+        };
+        Ok((store, Gates { judge, trial, false_positives: 0 }))
+    }
+
+    fn describe(&self, gates: &Gates, judged: Stats) -> Result<GateReport> {
+        let settings = gates.judge.settings();
+        let exact = (&*gates.judge as &dyn std::any::Any).downcast_ref::<ExactSetGate>();
+        let filter = match (&gates.trial, exact) {
+            (Some(trial), _) => Stats { false_positives: Some(gates.false_positives), ..trial.stats() },
+            (None, Some(exact)) if self.state.is_none() => {
+                let capacity = Some(Capacity::Keys(with_headroom(judged.kept, self.headroom)?));
+                let mut trial = BloomGate::with(&GateOptions { capacity, ..self.gate.clone() })?;
+                exact.newest_keys().chunks(1 << 16).try_for_each(|keys| trial.offer_keys(keys).map(drop))?;
+                let alone = trial.stats();
+                Stats {
+                    offered: judged.offered,
+                    dropped: alone.dropped + judged.dropped,
+                    false_positives: Some(alone.dropped),
+                    ..alone
+                }
+            }
+            _ => judged.clone(),
+        };
+        Ok(GateReport {
+            confirmed: exact.is_some(),
+            exact_bytes: exact.map(|_| judged.bytes),
+            target_error_rate: settings.error_rate,
+            filter,
+        })
+    }
+}
+
+fn count_distinct(options: &GateOptions, dataset: &Dataset, session: &Session) -> Result<u64> {
+    // Whoever runs the filter alone wants to save memory.
+    let session = &Session { memory: Some(session.memory_cap().min(32 << 20)), ..session.clone() };
+    let mut keys = Partitions::for_keys(dataset.bytes(), 0.5, session);
+    Scan::new(dataset, &[Selector::of(options.fields.as_deref().unwrap_or_default())], session, "counting").run(
+        |rows, matcher| Entries::keyed([rows.keys(0, options.matching.unwrap_or_default(), matcher)]),
+        |_, entries| keys.add(&entries, 0).map(|()| Decision::Next),
+    )?;
+    Ok(inspect::tally(&keys, 0, session)?.distinct)
+}

@@ -1,0 +1,121 @@
+//! The rows go through the gate, and a stored gate is committed behind them.
+
+use std::collections::VecDeque;
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use super::time::event_time;
+use crate::engine::{Decision, Entries, Ledger, Scan, lock};
+use crate::error::quoted;
+use crate::gate::{AnyGate, Change, Store};
+use crate::jobs::Excerpt;
+use crate::key::Matcher;
+use crate::read::{Rows, Selector};
+use crate::write::Output;
+use crate::{BloomGate, Dataset, Gate, Key, Matching, Result, Session, Stats};
+
+/// How often a file that is appended to is synced, so that the gate can be committed behind it.
+const SYNC_INTERVAL: Duration = Duration::from_millis(100);
+
+/// The gate that decides, and beside an exact one, the filter whose mistakes are counted.
+pub(super) struct Gates {
+    pub(super) judge: Box<dyn AnyGate>,
+    pub(super) trial: Option<BloomGate>,
+    pub(super) false_positives: u64,
+}
+
+impl Gates {
+    fn offer(&mut self, keys: &[Key], times: Option<&[i64]>) -> Result<Vec<bool>> {
+        let offer = |gate: &mut dyn Gate| match times {
+            Some(times) => gate.offer_keys_at(keys, times),
+            None => gate.offer_keys(keys),
+        };
+        let new = offer(&mut *self.judge)?;
+        if let Some(trial) = &mut self.trial {
+            self.false_positives +=
+                new.iter().zip(offer(trial)?).filter(|(new, passed)| **new & !passed).count() as u64;
+        }
+        Ok(new)
+    }
+
+    /// The filter's figures if there is one, with the counts of the gate that decides.
+    pub(super) fn stats(&self) -> Stats {
+        let judge = self.judge.stats();
+        let Some(trial) = self.trial.as_ref().map(Gate::stats) else { return judge };
+        let Stats { fill_ratio, error_rate, growths, .. } = trial;
+        Stats {
+            bytes: judge.bytes + trial.bytes,
+            fill_ratio,
+            error_rate,
+            growths,
+            false_positives: Some(self.false_positives),
+            ..judge
+        }
+    }
+}
+
+pub(super) struct Pass<'a> {
+    pub(super) gates: Arc<Mutex<Gates>>,
+    /// The key, and then the time if rows have one.
+    pub(super) selectors: Vec<Selector>,
+    pub(super) matching: Matching,
+    pub(super) output: Option<&'a Output>,
+    pub(super) store: Option<&'a Mutex<Store>>,
+}
+
+impl Pass<'_> {
+    /// Fails with the position of a row whose time cannot be read.
+    fn prepare(&self, rows: &Rows, matcher: &mut Matcher) -> Result<(Entries, Option<Vec<i64>>), usize> {
+        let entries = Entries::keyed([rows.keys(0, self.matching, matcher)]);
+        let times = rows
+            .values
+            .get(1)
+            .map(|times| entries.rows.iter().map(|&row| event_time(times[row as usize]).ok_or(row as usize)).collect());
+        times.transpose().map(|times| (entries, times))
+    }
+
+    pub(super) fn run(&self, dataset: &Dataset, session: &Session) -> Result<Ledger> {
+        // A file that appears only at the end is committed only then.
+        let live = self.store.zip(self.output.filter(|output| output.is_live()));
+        let (changes, written) = (Mutex::new(VecDeque::<Change>::new()), Mutex::new((0, Instant::now())));
+        let commit_behind = || {
+            let Some((store, output)) = live else { return Ok(()) };
+            let (chunks, synced) = &mut *lock(&written);
+            *chunks += 1;
+            if output.is_appending() && synced.elapsed() < SYNC_INTERVAL {
+                return Ok(());
+            }
+            output.secure()?;
+            *synced = Instant::now();
+            let ready: Vec<_> = lock(&changes).drain(..std::mem::take(chunks)).collect();
+            ready.into_iter().try_for_each(|change| lock(store).apply(change))
+        };
+        let decide = |rows: &Rows, prepared: Result<(Entries, Option<Vec<i64>>), usize>| {
+            let (entries, times) = prepared.map_err(|row| {
+                let value = quoted(&Excerpt::of(rows, row, 1, None).value);
+                rows.error(
+                    row,
+                    format!("a time is ISO 8601, such as 2024-01-31T10:00:00Z, or a number since 1970, not {value}"),
+                )
+            })?;
+            let gates = &mut *lock(&self.gates);
+            let keep = entries.spread(gates.offer(&entries.columns[0], times.as_deref())?, rows.len());
+            if let Some((store, _)) = live {
+                let change = lock(store).take_change(&mut *gates.judge);
+                lock(&changes).push_back(change);
+            }
+            Ok(Decision::Keep(keep))
+        };
+        // Rows that were taken from a pipe cannot be read again, so a signal ends the input instead.
+        let drains =
+            dataset.bytes().is_none() && self.output.is_some_and(|output| output.is_live() || self.store.is_some());
+        let scan =
+            Scan::new(dataset, &self.selectors, session, "reading").writing(self.output).after_writing(&commit_behind);
+        let ledger = scan.draining(drains).run(|rows, matcher| self.prepare(rows, matcher), decide)?;
+        if let Some((store, output)) = live {
+            output.secure()?;
+            lock(&changes).drain(..).try_for_each(|change| lock(store).apply(change))?;
+        }
+        Ok(ledger)
+    }
+}

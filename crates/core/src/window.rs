@@ -1,0 +1,99 @@
+//! Time windows: which slice takes a key, which slices still count, and how event time advances.
+//! Times are milliseconds since 1970.
+
+use std::ops::RangeInclusive;
+
+use serde::{Deserialize, Serialize};
+
+/// Each slice costs every key a lookup.
+pub const MOST_SLICES: u64 = 4096;
+/// Far beyond any date, and far from overflowing.
+const LATEST: i64 = 1 << 60;
+
+/// "Within the last `length`, at this `resolution`", in milliseconds.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Window {
+    /// A key is remembered at least this long.
+    pub length: u64,
+    /// The length of a slice. A key is remembered at most this much longer.
+    pub resolution: u64,
+}
+
+impl Window {
+    /// Whether it can be kept: neither is zero, and the slices are not too many.
+    pub fn is_valid(self) -> bool {
+        (1..=self.length).contains(&self.resolution) && self.length < 1 << 50 && self.steps() <= MOST_SLICES
+    }
+
+    /// The slices that span the window. One more is being filled.
+    pub fn steps(self) -> u64 {
+        self.length.div_ceil(self.resolution)
+    }
+
+    /// The slice that holds `time`.
+    #[inline]
+    pub fn slice(self, time: i64) -> i64 {
+        time.clamp(-LATEST, LATEST).div_euclid(self.resolution as i64)
+    }
+
+    /// The slices that may hold a time within `span` of `time`. Later ones exist when rows come out of order.
+    #[inline]
+    pub fn around(self, time: i64, span: u64) -> RangeInclusive<i64> {
+        let span = span.min(self.length) as i64;
+        self.slice(time.saturating_sub(span))..=self.slice(time.saturating_add(span))
+    }
+}
+
+/// The rows that vote on the watermark together.
+pub const VOTERS: usize = 15;
+
+/// How far time has surely come. Only the watermark makes a gate forget.
+///
+/// With event time it is the median of each fifteen rows, so a stray date cannot move it, and a real
+/// gap soon does. A row that is ahead of it is judged at its own time all the same.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Timeline {
+    watermark: Option<i64>,
+    votes: Vec<i64>,
+    /// The last two event times.
+    last: [Option<i64>; 2],
+    /// Rows that came after the watermark had left their slice.
+    pub late: u64,
+    /// Rows that were more than a window ahead of those before and after them.
+    pub stray: u64,
+}
+
+impl Timeline {
+    /// The time before which nothing new happens.
+    #[inline]
+    pub fn watermark(&self) -> i64 {
+        self.watermark.unwrap_or(-LATEST)
+    }
+
+    /// The time of the last row, as it was judged.
+    pub fn latest(&self) -> i64 {
+        self.last[1].unwrap_or(-LATEST).max(self.watermark())
+    }
+
+    /// Takes the word of a clock, and returns the time to use.
+    pub fn tick(&mut self, now: i64) -> i64 {
+        *self.watermark.insert(now.max(self.watermark()))
+    }
+
+    /// Takes a row's event time, and returns the time to use: a late row counts as arriving now.
+    #[inline]
+    pub fn observe(&mut self, time: i64, window: Window) -> i64 {
+        if self.votes.len() >= VOTERS {
+            let median = *self.votes.select_nth_unstable(VOTERS / 2).1;
+            self.votes.clear();
+            self.tick(median);
+        }
+        self.votes.push(time);
+        let [before, last] = std::mem::replace(&mut self.last, [None, Some(time)]);
+        self.last[0] = last;
+        let neighbours = time.max(before.unwrap_or(time)).max(self.watermark());
+        self.stray += u64::from(last.is_some_and(|last| last > neighbours.saturating_add(window.length as i64)));
+        self.late += u64::from(time < self.watermark() && window.slice(time) < window.slice(self.watermark()));
+        time.max(self.watermark())
+    }
+}

@@ -1,0 +1,273 @@
+//! Gates. A single offer takes no lock but the GIL; a long call borrows the gate and lets go of the GIL.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
+use std::time::Duration;
+
+use bloomgate::gate::{self, AnyGate, Clock, MetricsServer, OnFull, Store};
+use bloomgate::{Error, Key, Matching, NullGate, Session, jobs};
+use pyo3::prelude::*;
+use pyo3::types::{PyBytes, PyList};
+
+use crate::arrow::Mask;
+use crate::errors::{named, raise};
+use crate::jobs::Data;
+use crate::keys::{Items, Keys, event_times};
+use crate::lendable::Lendable;
+use crate::options::Options;
+use crate::to_json;
+use crate::values::{Hasher, plain_key};
+
+struct Inner {
+    /// `None` is the null gate.
+    gate: Option<Box<dyn AnyGate>>,
+    null: NullGate,
+    store: Option<Store>,
+    closed: bool,
+}
+
+impl Inner {
+    #[inline(always)]
+    fn gate(&mut self) -> Result<&mut dyn gate::Gate, Error> {
+        match &mut self.gate {
+            _ if self.closed => Err(Error::Options("this gate is closed".into())),
+            Some(gate) => Ok(&mut **gate),
+            None => Ok(&mut self.null),
+        }
+    }
+
+    fn stats(&self) -> bloomgate::Stats {
+        self.gate.as_ref().map_or_else(|| gate::Gate::stats(&self.null), |gate| gate.stats())
+    }
+
+    fn real(&mut self) -> Result<&mut dyn AnyGate, Error> {
+        self.gate.as_deref_mut().ok_or_else(|| Error::Options("a NullGate holds nothing to save or merge".into()))
+    }
+
+    /// Asks about the keys that are not [`Key::NONE`]; the others are always new.
+    fn ask(&mut self, keys: &[Key], question: &Question) -> Result<Vec<bool>, Error> {
+        if keys.contains(&Key::NONE) {
+            let keyed = || (0..keys.len()).filter(|&at| keys[at] != Key::NONE);
+            let question = match question {
+                Question::OfferAt(times) => &Question::OfferAt(keyed().map(|at| times[at]).collect()),
+                other => other,
+            };
+            let mut all = vec![true; keys.len()];
+            keyed()
+                .zip(self.ask(&keyed().map(|at| keys[at]).collect::<Vec<_>>(), question)?)
+                .for_each(|(at, new)| all[at] = new);
+            return Ok(all);
+        }
+        match question {
+            Question::Offer => self.gate()?.offer_keys(keys),
+            Question::OfferAt(times) => self.gate()?.offer_keys_at(keys, times),
+            Question::Peek(None) => self.gate()?.peek_keys(keys),
+            Question::Peek(Some(span)) => self.gate()?.peek_keys_within(keys, *span),
+        }
+    }
+}
+
+enum Question {
+    Offer,
+    OfferAt(Vec<i64>),
+    Peek(Option<Duration>),
+}
+
+/// The base of every gate.
+#[pyclass(frozen, subclass, weakref, module = "bloomgate._native")]
+pub struct Gate {
+    inner: Arc<Lendable<Inner>>,
+    matching: Matching,
+    /// A hasher to reuse, unless another thread has it.
+    hasher: std::sync::Mutex<Hasher>,
+    /// The caller's clock, and its last reading, which is what the gate sees.
+    clock: Option<(Py<PyAny>, Arc<AtomicI64>)>,
+    server: std::sync::Mutex<Option<MetricsServer>>,
+}
+
+impl Gate {
+    /// Python code runs here, before the gate is borrowed.
+    fn read_clock(&self, py: Python) -> PyResult<()> {
+        if let Some((clock, reading)) = &self.clock {
+            reading.store(((clock.call0(py)?.extract::<f64>(py)? * 1e6).round() / 1e3).floor() as i64, Relaxed);
+        }
+        Ok(())
+    }
+
+    fn key(&self, item: &Bound<PyAny>) -> PyResult<Key> {
+        self.hasher
+            .try_lock()
+            .map_or_else(|_| Hasher::new(self.matching).key(item, true), |mut hasher| hasher.key(item, true))
+    }
+
+    fn ask(&self, py: Python, keys: &[Key], question: &Question) -> PyResult<Vec<bool>> {
+        if let Question::OfferAt(times) = question
+            && times.len() != keys.len()
+        {
+            return Err(named("OptionError", format!("there are {} keys and {} times", keys.len(), times.len())));
+        }
+        self.read_clock(py)?;
+        let ask = |inner: &mut Inner| inner.ask(keys, question);
+        if keys.len() < 10_000 { self.inner.briefly(py, ask) } else { self.inner.without_gil(py, ask) }?.map_err(raise)
+    }
+
+    #[inline(never)]
+    fn offer_with_care(&self, key: &Bound<PyAny>, at: Option<&Bound<PyAny>>) -> PyResult<bool> {
+        let times = at.map(|at| event_times(&PyList::new(key.py(), [at])?)).transpose()?;
+        Ok(self.ask(key.py(), &[self.key(key)?], &times.map_or(Question::Offer, Question::OfferAt))?[0])
+    }
+
+    fn with_real<R: Send>(
+        &self,
+        py: Python,
+        work: impl FnOnce(&mut dyn AnyGate) -> Result<R, Error> + Send,
+    ) -> PyResult<R> {
+        self.inner.without_gil(py, |inner| work(inner.real()?))?.map_err(raise)
+    }
+}
+
+#[pymethods]
+impl Gate {
+    #[new]
+    fn new(py: Python, options: Options) -> PyResult<Self> {
+        let (wanted, path) = (options.gate()?, options.get::<PathBuf>("store")?);
+        let (store, mut gate) =
+            match (path, options.get::<PathBuf>("load")?, options.get::<Bound<PyBytes>>("bytes")?) {
+                (Some(path), ..) => {
+                    py.detach(|| Store::open(path, &wanted)).map(|(store, gate)| (Some(store), Some(gate)))
+                }
+                (_, Some(path), _) => py.detach(|| gate::load(path)).map(|gate| (None, Some(gate))),
+                (.., Some(bytes)) => gate::gate_from_bytes(bytes.as_bytes()).map(|gate| (None, Some(gate))),
+                _ if let Some(other) = options.get::<Bound<Self>>("adopt")? => {
+                    Ok((None, other.get().inner.briefly(py, |other| other.gate.take())?))
+                }
+                _ => wanted.kind.map(|_| wanted.build()).transpose().map(|gate| (None, gate)),
+            }
+            .map_err(raise)?;
+        let clock = options.get::<Py<PyAny>>("clock")?.map(|clock| (clock, Arc::new(AtomicI64::new(0))));
+        if let (Some(gate), Some((_, reading))) = (&mut gate, &clock) {
+            let reading = reading.clone();
+            gate.set_clock(Clock::new(move || reading.load(Relaxed)));
+        }
+        let matching = gate.as_ref().map_or(Matching::Exact, |gate| gate.settings().matching);
+        let inner = Arc::new(Lendable::new(Inner { gate, null: NullGate::default(), store, closed: false }));
+        Ok(Self { inner, matching, hasher: Hasher::new(matching).into(), clock, server: None.into() })
+    }
+
+    /// Say whether `key` is new, and remember it.
+    ///
+    /// A key is a string, bytes, a number, a date, a tuple of several fields or a dict that is a
+    /// whole row. `None` and blank keys are always new. On event time, `at` is the key's time.
+    #[pyo3(signature = (key, /, at=None))]
+    #[inline(always)]
+    fn offer(&self, key: &Bound<PyAny>, at: Option<&Bound<PyAny>>) -> PyResult<bool> {
+        match plain_key(key).filter(|_| self.matching == Matching::Exact && self.clock.is_none() && at.is_none()) {
+            Some(plain) => self.inner.briefly(key.py(), |inner| inner.gate()?.offer_key(plain))?.map_err(raise),
+            None => self.offer_with_care(key, at),
+        }
+    }
+
+    fn _peek(&self, key: &Bound<PyAny>, options: Option<Options>) -> PyResult<bool> {
+        let span = options.map(|options| options.duration("within")).transpose()?.flatten();
+        Ok(self.ask(key.py(), &[self.key(key)?], &Question::Peek(span))?[0])
+    }
+
+    fn _keys(&self, items: Items, options: Options) -> PyResult<Keys> {
+        items.keys(self.matching, &options).map(Keys)
+    }
+
+    fn _offer_keys(&self, py: Python, keys: &Keys, times: Option<Bound<PyList>>) -> PyResult<Mask> {
+        let times = times.map(|times| event_times(&times)).transpose()?;
+        self.ask(py, &keys.0, &times.map_or(Question::Offer, Question::OfferAt)).map(Mask)
+    }
+
+    fn _peek_keys(&self, py: Python, keys: &Keys, options: Options) -> PyResult<Mask> {
+        self.ask(py, &keys.0, &Question::Peek(options.duration("within")?)).map(Mask)
+    }
+
+    /// Decides a table's rows while later ones are hashed. It cannot be interrupted, since the gate
+    /// would then know keys whose verdicts were never returned.
+    fn _offer_table(&self, py: Python, data: &Data, fields: Vec<String>) -> PyResult<Mask> {
+        self.read_clock(py)?;
+        let offer = |inner: &mut Inner| {
+            // A gate that can refuse must see the whole batch at once.
+            let at_once = inner.gate.as_ref().is_some_and(|gate| gate.settings().on_full == OnFull::Error);
+            let (mut waiting, mut verdicts) = (Vec::new(), Vec::new());
+            jobs::for_each_key(&data.0, &fields, self.matching, &Session::default(), |mut keys| {
+                if at_once {
+                    waiting.append(&mut keys)
+                } else {
+                    verdicts.append(&mut inner.ask(&keys, &Question::Offer)?)
+                }
+                Ok(())
+            })?;
+            verdicts.append(&mut inner.ask(&waiting, &Question::Offer)?);
+            Ok(Mask(verdicts))
+        };
+        self.inner.without_gil(py, offer)?.map_err(raise)
+    }
+
+    /// The stats as JSON and for Prometheus.
+    fn _describe(&self, py: Python) -> PyResult<(String, String)> {
+        let stats = self.inner.briefly(py, |inner| inner.stats())?;
+        Ok((to_json(&stats)?, stats.prometheus()))
+    }
+
+    #[getter]
+    fn _clock(&self) -> Option<&Py<PyAny>> {
+        self.clock.as_ref().map(|(clock, _)| clock)
+    }
+
+    fn _to_bytes(&self, py: Python) -> PyResult<Vec<u8>> {
+        if self.inner.briefly(py, |inner| inner.store.is_some())? {
+            return Err(named(
+                "StateError",
+                "a gate with a store has one writer, so it cannot be pickled; use bloomgate.load for a copy".into(),
+            ));
+        }
+        self.with_real(py, |gate| Ok(gate::gate_to_bytes(gate)))
+    }
+
+    fn _save(&self, py: Python, path: PathBuf) -> PyResult<()> {
+        self.with_real(py, |gate| gate::save(gate, path))
+    }
+
+    fn _merge(&self, py: Python, other: &Self) -> PyResult<()> {
+        // Through a copy, so that two gates are never held at once.
+        let bytes = other.with_real(py, |gate| Ok(gate::gate_to_bytes(gate)))?;
+        self.with_real(py, |gate| gate.merge(&*gate::gate_from_bytes(&bytes)?))
+    }
+
+    fn _clear(&self, py: Python) -> PyResult<()> {
+        self.inner.briefly(py, |inner| inner.gate.as_mut().map_or(Ok(()), |gate| gate.clear()))?.map_err(raise)
+    }
+
+    fn _commit(&self, py: Python) -> PyResult<()> {
+        let commit = |inner: &mut Inner| {
+            inner.store.as_mut().zip(inner.gate.as_mut()).map_or(Ok(()), |(store, gate)| store.commit(&mut **gate))
+        };
+        self.inner.without_gil(py, commit)?.map_err(raise)
+    }
+
+    /// Lets go of the store without committing, and says whether that left keys out.
+    fn _release(&self, py: Python) -> PyResult<bool> {
+        drop(self.server.try_lock().map(|mut server| server.take()));
+        self.inner.briefly(py, |inner| {
+            let store = inner.store.take();
+            inner.closed |= store.is_some();
+            store.zip(inner.gate.as_ref()).is_some_and(|(store, gate)| store.is_behind(&**gate))
+        })
+    }
+
+    fn _serve_metrics(&self, address: &str) -> PyResult<Option<String>> {
+        let inner = self.inner.clone();
+        let stats = move || {
+            Python::try_attach(|py| inner.briefly(py, |inner| inner.stats()).ok()).flatten().unwrap_or_default()
+        };
+        let server = MetricsServer::start(address, stats).map_err(raise)?;
+        let address = server.address().map(|address| address.to_string());
+        drop(self.server.try_lock().map(|mut slot| slot.replace(server)));
+        Ok(address)
+    }
+}

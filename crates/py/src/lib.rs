@@ -1,0 +1,48 @@
+//! `bloomgate._native`: Python's objects in and out. The typed front is in `python/bloomgate`.
+
+mod arrow;
+mod errors;
+mod filter;
+mod gate;
+mod jobs;
+mod keys;
+mod lendable;
+mod options;
+mod values;
+
+use pyo3::prelude::*;
+
+// A gate is guarded by the GIL.
+#[pymodule(gil_used = true)]
+mod _native {
+    use pyo3::prelude::*;
+
+    #[pymodule_export]
+    use crate::arrow::Mask;
+    #[pymodule_export]
+    use crate::filter::Filter;
+    #[pymodule_export]
+    use crate::gate::Gate;
+    #[pymodule_export]
+    use crate::jobs::{Data, DroppedRows, fingerprint, inspect, leakage, prep};
+    #[pymodule_export]
+    use crate::keys::Keys;
+    #[pymodule_export]
+    const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+    /// Runs the command and returns its exit status.
+    #[pyfunction]
+    fn main(py: Python, args: Vec<std::ffi::OsString>) -> u8 {
+        py.detach(|| bloomgate_cli::run(args))
+    }
+
+    /// Whether `found` of `total` rows go over a limit such as `0` or `1%`.
+    #[pyfunction]
+    fn exceeds(limit: &str, found: u64, total: u64) -> PyResult<bool> {
+        Ok(limit.parse::<bloomgate::jobs::Limit>().map_err(crate::errors::raise)?.is_exceeded(found, total))
+    }
+}
+
+fn to_json(value: &impl serde::Serialize) -> PyResult<String> {
+    serde_json::to_string(value).map_err(|error| pyo3::exceptions::PyRuntimeError::new_err(error.to_string()))
+}

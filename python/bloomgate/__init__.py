@@ -1,0 +1,57 @@
+"""Duplicate detection for ML pipelines: gates for streams, and checks for datasets.
+
+>>> import bloomgate as bg
+>>> gate = bg.BloomGate(capacity=10_000_000, error_rate=0.01)
+>>> gate.offer("Markets rally"), gate.offer("Markets rally")
+(True, False)
+>>> bg.prep(["Red fox", "red fox", "Tall oak"], normalize=True).data
+['Red fox', 'Tall oak']
+"""
+
+from . import _native
+from .errors import (
+    BloomgateError,
+    DataError,
+    FileError,
+    GateFullError,
+    MissingFieldError,
+    MissingFileError,
+    OptionError,
+    RowTypeError,
+    StateError,
+)
+from .filter import BloomFilter
+from .gates import BloomGate, ConfirmedGate, ExactSetGate, Gate, NullGate, load, shard
+from .jobs import fingerprint, inspect, leakage, prep
+from .results import FingerprintResult, InspectResult, LeakageResult, PrepResult, Stats
+
+__version__ = _native.VERSION
+
+__all__ = [
+    "BloomFilter",
+    "BloomGate",
+    "BloomgateError",
+    "ConfirmedGate",
+    "DataError",
+    "ExactSetGate",
+    "FileError",
+    "FingerprintResult",
+    "Gate",
+    "GateFullError",
+    "InspectResult",
+    "LeakageResult",
+    "MissingFieldError",
+    "MissingFileError",
+    "NullGate",
+    "OptionError",
+    "PrepResult",
+    "RowTypeError",
+    "StateError",
+    "Stats",
+    "fingerprint",
+    "inspect",
+    "leakage",
+    "load",
+    "prep",
+    "shard",
+]

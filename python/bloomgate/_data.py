@@ -1,0 +1,256 @@
+"""Each kind of container: how its rows reach Rust, and how a mask and the kept rows come back.
+
+No library is imported here unless the caller has already handed over one of its objects.
+"""
+
+from __future__ import annotations
+
+import itertools
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from . import _native
+from .errors import RowTypeError
+
+COLUMN = "text"
+"""The name of the one field of a list of strings, an array or a series."""
+
+
+class Rows:
+    """A list, a tuple or any other iterable of rows."""
+
+    def __init__(self, data: Any) -> None:
+        self.data = data if isinstance(data, list | tuple) else list(data)
+
+    def table(self, wanted: Sequence[str]) -> Any:
+        """The rows as an Arrow table with at least the `wanted` fields, or None if they are Python objects."""
+        return None
+
+    def is_column(self) -> bool:
+        return False
+
+    def to_list(self) -> list[Any]:
+        return self.data if isinstance(self.data, list) else list(self.data)
+
+    def native(self, name: str, wanted: Sequence[str] = ()) -> _native.Data:
+        table = self.table(wanted)
+        if table is not None:
+            return _native.Data.of_table(name, table)
+        rows = self.to_list()
+        columns = dict.fromkeys(str(key) for row in rows[:100] if isinstance(row, Mapping) for key in row)
+        return _native.Data.of_rows(name, rows, list(columns))
+
+    def items(self) -> list[Any] | tuple[_native.Data, list[str]]:
+        """What a gate hashes: Python objects, or a table and its fields."""
+        table = self.table(())
+        if table is None:
+            return self.to_list()
+        return _native.Data.of_table("keys", table), [COLUMN] if self.is_column() else []
+
+    def mask(self, mask: _native.Mask) -> Any:
+        return mask.to_list()
+
+    def keep(self, mask: _native.Mask) -> Any:
+        kept = list(itertools.compress(self.data, mask.to_bytes()))
+        return tuple(kept) if isinstance(self.data, tuple) else kept
+
+
+class Foreign(Rows):
+    def __init__(self, data: Any) -> None:
+        self.data: Any = data
+
+
+def _pyarrow() -> Any:
+    try:
+        import pyarrow
+    except ImportError:
+        return None
+    return pyarrow
+
+
+def _numpy_mask(mask: _native.Mask) -> Any:
+    import numpy
+
+    return numpy.frombuffer(mask.to_bytes(), dtype=bool)
+
+
+class NumPy(Foreign):
+    def is_column(self) -> bool:
+        return True
+
+    def table(self, wanted: Sequence[str]) -> Any:
+        pa = _pyarrow()
+        is_plain = self.data.ndim == 1 and self.data.dtype.kind in "biuf" and self.data.dtype.isnative
+        return pa.table({COLUMN: self.data}) if pa and is_plain else None
+
+    def to_list(self) -> list[Any]:
+        exact = self.data.dtype.kind in "biuOSUT" or self.data.dtype == float
+        return list(self.data.tolist() if exact else self.data)
+
+    def mask(self, mask: _native.Mask) -> Any:
+        return _numpy_mask(mask)
+
+    def keep(self, mask: _native.Mask) -> Any:
+        return self.data[_numpy_mask(mask)]
+
+
+class Pandas(Foreign):
+    """The index is never compared."""
+
+    def is_column(self) -> bool:
+        return bool(self.data.ndim == 1)
+
+    def columns(self, wanted: Sequence[str]) -> list[tuple[str, Any]]:
+        if self.is_column():
+            return [(COLUMN, self.data)]
+        columns = [(str(name), column) for name, column in self.data.items()]
+        if wanted and set(wanted) <= {name for name, _ in columns}:
+            return [(name, column) for name, column in columns if name in wanted]
+        return columns
+
+    def table(self, wanted: Sequence[str]) -> Any:
+        pa, columns = _pyarrow(), self.columns(wanted)
+        if pa is None:
+            return None
+        try:
+            # Left to guess a type for Python objects, Arrow may round a number or cut a time off a date.
+            kinds = [pa.large_string() if column.dtype == object else None for _, column in columns]
+            arrays = [
+                pa.array(column, kind, from_pandas=True) for (_, column), kind in zip(columns, kinds, strict=True)
+            ]
+        except (pa.ArrowException, TypeError, ValueError):
+            return None
+        return pa.Table.from_arrays(arrays, [name for name, _ in columns])
+
+    def cells(self, column: Any) -> list[Any]:
+        values = column.to_numpy() if column.dtype == "float32" else column.tolist()
+        return [None if missing else value for value, missing in zip(values, column.isna().tolist(), strict=True)]
+
+    def records(self, wanted: Sequence[str]) -> list[Any]:
+        if self.is_column():
+            return self.cells(self.data)
+        columns = self.columns(wanted)
+        names = [name for name, _ in columns]
+        if len(set(names)) < len(names):
+            raise RowTypeError("this frame has several columns with one name; rename them")
+        return [
+            dict(zip(names, row, strict=True)) for row in zip(*(self.cells(cells) for _, cells in columns), strict=True)
+        ]
+
+    def to_list(self) -> list[Any]:
+        return self.records(())
+
+    def native(self, name: str, wanted: Sequence[str] = ()) -> _native.Data:
+        table = self.table(wanted)
+        return Rows(self.records(wanted)).native(name) if table is None else _native.Data.of_table(name, table)
+
+    def mask(self, mask: _native.Mask) -> Any:
+        import pandas
+
+        return pandas.Series(_numpy_mask(mask), index=self.data.index, copy=False)
+
+    def keep(self, mask: _native.Mask) -> Any:
+        return self.data.iloc[_numpy_mask(mask)]
+
+
+class Polars(Foreign):
+    def __init__(self, data: Any) -> None:
+        self.lazy = type(data).__name__ == "LazyFrame"
+        self.data = data.collect() if self.lazy else data
+
+    def is_column(self) -> bool:
+        return not hasattr(self.data, "columns")
+
+    def table(self, wanted: Sequence[str]) -> Any:
+        frame = self.data.to_frame(COLUMN) if self.is_column() else self.data
+        frame = frame.select(dict.fromkeys(wanted).keys()) if wanted and set(wanted) <= set(frame.columns) else frame
+        # Polars exports these as addresses in memory, or in a form that Arrow does not define.
+        if any(str(kind) in ("Object", "Int128", "UInt128") for kind in frame.dtypes):
+            return None
+        return frame
+
+    def to_list(self) -> list[Any]:
+        return list(self.data.to_list() if self.is_column() else self.data.to_dicts())
+
+    def mask(self, mask: _native.Mask) -> Any:
+        import polars
+
+        return polars.Series(mask)
+
+    def keep(self, mask: _native.Mask) -> Any:
+        kept = self.data.filter(self.mask(mask))
+        return kept.lazy() if self.lazy else kept
+
+
+class Arrow(Foreign):
+    """pyarrow's own types, and whatever else offers an Arrow stream, which comes back as a pyarrow table."""
+
+    def __init__(self, data: Any) -> None:
+        pa = _pyarrow()
+        self.data = pa.table(data) if pa and not (library(data) == "pyarrow" and hasattr(data, "filter")) else data
+
+    def is_column(self) -> bool:
+        return hasattr(self.data, "type")
+
+    def table(self, wanted: Sequence[str]) -> Any:
+        return _pyarrow().table({COLUMN: self.data}) if self.is_column() else self.data
+
+    def to_list(self) -> list[Any]:
+        return list(self.data.to_pylist())
+
+    def mask(self, mask: _native.Mask) -> Any:
+        pa = _pyarrow()
+        return pa.array(mask) if pa else mask.to_list()
+
+    def keep(self, mask: _native.Mask) -> Any:
+        return self.data.filter(self.mask(mask))
+
+
+class HuggingFace(Foreign):
+    def table(self, wanted: Sequence[str]) -> Any:
+        narrow = wanted and set(wanted) <= set(self.data.column_names)
+        # Not `.data`, which still holds the rows that `select` or `shuffle` left out or moved.
+        return self.data.with_format("arrow", columns=list(dict.fromkeys(wanted)) if narrow else None)[:]
+
+    def to_list(self) -> list[Any]:
+        return list(self.table(()).to_pylist())
+
+    def mask(self, mask: _native.Mask) -> Any:
+        return _numpy_mask(mask)
+
+    def keep(self, mask: _native.Mask) -> Any:
+        return self.data.select(_numpy_mask(mask).nonzero()[0])
+
+
+def library(data: object) -> str:
+    """Which of the libraries that we know the object's class, or a base of it, comes from."""
+    modules = (kind.__module__.partition(".")[0] for kind in type(data).__mro__)
+    return next((module for module in modules if module in ("numpy", "pandas", "polars", "pyarrow", "datasets")), "")
+
+
+def wrap(data: Any) -> Rows:
+    if isinstance(data, list):
+        return Rows(data)
+    if isinstance(data, str | bytes | Mapping) or not (
+        isinstance(data, Iterable) or hasattr(data, "__arrow_c_stream__") or library(data)
+    ):
+        raise RowTypeError(f"expected rows, such as a list, an array or a data frame, not {type(data).__name__}")
+    origin = library(data)
+    if origin == "numpy":
+        return NumPy(data)
+    if origin == "pandas":
+        return Pandas(data if hasattr(data, "iloc") else __import__("pandas").Series(data))
+    if origin == "polars":
+        return Polars(data)
+    if origin == "datasets" and hasattr(data, "select"):
+        return HuggingFace(data)
+    return Arrow(data) if origin == "pyarrow" or hasattr(data, "__arrow_c_stream__") else Rows(data)
+
+
+def paths(data: Any) -> list[Any] | None:
+    """The files that `data` names: a path, or a list of `Path`s. A list of strings is rows."""
+    if isinstance(data, str | os.PathLike):
+        return [data]
+    is_paths = isinstance(data, list | tuple) and data and all(isinstance(item, os.PathLike) for item in data)
+    return list(data) if is_paths else None

@@ -1,0 +1,183 @@
+"""Checks on datasets.
+
+Data is a path, a glob, a folder or a list of `Path`s; a list of strings or dicts; a NumPy array; a pandas or Polars
+frame or series; pyarrow data; or a Hugging Face `Dataset`. Every job also takes:
+
+- `threads`, `memory` (such as `"2GB"`) and `progress`;
+- for files, the command's overrides: `files`, `format`, `delimiter`, `quoting`, `encoding`, `sheet`, `no_header` and
+  `skip_bad_rows`.
+
+Jobs release the GIL, and stop on Ctrl-C.
+"""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Literal
+
+from . import _data, _native
+from .errors import OptionError
+from .results import DroppedRows, FingerprintResult, InspectResult, LeakageResult, PrepResult
+
+if TYPE_CHECKING:
+    from typing_extensions import TypedDict, Unpack
+
+    PathLike = str | os.PathLike[str]
+    Fields = str | int | Sequence[str | int] | None
+    Normalize = bool | Literal["url"]
+
+    class Options(TypedDict, total=False):
+        threads: int | None
+        memory: int | str | None
+        progress: bool
+        files: bool
+        format: str | None
+        delimiter: str | None
+        quoting: Literal["double", "none"] | None
+        encoding: str | None
+        sheet: str | None
+        no_header: bool
+        skip_bad_rows: bool
+
+
+_OPTIONS = {"threads", "memory", "progress"}
+_OPTIONS |= {"files", "format", "delimiter", "quoting", "encoding", "sheet", "no_header", "skip_bad_rows"}
+
+
+def _options(common: Mapping[str, Any], fields: Fields, **own: Any) -> dict[str, Any]:
+    for name in common.keys() - _OPTIONS:
+        raise TypeError(f"there is no option {name!r}")
+    names = [] if fields is None else [fields] if isinstance(fields, str | int) else fields
+    return {**common, **own, "fields": [str(name) for name in names]}
+
+
+def _open(name: str, data: Any, options: dict[str, Any], *also: str | None) -> tuple[_native.Data, _data.Rows | None]:
+    """`also` are the fields that are needed beside those that are compared."""
+    if paths := _data.paths(data):
+        return _native.Data.of_paths(paths, options), None
+    rows = _data.wrap(data)
+    return rows.native(name, options["fields"] and [*options["fields"], *filter(None, also)]), rows
+
+
+def prep(
+    data: Any,
+    fields: Fields = None,
+    *,
+    normalize: Normalize = False,
+    keep: str = "first",
+    against: Any = None,
+    label: str | None = None,
+    write: PathLike | None = None,
+    dry_run: bool = False,
+    mark: bool = False,
+    dropped: PathLike | None = None,
+    **common: Unpack[Options],
+) -> PrepResult:
+    """Drop the duplicate rows, and with `against`, the rows that are in that data.
+
+    `fields` are names, dotted paths or positions from 1; the default is the whole row. `keep` is `"first"`, `"last"`,
+    `"max:FIELD"` or `"min:FIELD"`. `label` counts the texts that have more than one value in that field.
+
+    Files are written to `write`, or as `NAME.clean.EXT` beside them, unless `dry_run` is set. Data in memory is
+    written only if you pass `write`. `mark` writes every row with a column `is_duplicate`, and `dropped` names a file
+    for the evidence.
+    """
+    write = None if dry_run else write
+    options = _options(common, fields, normalize=normalize, keep=keep, label=label, mark=mark, dropped=dropped)
+    needed = {**options, "fields": []} if write else options
+    native, rows = _open("data", data, needed, label, str(keep).partition(":")[2])
+    if mark and rows and not write:
+        raise OptionError("mark is for written files; in memory, use result.mask")
+    reference = None if against is None else _open("against", against, options)[0]
+    report, evidence = _native.prep(
+        native, options | {"against": reference, "write": write, "beside": not (rows or dry_run)}
+    )
+
+    result = PrepResult.from_json(*report)
+    result.dropped = DroppedRows(evidence)
+    if rows:
+        result._make_mask = lambda: rows.mask(evidence.mask())
+        result._make_data = lambda: rows.keep(evidence.mask())
+    else:
+        result._make_mask = lambda: evidence.mask().to_list()
+        result._make_data = lambda: _clean_paths(data, write, result.written)
+    return result
+
+
+def _clean_paths(data: Any, write: PathLike | None, written: list[str]) -> Any:
+    from pathlib import Path
+
+    if not written:
+        return None
+    kind = str if isinstance(data, str) else Path
+    if write is not None or (len(written) == 1 and not isinstance(data, list | tuple)):
+        return kind(write or written[0])
+    return [Path(name) for name in written]
+
+
+def inspect(
+    data: Any,
+    fields: Fields = None,
+    *,
+    normalize: Normalize = False,
+    top: int = 10,
+    error_rates: Sequence[float] = (),
+    headrooms: Sequence[float] = (),
+    **common: Unpack[Options],
+) -> InspectResult:
+    """Count the duplicates, show the `top` repeated values, and size Bloom filters for the distinct ones."""
+    options = _options(common, fields, normalize=normalize, top=top, error_rates=error_rates, headrooms=headrooms)
+    return InspectResult.from_json(*_native.inspect(_open("data", data, options)[0], options))
+
+
+def leakage(
+    splits: Mapping[str, Any] | None = None,
+    /,
+    *,
+    fields: Fields = None,
+    normalize: Normalize = True,
+    label: str | None = None,
+    group: str | None = None,
+    matches: PathLike | None = None,
+    **named: Any,
+) -> LeakageResult:
+    """Check each split against each one before it: `leakage(train=a, test=b)`, or a mapping such as a `DatasetDict`.
+
+    Exact and normalised matches are both counted. With no `fields`, the columns that all splits share are compared,
+    less those that look like ids. `group` names a user or patient that must not be on both sides, and `matches` a file
+    for the evidence. In a test: `leakage(train=a, test=b).assert_clean()`.
+    """
+    common = {name: named.pop(name) for name in _OPTIONS & named.keys()}
+    if not isinstance(splits, Mapping | None):
+        raise TypeError("name the splits, as in leakage(train=a, test=b)")
+    for name, value in named.items():
+        # A misspelt option would otherwise be taken for a split.
+        if value is None or isinstance(value, bool | int | float) or name == "field":
+            raise TypeError(f"there is no option {name!r}")
+    options = _options(common, fields, normalize=normalize, label=label, group=group, matches=matches)
+    opened = [
+        (str(name), _open(str(name), data, options, label, group)[0])
+        for name, data in {**(splits or {}), **named}.items()
+    ]
+    return LeakageResult.from_json(*_native.leakage(opened, options))
+
+
+def fingerprint(
+    *datasets: Any,
+    rows: bool = False,
+    fields: Fields = None,
+    save: PathLike | None = None,
+    **common: Unpack[Options],
+) -> FingerprintResult:
+    """Digest each dataset, and say how they relate. A path may also be a saved fingerprint, or a folder of them.
+
+    `rows` adds a digest that survives shuffling and a change of format. `save` writes a small file, with none of the
+    text, that stands in for the one dataset later.
+    """
+    options = _options(common, fields, rows=rows, save=save)
+    candidates = [
+        data if isinstance(data, str | os.PathLike) else (f"data {number}", _open(f"data {number}", data, options)[0])
+        for number, data in enumerate(datasets, 1)
+    ]
+    return FingerprintResult.from_json(*_native.fingerprint(candidates, options))

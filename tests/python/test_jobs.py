@@ -1,0 +1,137 @@
+import os
+import random
+import signal
+import subprocess
+import sys
+import threading
+from pathlib import Path
+
+import bloomgate as bg
+import datasets
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+
+CONTAINERS = {
+    "dicts": (lambda frame: frame.to_dict("records"), lambda rows: [row["id"] for row in rows]),
+    "pandas": (lambda frame: frame, lambda frame: frame["id"].tolist()),
+    "pandas objects": (lambda frame: frame.astype(object), lambda frame: frame["id"].tolist()),
+    "polars": (pl.from_pandas, lambda frame: frame["id"].to_list()),
+    "lazy": (lambda frame: pl.from_pandas(frame).lazy(), lambda frame: frame.collect()["id"].to_list()),
+    "arrow": (pa.Table.from_pandas, lambda table: table["id"].to_pylist()),
+    "batch": (pa.RecordBatch.from_pandas, lambda table: table["id"].to_pylist()),
+    "dataset": (datasets.Dataset.from_pandas, lambda dataset: list(dataset["id"])),
+}
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_every_interface_keeps_what_pandas_keeps(cli, seed):
+    chance = random.Random(seed)
+    size = chance.randrange(1, 80)
+    frame = pd.DataFrame({"id": range(size)})
+    frame["text"] = chance.choices(["a", "A", "a ", "é", 'say "hi", then', "two\nlines", "7"], k=size)
+    frame["n"] = chance.choices([0, 7, 2**60, 2**60 + 1], k=size)
+    frame["x"] = chance.choices([0.5, 1e-9, 7.0], k=size)
+    fields, keep = chance.sample(["text", "n", "x"], chance.randint(1, 3)), chance.choice(["first", "last"])
+    expected = frame.drop_duplicates(fields, keep=keep)["id"].tolist()
+
+    for name, (make, ids) in CONTAINERS.items():
+        result = bg.prep(data := make(frame), fields=fields, keep=keep)
+        assert (type(result.data), ids(result.data)) == (type(data), expected), name
+        assert np.flatnonzero(np.asarray(result.mask)).tolist() == expected, name
+    frame.to_csv("a.csv", index=False)
+    frame.to_parquet("a.parquet")
+    assert pd.read_parquet(bg.prep(Path("a.parquet"), fields, keep=keep).data)["id"].tolist() == expected
+    result = bg.prep("a.csv", fields, keep=keep)
+    assert pd.read_csv(result.data)["id"].tolist() == expected
+    assert cli("prep", "a.csv", "-f", ",".join(fields), "--keep", keep) == result.to_dict()
+
+
+def test_the_index_of_pandas_is_kept_and_not_compared():
+    frame = pd.DataFrame({"t": ["a", "b", "a", None, None], "o": [1, "x", 1.0, None, None]}, index=list("vwxyy"))
+    result = bg.prep(frame)
+    pd.testing.assert_frame_equal(result.data, frame.iloc[[0, 1, 3, 4]])
+    assert (list(result.mask.index), result.no_key) == (list("vwxyy"), 2)
+    assert [(row.row, row.match_row, row.reason) for row in result.dropped] == [(2, 0, "exact")]
+
+
+@pytest.mark.parametrize("make", [list, tuple, np.array, pd.Series, pl.Series, pa.array])
+def test_a_column_comes_back_as_its_own_type(make):
+    result = bg.prep(data := make(["a", "B", "a", "c"]), against=["b"])
+    assert (type(result.data), np.asarray(result.data).tolist()) == (type(data), ["a", "c"])
+    assert [row.match_file for row in result.dropped] == ["against", "data"]
+
+
+def test_rows_of_a_matrix_and_of_a_shuffled_dataset():
+    assert bg.prep(np.array([[1, 2], [2, 1], [1, 2]])).data.tolist() == [[1, 2], [2, 1]]
+    dataset = datasets.Dataset.from_dict({"t": ["a", "b", "a", "c"], "id": [0, 1, 2, 3]}).select([2, 1, 0])
+    assert list(bg.prep(dataset, "t").data["id"]) == [2, 1]
+    stream = dataset.to_iterable_dataset()
+    assert [row["id"] for row in bg.ExactSetGate().filter_new(stream, key="t")] == [2, 1]
+
+
+def test_no_leakage_is_one_line(samples):
+    train, test = pd.read_csv(samples / "train.csv"), pl.read_csv(samples / "test.csv")
+    result = bg.leakage(train=train, test=test)
+    assert (result.pairs[0].exact.rows, result.pairs[0].normalized.rows) == (1, 2)
+    with pytest.raises(AssertionError, match=r"(?s)2 of 8 rows of test leak from train.*charged twice"):
+        result.assert_clean()
+    result.assert_clean(allow="25%")
+    bg.leakage({"train": bg.prep(train, "text", against=test).data, "test": samples / "test.csv"}).assert_clean()
+
+
+def test_inspect_and_fingerprint_take_frames(samples):
+    frame = pd.read_csv(samples / "train.csv")
+    assert bg.inspect(frame, fields="text").top[0].value == "Where is my parcel?"
+    bg.fingerprint(frame, save="print")
+    result = bg.fingerprint("print", samples / "train.csv", frame[::-1].to_dict("records"))
+    assert [pair.verdict for pair in result.pairs] == ["same_rows"] * 3
+
+
+def test_text_stays_text_in_a_notebook():
+    page = bg.inspect(["<script>alert(1)</script>"] * 2)._repr_html_()
+    assert "<table>" in page and "&lt;script&gt;" in page and "<script>" not in page
+
+
+def test_errors_are_typed(write):
+    with pytest.raises(bg.MissingFieldError, match='"a", "b"'):
+        bg.prep([{"a": 1, "b": 2}], fields="c")
+    with pytest.raises(bg.DataError, match="line 2"):
+        bg.inspect(write("a.jsonl", "{}\n{\n"))
+    with pytest.raises(TypeError, match="normalise"):
+        bg.leakage(train=["a"], test=["b"], normalise=True)
+    with pytest.raises(bg.RowTypeError, match="not dict"):
+        bg.prep({"a": [1]})
+
+
+def test_a_job_releases_the_gil_and_stops_on_ctrl_c():
+    os.mkfifo("endless.txt")
+
+    def interrupt():
+        with open("endless.txt", "w") as pipe:
+            pipe.write("a line\n" * 300_000)
+            os.kill(os.getpid(), signal.SIGINT)
+            stopped.wait(60)
+
+    stopped, thread = threading.Event(), threading.Thread(target=interrupt)
+    thread.start()
+    with pytest.raises(KeyboardInterrupt):
+        bg.prep("endless.txt", write="out.txt")
+    assert thread.is_alive() and not Path("out.txt").exists()
+    stopped.set()
+
+
+def test_it_needs_no_other_package_and_runs_as_a_module(samples):
+    script = "import sys, bloomgate; bloomgate.prep(['a']); print({'numpy', 'pyarrow', 'pandas'} & sys.modules.keys())"
+    assert subprocess.check_output([sys.executable, "-c", script]) == b"set()\n"
+    assert b"24 rows" in subprocess.check_output([sys.executable, "-m", "bloomgate", "inspect", samples / "train.csv"])
+
+
+def test_pandas_works_without_pyarrow():
+    script = """
+import sys; sys.modules["pyarrow"] = None
+import bloomgate as bg, pandas as pd
+print(list(bg.prep(pd.DataFrame({"t": ["a", "a", None, None]})).data.index))"""
+    assert subprocess.check_output([sys.executable, "-c", script]) == b"[0, 2, 3]\n"
