@@ -34,7 +34,7 @@ pub mod units;
 mod write;
 
 #[doc(hidden)]
-pub use bloomgate_core::ask_for_huge_pages;
+pub use bloomgate_core::reserve_large;
 pub use bloomgate_core::bloom::{BloomFilter, GrowingFilter, Shape};
 pub use bloomgate_core::key::{self, Key, Matching};
 pub use error::{Error, Result};

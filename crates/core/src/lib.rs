@@ -14,6 +14,6 @@ pub mod window;
 pub use error::Error;
 pub use exact::KeyIndex;
 pub use key::Key;
-pub use memory::ask_for_huge_pages;
+pub use memory::reserve_large;
 pub use ring::{Ring, Slice};
 pub use set::{KeySet, count_flags};

@@ -66,7 +66,7 @@ impl<T: Pod> Clone for Lines<T> {
 
 /// Spares a large table most of its page faults and TLB misses. A refusal costs only speed.
 #[cfg(target_os = "linux")]
-pub fn ask_for_huge_pages<T>(table: &Vec<T>) {
+pub(crate) fn ask_for_huge_pages<T>(table: &Vec<T>) {
     const PAGE: usize = 4096;
     let bytes = table.capacity() * size_of::<T>();
     if bytes >= 4 << 20 {
@@ -79,9 +79,17 @@ pub fn ask_for_huge_pages<T>(table: &Vec<T>) {
     }
 }
 
-/// Other systems choose their page sizes themselves.
 #[cfg(not(target_os = "linux"))]
-pub fn ask_for_huge_pages<T>(_table: &Vec<T>) {}
+pub(crate) fn ask_for_huge_pages<T>(_table: &Vec<T>) {}
+
+/// Makes room for `more` items in a list that may grow to millions.
+#[inline]
+pub fn reserve_large<T>(list: &mut Vec<T>, more: usize) {
+    if list.capacity() - list.len() < more {
+        list.reserve(more);
+        ask_for_huge_pages(list);
+    }
+}
 
 /// Starts loading `table[index]` into the cache. Any index is harmless.
 #[inline(always)]

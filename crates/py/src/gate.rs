@@ -47,7 +47,8 @@ impl Inner {
 
     /// Asks about the keys that are not [`Key::NONE`]; the others are always new.
     fn ask(&mut self, keys: &[Key], question: &Question) -> Result<Vec<bool>, Error> {
-        if keys.contains(&Key::NONE) {
+        // Not `contains`, which would branch on every key.
+        if keys.iter().fold(false, |any, key| any | (*key == Key::NONE)) {
             let keyed = || (0..keys.len()).filter(|&at| keys[at] != Key::NONE);
             let question = match question {
                 Question::OfferAt(times) => &Question::OfferAt(keyed().map(|at| times[at]).collect()),
@@ -112,10 +113,11 @@ impl Gate {
         if keys.len() < 10_000 { self.inner.briefly(py, ask) } else { self.inner.without_gil(py, ask) }?.map_err(raise)
     }
 
-    #[inline(never)]
-    fn offer_with_care(&self, key: &Bound<PyAny>, at: Option<&Bound<PyAny>>) -> PyResult<bool> {
-        let times = at.map(|at| event_times(&PyList::new(key.py(), [at])?)).transpose()?;
-        Ok(self.ask(key.py(), &[self.key(key)?], &times.map_or(Question::Offer, Question::OfferAt))?[0])
+    /// The verdict on a plain string, if nothing about the gate calls for more care.
+    #[inline(always)]
+    pub fn offer_plainly(&self, key: &Bound<PyAny>) -> Option<bool> {
+        let plain = plain_key(key).filter(|_| self.matching == Matching::Exact && self.clock.is_none())?;
+        self.inner.if_free(key.py(), |inner| inner.gate().ok()?.offer_key(plain).ok())?
     }
 
     fn with_real<R: Send>(
@@ -155,17 +157,15 @@ impl Gate {
         Ok(Self { inner, matching, hasher: Hasher::new(matching).into(), clock, server: None.into() })
     }
 
-    /// Say whether `key` is new, and remember it.
-    ///
-    /// A key is a string, bytes, a number, a date, a tuple of several fields or a dict that is a
-    /// whole row. `None` and blank keys are always new. On event time, `at` is the key's time.
     #[pyo3(signature = (key, /, at=None))]
-    #[inline(always)]
     fn offer(&self, key: &Bound<PyAny>, at: Option<&Bound<PyAny>>) -> PyResult<bool> {
-        match plain_key(key).filter(|_| self.matching == Matching::Exact && self.clock.is_none() && at.is_none()) {
-            Some(plain) => self.inner.briefly(key.py(), |inner| inner.gate()?.offer_key(plain))?.map_err(raise),
-            None => self.offer_with_care(key, at),
+        let (py, hashed) = (key.py(), self.key(key)?);
+        if at.is_none() && hashed != Key::NONE {
+            self.read_clock(py)?;
+            return self.inner.briefly(py, |inner| inner.gate()?.offer_key(hashed))?.map_err(raise);
         }
+        let times = at.map(|at| event_times(&PyList::new(py, [at])?)).transpose()?;
+        Ok(self.ask(py, &[hashed], &times.map_or(Question::Offer, Question::OfferAt))?[0])
     }
 
     fn _peek(&self, key: &Bound<PyAny>, options: Option<Options>) -> PyResult<bool> {

@@ -21,12 +21,23 @@ impl<T: Send> Lendable<T> {
         Self { value: Cell::new(Some(Box::new(value))), borrower: Cell::new(0) }
     }
 
+    /// `None` if another thread has the value.
+    #[inline(always)]
+    pub fn if_free<R>(&self, _: Python, work: impl FnOnce(&mut T) -> R) -> Option<R> {
+        self.value.take().map(|value| self.lend(value, work))
+    }
+
     #[inline(always)]
     pub fn briefly<R>(&self, py: Python, work: impl FnOnce(&mut T) -> R) -> PyResult<R> {
-        let mut value = self.value.take().map_or_else(|| self.wait(py), Ok)?;
+        Ok(self.lend(self.value.take().map_or_else(|| self.wait(py), Ok)?, work))
+    }
+
+    #[inline(always)]
+    fn lend<R>(&self, mut value: Box<T>, work: impl FnOnce(&mut T) -> R) -> R {
         let result = work(&mut value);
+        // The cell is empty, so there is nothing to drop.
         std::mem::forget(self.value.replace(Some(value)));
-        Ok(result)
+        result
     }
 
     pub fn without_gil<R: Send>(&self, py: Python, work: impl FnOnce(&mut T) -> R + Send) -> PyResult<R> {

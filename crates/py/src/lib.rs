@@ -8,6 +8,7 @@ mod jobs;
 mod keys;
 mod lendable;
 mod options;
+mod shortcut;
 mod values;
 
 use pyo3::prelude::*;
@@ -29,6 +30,11 @@ mod _native {
     use crate::keys::Keys;
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+    #[pymodule_init]
+    fn init(module: &Bound<PyModule>) -> PyResult<()> {
+        crate::shortcut::install(module.py())
+    }
 
     /// Runs the command and returns its exit status.
     #[pyfunction]

@@ -131,8 +131,8 @@ impl Hasher {
 
     /// The keys of all `objects`, or the position of the first that has none.
     pub fn keys(&mut self, objects: &Bound<PyList>, blank_is_none: bool) -> PyResult<Vec<Key>> {
-        let (py, mut keys) = (objects.py(), Vec::with_capacity(objects.len()));
-        bloomgate::ask_for_huge_pages(&keys);
+        let (py, mut keys) = (objects.py(), Vec::new());
+        bloomgate::reserve_large(&mut keys, objects.len());
         for (position, object) in objects.iter().enumerate() {
             if position % (1 << 16) == 0 {
                 py.check_signals()?;

@@ -151,13 +151,12 @@ impl GateOptions {
     }
 
     fn keys(&self, settings: &Settings) -> Result<Option<u64>> {
-        let (slices, steps) = (settings.slices(), settings.window.map_or(1, Window::steps));
-        Ok(match self.capacity {
-            None => None,
-            Some(Capacity::Keys(keys)) => Some(keys),
-            Some(Capacity::Bytes(bytes)) => {
-                Some(GrowingFilter::capacity_within(bytes / slices, settings.slice_rate())? * steps)
-            }
+        let within = |bytes: u64| GrowingFilter::capacity_within(bytes / settings.slices(), settings.slice_rate());
+        Ok(match (self.capacity, settings.window) {
+            (None, _) => None,
+            (Some(Capacity::Keys(keys)), _) => Some(keys),
+            (Some(Capacity::Bytes(bytes)), None) => Some(within(bytes)?),
+            (Some(Capacity::Bytes(bytes)), Some(window)) => Some(within(bytes)?.saturating_mul(window.steps()) / 11 * 10),
         })
     }
 
@@ -214,7 +213,9 @@ impl Settings {
         self.error_rate / self.slices() as f64
     }
 
+    /// A window's slice has a tenth more than its share, so that a slightly busy moment does not grow it.
     pub(super) fn slice_capacity(&self) -> u64 {
-        self.capacity.unwrap_or(DEFAULT_CAPACITY).div_ceil(self.window.map_or(1, Window::steps))
+        let capacity = self.capacity.unwrap_or(DEFAULT_CAPACITY);
+        self.window.map_or(capacity, |window| capacity.saturating_add(capacity / 10).div_ceil(window.steps()))
     }
 }

@@ -102,12 +102,18 @@ impl BloomFilter {
         let ahead = (2 * AHEAD).div_ceil(all.len()).max(2);
         dispatch!(first.level, simd => for (at, (&key, new)) in keys.iter().zip(new).enumerate() {
             let (probe, later) = (Probe::new(key, 0, count), Probe::new(keys[(at + ahead).min(keys.len() - 1)], 0, count));
+            let mut passed = false;
             for lines in &all {
                 prefetch(lines, later.line as usize);
-                if probe.test(simd, &lines[probe.line as usize]) {
-                    *new &= !test(simd, lines, first.lines_per_key, key);
+                passed |= probe.test(simd, &lines[probe.line as usize]);
+            }
+            if first.lines_per_key > 1 && passed {
+                passed = false;
+                for lines in &all {
+                    passed = passed || test(simd, lines, first.lines_per_key, key);
                 }
             }
+            *new &= !passed;
         });
     }
 

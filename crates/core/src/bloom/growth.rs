@@ -97,7 +97,8 @@ impl GrowingFilter {
 /// in its bits just the same. While it fills, those are fewer than half its final rate.
 fn layer_shape(capacity: u64, error_rate: f64) -> Result<Shape, Error> {
     let uncounted = capacity as f64 * error_rate / (2.0 - error_rate);
-    Shape::for_share(capacity.saturating_add(uncounted as u64), error_rate)
+    // A gate may ask many layers and slices about each key, so fewer lines are worth some memory.
+    Shape::for_share(capacity.saturating_add(uncounted as u64), error_rate, 5)
 }
 
 impl KeySet for GrowingFilter {

@@ -22,7 +22,7 @@ impl Shape {
     /// The smallest shape that errs at most at `error_rate` when it holds `capacity` keys.
     pub fn new(capacity: u64, error_rate: f64) -> Result<Self, Error> {
         Self::check_rate(error_rate)?;
-        Self::for_share(capacity, error_rate)
+        Self::for_share(capacity, error_rate, 0)
     }
 
     /// Fails unless a filter can deliver `error_rate`.
@@ -32,7 +32,8 @@ impl Shape {
     }
 
     /// As [`new`](Self::new), for one layer's share of a rate that was already checked.
-    pub(super) fn for_share(capacity: u64, error_rate: f64) -> Result<Self, Error> {
+    /// It gives `percent` more memory for each line less that a key touches.
+    pub(super) fn for_share(capacity: u64, error_rate: f64, percent: u32) -> Result<Self, Error> {
         if capacity == 0 {
             return Err(Error::ZeroCapacity);
         }
@@ -40,7 +41,7 @@ impl Shape {
         let about = (-libm::log2(error_rate) / LANES as f64) as u32;
         let shape = (about.saturating_sub(1).max(1)..=(about + 1).min(MOST_LINES_PER_KEY))
             .map(|lines_per_key| Self::smallest(capacity, error_rate, lines_per_key))
-            .min_by_key(|shape| shape.lines)
+            .min_by_key(|shape| u128::from(shape.lines) * u128::from(100 + percent * shape.lines_per_key))
             .ok_or(Error::ErrorRate(error_rate))?;
         if shape.lines == MOST_LINES {
             return Err(Error::OutOfMemory { bytes: shape.bytes().into() });

@@ -203,8 +203,10 @@ impl Store {
         let mut file = self.file.as_ref().expect("an open store has a file");
         let mut append = || {
             // Cuts off what a crash tore.
-            file.set_len(self.length)?;
-            file.seek(SeekFrom::End(0))?;
+            if file.seek(SeekFrom::End(0))? != self.length {
+                file.set_len(self.length)?;
+                file.seek(SeekFrom::End(0))?;
+            }
             put(&mut file, &format::record_head(&record))?;
             file.write_all(&record)
         };

@@ -1,6 +1,6 @@
 //! The rule of `prep`, applied alike to a whole dataset and to one partition of its keys.
 
-use bloomgate_core::{KeyIndex, KeySet};
+use bloomgate_core::{KeyIndex, KeySet, reserve_large};
 
 use crate::engine::Entries;
 use crate::jobs::conflicts::{ConflictFinder, Conflicts};
@@ -88,6 +88,7 @@ impl Judge {
         let texts = if self.labels_by_wider { wider } else { &entries.columns[KEY] };
         self.labels.observe(rows, texts, &entries.columns[LABEL])?;
 
+        reserve_large(&mut self.winners, if self.names_winners { rows.len() } else { 0 });
         let mut dropped = Vec::with_capacity(rows.len() / 2);
         self.seen.add_each(&entries.columns[KEY], |at, id, new| match (new, self.names_winners) {
             (true, true) => self.winners.push(rows[at]),

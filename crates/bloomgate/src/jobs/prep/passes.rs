@@ -60,6 +60,7 @@ impl Recorder<'_> {
             if self.lists {
                 let (Cause::Copy(matched) | Cause::Leak(matched)) = cause;
                 let line = rows.line(position).and_then(std::num::NonZeroU64::new);
+                bloomgate_core::reserve_large(&mut self.report.dropped_rows, 1);
                 self.report.dropped_rows.push(Dropped { row, line, matched, against: cause != Cause::Copy(matched) });
             }
             if let Some(evidence) = &mut self.evidence {
