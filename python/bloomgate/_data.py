@@ -17,6 +17,11 @@ COLUMN = "text"
 """The name of the one field of a list of strings, an array or a series."""
 
 
+def column_name(wanted: Sequence[str]) -> str:
+    """A column by itself stands for whichever one field is compared."""
+    return wanted[0] if wanted and not wanted[0].startswith(COLUMN) else COLUMN
+
+
 class Rows:
     """A list, a tuple or any other iterable of rows."""
 
@@ -38,15 +43,17 @@ class Rows:
         if table is not None:
             return _native.Data.of_table(name, table)
         rows = self.to_list()
+        if wanted and all(field.isdigit() for field in wanted):
+            rows = [dict(enumerate(row, 1)) if isinstance(row, list | tuple) else row for row in rows]
         columns = dict.fromkeys(str(key) for row in rows[:100] if isinstance(row, Mapping) for key in row)
         return _native.Data.of_rows(name, rows, list(columns))
 
-    def items(self) -> list[Any] | tuple[_native.Data, list[str]]:
+    def items(self, fields: list[str]) -> list[Any] | tuple[_native.Data, list[str]]:
         """What a gate hashes: Python objects, or a table and its fields."""
         table = self.table(())
         if table is None:
             return self.to_list()
-        return _native.Data.of_table("keys", table), [COLUMN] if self.is_column() else []
+        return _native.Data.of_table("keys", table), [COLUMN] if self.is_column() else fields
 
     def mask(self, mask: _native.Mask) -> Any:
         return mask.to_list()
@@ -82,7 +89,7 @@ class NumPy(Foreign):
     def table(self, wanted: Sequence[str]) -> Any:
         pa = _pyarrow()
         is_plain = self.data.ndim == 1 and self.data.dtype.kind in "biuf" and self.data.dtype.isnative
-        return pa.table({COLUMN: self.data}) if pa and is_plain else None
+        return pa.table({COLUMN: pa.array(self.data, from_pandas=True)}) if pa and is_plain else None
 
     def to_list(self) -> list[Any]:
         exact = self.data.dtype.kind in "biuOSUT" or self.data.dtype == float
@@ -103,7 +110,7 @@ class Pandas(Foreign):
 
     def columns(self, wanted: Sequence[str]) -> list[tuple[str, Any]]:
         if self.is_column():
-            return [(COLUMN, self.data)]
+            return [(column_name(wanted), self.data)]
         columns = [(str(name), column) for name, column in self.data.items()]
         if wanted and set(wanted) <= {name for name, _ in columns}:
             return [(name, column) for name, column in columns if name in wanted]
@@ -111,7 +118,8 @@ class Pandas(Foreign):
 
     def table(self, wanted: Sequence[str]) -> Any:
         pa, columns = _pyarrow(), self.columns(wanted)
-        if pa is None:
+        # Arrow would give a period as a bare number.
+        if pa is None or any(str(column.dtype).startswith("period") for _, column in columns):
             return None
         try:
             # Left to guess a type for Python objects, Arrow may round a number or cut a time off a date.
@@ -163,10 +171,10 @@ class Polars(Foreign):
         return not hasattr(self.data, "columns")
 
     def table(self, wanted: Sequence[str]) -> Any:
-        frame = self.data.to_frame(COLUMN) if self.is_column() else self.data
+        frame = self.data.to_frame(column_name(wanted)) if self.is_column() else self.data
         frame = frame.select(dict.fromkeys(wanted).keys()) if wanted and set(wanted) <= set(frame.columns) else frame
         # Polars exports these as addresses in memory, or in a form that Arrow does not define.
-        if any(str(kind) in ("Object", "Int128", "UInt128") for kind in frame.dtypes):
+        if any(name in str(kind) for kind in frame.dtypes for name in ("Object", "Int128", "Null")):
             return None
         return frame
 
@@ -187,14 +195,14 @@ class Arrow(Foreign):
     """pyarrow's own types, and whatever else offers an Arrow stream, which comes back as a pyarrow table."""
 
     def __init__(self, data: Any) -> None:
-        pa = _pyarrow()
+        pa, data = _pyarrow(), data.to_table() if hasattr(data, "to_table") else data
         self.data = pa.table(data) if pa and not (library(data) == "pyarrow" and hasattr(data, "filter")) else data
 
     def is_column(self) -> bool:
         return hasattr(self.data, "type")
 
     def table(self, wanted: Sequence[str]) -> Any:
-        return _pyarrow().table({COLUMN: self.data}) if self.is_column() else self.data
+        return _pyarrow().table({column_name(wanted): self.data}) if self.is_column() else self.data
 
     def to_list(self) -> list[Any]:
         return list(self.data.to_pylist())
@@ -240,7 +248,7 @@ def wrap(data: Any) -> Rows:
     if origin == "numpy":
         return NumPy(data)
     if origin == "pandas":
-        return Pandas(data if hasattr(data, "iloc") else __import__("pandas").Series(data))
+        return Pandas(data if hasattr(data, "iloc") else data.to_series())
     if origin == "polars":
         return Polars(data)
     if origin == "datasets" and hasattr(data, "select"):

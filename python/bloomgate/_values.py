@@ -26,7 +26,10 @@ def simplify(value: Any) -> tuple[str, object]:
         return "", value.isoformat().rstrip("0")
     if isinstance(value, datetime.date | datetime.time):
         return "", value.isoformat()
-    if isinstance(value, uuid.UUID | os.PathLike):
+    if isinstance(value, datetime.timedelta):
+        seconds = f"{abs(value).total_seconds():f}".rstrip("0").rstrip(".")
+        return "", f"{'-' * (value.days < 0)}PT{seconds}S" if value else "P0D"
+    if isinstance(value, uuid.UUID | os.PathLike) or kind.__name__ in ("Period", "Interval"):
         return "", str(value)
     if isinstance(value, bytearray | memoryview):
         return "", bytes(value)

@@ -69,7 +69,7 @@ class Gate(_native.Gate):
     def offer_many(self, keys: Any, at: Any = None) -> Any:
         """Offer a list, a column or the rows of a frame, in order. Returns a boolean mask of the same kind."""
         rows = _data.wrap(keys)
-        items = rows.items()
+        items = rows.items(self._fields)
         if at is None and isinstance(items, tuple):
             return rows.mask(self._offer_table(*items))
         return rows.mask(self._offer_keys(self._keys(items, {}), None if at is None else _data.wrap(at).to_list()))
@@ -77,13 +77,15 @@ class Gate(_native.Gate):
     def peek_many(self, keys: Any, *, within: Span | None = None) -> Any:
         """Peek at each of `keys`. Returns a boolean mask of the same kind."""
         rows = _data.wrap(keys)
-        return rows.mask(self._peek_keys(self._keys(rows.items(), {}), {"within": within}))
+        return rows.mask(self._peek_keys(self._keys(rows.items(self._fields), {}), {"within": within}))
 
     def filter_new(self, rows: Iterable[T], key: Selector = None, at: Selector = None) -> Iterator[T]:
         """Yield the new ones among `rows`, reading no further ahead than the row it yields.
 
         `key` and `at` (the event time) are a field's name, several names, or a function of the row.
         """
+        if _data.library(rows) in ("pandas", "polars") and hasattr(rows, "columns"):
+            raise RowTypeError("iterating a frame gives its columns; use offer_many(frame) for a mask of its rows")
         key_of, time_of = _getter(key), _getter(at or (lambda _: None))
         for position, row in enumerate(rows):
             try:
@@ -133,6 +135,9 @@ class Gate(_native.Gate):
     def serve_metrics(self, address: int | str) -> str:
         """Serve `metrics()` over HTTP until the gate is closed, and return the address. A port alone is on loopback."""
         return self._serve_metrics(str(address)) or ""
+
+    def __contains__(self, key: object) -> bool:
+        return not self.peek(key)
 
     def __enter__(self) -> Self:
         return self

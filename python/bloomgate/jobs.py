@@ -52,10 +52,17 @@ def _options(common: Mapping[str, Any], fields: Fields, **own: Any) -> dict[str,
     return {**common, **own, "fields": [str(name) for name in names]}
 
 
+def _names_a_table(item: object) -> bool:
+    extensions = (".csv", ".tsv", ".jsonl", ".parquet", ".arrow", ".gz", ".zst")
+    return isinstance(item, str) and item.endswith(extensions) and os.path.isfile(item)
+
+
 def _open(name: str, data: Any, options: dict[str, Any], *also: str | None) -> tuple[_native.Data, _data.Rows | None]:
     """`also` are the fields that are needed beside those that are compared."""
     if paths := _data.paths(data):
         return _native.Data.of_paths(paths, options), None
+    if isinstance(data, list) and data and all(map(_names_a_table, data)):
+        raise OptionError("these strings name files; pass Paths to read them, or a tuple to compare the names")
     rows = _data.wrap(data)
     return rows.native(name, options["fields"] and [*options["fields"], *filter(None, also)]), rows
 

@@ -90,3 +90,10 @@ def test_the_first_format_still_opens_and_damage_is_named(cli, write):
     assert Path("again").read_bytes() == golden
     assert "damaged" in cli.error("fingerprint", write("cut", golden[:-1]))
     assert "version 2" in cli.error("fingerprint", write("newer", golden[:8] + b"\2" + golden[9:]))
+
+
+def test_moved_values_and_other_fields_are_not_mistaken(cli, write):
+    (pair,) = cli("fingerprint", write("a.csv", "a,b\n1,0\n1,0\n"), write("b.csv", "x,y\n1,0\n0,1\n"))["pairs"]
+    assert pair["verdict"] != "same_rows"
+    cli("fingerprint", "a.csv", "-f", "a", "--save", "print")
+    assert "other --fields" in cli.error("fingerprint", "print", "a.csv")

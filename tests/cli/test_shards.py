@@ -98,3 +98,11 @@ def test_a_memory_cap_changes_no_byte_and_leaves_no_file(cli, write, extension):
         assert report["spilled"] == bool(flags)
     assert tree("free") == tree("capped") and tree("tmp") == {}
     assert "TMPDIR" in cli.error("prep", f"a.{extension}", "--memory", "1MB", env=os.environ | {"TMPDIR": "none"})
+
+
+def test_a_column_in_the_folders_names_is_never_lost(cli, write):
+    for label in "01":
+        write(f"data/label={label}/part.csv", "user\nu1\n")
+    assert "--fields" in cli.error("prep", "data")
+    assert "write to a folder" in cli.error("prep", "data", "-f", "user", "-w", "one.csv")
+    assert cli("prep", "data", "-f", "user")["dropped"] == 1

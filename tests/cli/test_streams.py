@@ -134,14 +134,14 @@ def test_half_a_row_left_by_a_kill_is_taken_back(cli):
     command = ["dedupe", "--format", "csv", "--state", "seen", "-w", "out.csv", "--append"]
     process = cli.start(*command)
     process.stdin.write(b"a,b\n1,x\n")
-    while not Path("out.csv").exists() or not Path("out.csv").read_bytes().endswith(b"x\n"):
+    while not Path("seen.appending").exists() or not Path("seen.appending").read_text().lstrip().startswith("8 "):
         time.sleep(0.01)
     process.kill()
     process.wait()
     with open("out.csv", "a") as output:
-        output.write('2,"half a')
-    cli(*command, stdin=b'a,b\n2,"half a row"\n')
-    assert Path("out.csv").read_text() == 'a,b\n1,x\n2,"half a row"\n'
+        output.write('2,"half a\n')
+    cli(*command, stdin=b'a,b\n2,"half a\nrow"\n')
+    assert Path("out.csv").read_text() == 'a,b\n1,x\n2,"half a\nrow"\n'
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -179,3 +179,17 @@ def test_metrics(cli):
     assert (metrics["bloomgate_offered_total"], metrics["bloomgate_dropped_total"]) == (3, 1)
     assert metrics["bloomgate_fill_ratio"] > 0
     process.communicate()
+
+
+def test_rows_that_wait_for_a_footer_are_not_committed(cli, write):
+    cli("prep", write("a.txt", "".join(f"{n}\n" for n in range(200_000))), "-w", "a.json")
+    cli.run("dedupe", "a.json", "--state", "seen", "--capacity", "150k", "--on-full", "error", status=2)
+    assert cli("gate", "stats", "--state", "seen")["keys"] == 0
+
+
+def test_the_window_recovers_from_many_bad_dates(cli):
+    flags = ["dedupe", "-f", "k", "--window", "1h", "--time-field", "t"]
+    burst = [(n, 1000) for n in range(30)] + [(n, 4e9) for n in range(30, 60)] + [(n, 1001) for n in range(60, 160)]
+    assert cli(*flags, stdin=events(*burst, ("a", 2000), ("a", 9000)))["dropped"] == 0
+    scattered = [(n, 4e9 + 1e4 * n if n % 10 == 5 else n) for n in range(1000)]
+    assert cli(*flags, stdin=events(*scattered, (0, 1001)))["dropped"] == 1

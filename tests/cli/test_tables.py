@@ -200,3 +200,13 @@ def test_a_workbook_keeps_its_cells_and_gains_no_formula(cli, lines):
     assert lines("a.jsonl")[0] == {"Text": "=1+1", "score": "1", "when": "2024-03-01T10:30:00.25"}
     assert cli("inspect", "a.xlsx", "--sheet", "other", "--no-header")["rows"] == 1
     assert '"Labels", "Other"' in cli.error("inspect", "a.xlsx", "--sheet", "third")
+
+
+def test_what_pandas_and_openpyxl_save_by_default(cli):
+    frame = pd.DataFrame({"t": list("abaa")}).iloc[[0, 2, 3, 1]]
+    frame.to_parquet("a.parquet")
+    assert cli("inspect", "a.parquet")["duplicates"] == 2
+    frame.to_json("a.json")
+    assert "records" in cli.error("inspect", "a.json")
+    pd.DataFrame({"t": ["a", "a"], "sum": ["=1+1", "=2+5"]}).to_excel("a.xlsx", index=False)
+    assert cli("inspect", "a.xlsx")["duplicates"] == 0

@@ -241,3 +241,11 @@ def test_shards_are_stable_and_their_gates_merge():
         parts[bg.shard(key, 2)].offer(key)
     parts[0].merge(parts[1])
     assert not any(parts[0].peek_many(range(1800))) and abs(parts[0].stats.keys - 1800) < 40
+
+
+def test_a_gate_from_the_command_keeps_its_fields(cli, samples):
+    cli("dedupe", samples / "train.csv", "-f", "text", "--state", "seen")
+    gate = bg.load("seen")
+    assert not gate.offer_many(pd.read_csv(samples / "train.csv")).any() and "I was charged twice" in gate
+    with pytest.raises(bg.RowTypeError, match="text"):
+        gate.offer({"text": "I was charged twice"})

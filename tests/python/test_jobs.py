@@ -135,3 +135,17 @@ import sys; sys.modules["pyarrow"] = None
 import bloomgate as bg, pandas as pd
 print(list(bg.prep(pd.DataFrame({"t": ["a", "a", None, None]})).data.index))"""
     assert subprocess.check_output([sys.executable, "-c", script]) == b"[0, 2, 3]\n"
+
+
+def test_awkward_columns():
+    frame = pd.DataFrame({"t": ["a", None, None, "a"], "month": pd.Period("2020-01"), "span": pd.Timedelta(days=1)})
+    assert len(bg.prep(frame.to_dict("records"), "t").data) == len(bg.prep(frame["t"].rename("q"), "q").data) == 3
+    assert len(bg.prep(frame).data) == 2
+    assert len(bg.prep(pl.DataFrame({"a": [None, None], "b": [1, 1]})).data) == 1
+    assert bg.prep([("a", 1), ("a", 2)], fields=[1]).data == [("a", 1)]
+    assert bg.fingerprint(["a", "b"], pd.Series(["a", "b"])).pairs[0].verdict == "same_rows"
+
+
+def test_a_recoded_label_hides_no_leak():
+    train = pd.DataFrame({"text": [f"this is sentence number {n}" for n in range(40)], "y": ["cat", "dog"] * 20})
+    assert bg.leakage(train=train, test=train[:8].assign(y=[0, 1] * 4)).pairs[0].exact.rows == 8

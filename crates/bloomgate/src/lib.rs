@@ -33,10 +33,10 @@ mod session;
 pub mod units;
 mod write;
 
-#[doc(hidden)]
-pub use bloomgate_core::reserve_large;
 pub use bloomgate_core::bloom::{BloomFilter, GrowingFilter, Shape};
 pub use bloomgate_core::key::{self, Key, Matching};
+#[doc(hidden)]
+pub use bloomgate_core::reserve_large;
 pub use error::{Error, Result};
 pub use gate::{BloomGate, ConfirmedGate, ExactSetGate, Gate, NullGate, OnFull, SharedGate, Stats};
 pub use read::{Dataset, Format, Quoting, ReadOptions};

@@ -45,8 +45,8 @@ impl<S: KeySet> Ring<S> {
 
     /// Opens the slice `number`, and says whether it had to be made.
     ///
-    /// Forgets the slices before `oldest`, and past `most` slices, those unused for longest.
-    pub fn move_to(&mut self, number: i64, oldest: i64, most: usize) -> Result<bool, Error> {
+    /// Forgets the slices before `current`. Of those after it, `most_ahead` stay: the last ones used.
+    pub fn move_to(&mut self, number: i64, current: RangeInclusive<i64>, most_ahead: usize) -> Result<bool, Error> {
         let mut made = false;
         if number != self.open.number {
             let known = self.closed.iter().position(|slice| slice.number == number);
@@ -57,8 +57,11 @@ impl<S: KeySet> Ring<S> {
             made = known.is_none();
             self.closed.push(std::mem::replace(&mut self.open, slice));
         }
-        self.closed.retain(|slice| slice.number >= oldest && slice.set.count() > 0);
-        self.closed.drain(..(self.closed.len() + 1).saturating_sub(most));
+        self.closed.retain(|slice| slice.number >= *current.start() && slice.set.count() > 0);
+        let is_ahead = |slice: &mut Slice<S>| slice.number > *current.end();
+        let surplus =
+            self.closed.iter().filter(|slice| slice.number > *current.end()).count().saturating_sub(most_ahead);
+        self.closed.extract_if(.., is_ahead).take(surplus).for_each(drop);
         Ok(made)
     }
 

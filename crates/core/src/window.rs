@@ -47,6 +47,9 @@ impl Window {
 /// The rows that vote on the watermark together.
 pub const VOTERS: usize = 15;
 
+/// The votes in a row that it takes to move the watermark back.
+const PATIENCE: u32 = 4;
+
 /// How far time has surely come. Only the watermark makes a gate forget.
 ///
 /// With event time it is the median of each fifteen rows, so a stray date cannot move it, and a real
@@ -55,6 +58,8 @@ pub const VOTERS: usize = 15;
 pub struct Timeline {
     watermark: Option<i64>,
     votes: Vec<i64>,
+    /// Votes in a row that were more than a window behind the watermark.
+    behind: u32,
     /// The last two event times.
     last: [Option<i64>; 2],
     /// Rows that came after the watermark had left their slice.
@@ -86,6 +91,10 @@ impl Timeline {
         if self.votes.len() >= VOTERS {
             let median = *self.votes.select_nth_unstable(VOTERS / 2).1;
             self.votes.clear();
+            // If the rows stay far behind, it is the watermark that a burst of bad dates has misled.
+            self.behind =
+                if median.saturating_add(window.length as i64) < self.watermark() { self.behind + 1 } else { 0 };
+            self.watermark.take_if(|_| self.behind >= PATIENCE);
             self.tick(median);
         }
         self.votes.push(time);

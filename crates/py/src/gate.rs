@@ -80,6 +80,8 @@ enum Question {
 pub struct Gate {
     inner: Arc<Lendable<Inner>>,
     matching: Matching,
+    /// The fields that the command made its keys of, if it made this gate.
+    fields: Vec<String>,
     /// A hasher to reuse, unless another thread has it.
     hasher: std::sync::Mutex<Hasher>,
     /// The caller's clock, and its last reading, which is what the gate sees.
@@ -91,12 +93,27 @@ impl Gate {
     /// Python code runs here, before the gate is borrowed.
     fn read_clock(&self, py: Python) -> PyResult<()> {
         if let Some((clock, reading)) = &self.clock {
-            reading.store(((clock.call0(py)?.extract::<f64>(py)? * 1e6).round() / 1e3).floor() as i64, Relaxed);
+            let before = reading.load(Relaxed);
+            let now = ((clock.call0(py)?.extract::<f64>(py)? * 1e6).round() / 1e3).floor() as i64;
+            // Another thread may have read the clock meanwhile; only an earlier time than before is a step back.
+            reading.store(if now < before { now } else { now.max(reading.load(Relaxed)) }, Relaxed);
         }
         Ok(())
     }
 
+    /// A whole row would never match a key that was made of some of its fields.
+    fn refuse_row(&self, item: &Bound<PyAny>) -> PyResult<()> {
+        let problem =
+            || format!("this gate's keys are the fields {:?}; offer their values, or a data frame", self.fields);
+        if !self.fields.is_empty() && item.is_instance_of::<pyo3::types::PyDict>() {
+            Err(named("RowTypeError", problem()))
+        } else {
+            Ok(())
+        }
+    }
+
     fn key(&self, item: &Bound<PyAny>) -> PyResult<Key> {
+        self.refuse_row(item)?;
         self.hasher
             .try_lock()
             .map_or_else(|_| Hasher::new(self.matching).key(item, true), |mut hasher| hasher.key(item, true))
@@ -153,8 +170,9 @@ impl Gate {
             gate.set_clock(Clock::new(move || reading.load(Relaxed)));
         }
         let matching = gate.as_ref().map_or(Matching::Exact, |gate| gate.settings().matching);
+        let fields = gate.as_ref().and_then(|gate| gate.settings().fields.clone()).unwrap_or_default();
         let inner = Arc::new(Lendable::new(Inner { gate, null: NullGate::default(), store, closed: false }));
-        Ok(Self { inner, matching, hasher: Hasher::new(matching).into(), clock, server: None.into() })
+        Ok(Self { inner, matching, fields, hasher: Hasher::new(matching).into(), clock, server: None.into() })
     }
 
     #[pyo3(signature = (key, /, at=None))]
@@ -174,6 +192,9 @@ impl Gate {
     }
 
     fn _keys(&self, items: Items, options: Options) -> PyResult<Keys> {
+        if let Items::List(items) = &items {
+            items.iter().take(1).try_for_each(|first| self.refuse_row(&first))?;
+        }
         items.keys(self.matching, &options).map(Keys)
     }
 
@@ -212,6 +233,11 @@ impl Gate {
     fn _describe(&self, py: Python) -> PyResult<(String, String)> {
         let stats = self.inner.briefly(py, |inner| inner.stats())?;
         Ok((to_json(&stats)?, stats.prometheus()))
+    }
+
+    #[getter]
+    fn _fields(&self) -> Vec<String> {
+        self.fields.clone()
     }
 
     #[getter]

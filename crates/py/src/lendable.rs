@@ -1,4 +1,5 @@
 use std::cell::Cell;
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::time::Duration;
 
 use pyo3::prelude::*;
@@ -43,10 +44,12 @@ impl<T: Send> Lendable<T> {
     pub fn without_gil<R: Send>(&self, py: Python, work: impl FnOnce(&mut T) -> R + Send) -> PyResult<R> {
         self.briefly(py, |value| {
             self.borrower.set(std::process::id());
-            let result = py.detach(|| work(value));
+            // After a panic the value must still come back, or every later call would wait for it.
+            let result = py.detach(|| catch_unwind(AssertUnwindSafe(|| work(value))));
             self.borrower.set(0);
             result
         })
+        .map(|result| result.unwrap_or_else(|panic| resume_unwind(panic)))
     }
 
     #[cold]

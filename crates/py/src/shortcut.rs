@@ -34,7 +34,8 @@ unsafe extern "C" fn offer(
     unsafe {
         let py = Python::assume_attached();
         if count == 1 && keywords.is_null() {
-            let (own, key) = (Borrowed::from_ptr(py, gate).cast_unchecked::<Gate>(), Borrowed::from_ptr(py, *arguments));
+            let (own, key) =
+                (Borrowed::from_ptr(py, gate).cast_unchecked::<Gate>(), Borrowed::from_ptr(py, *arguments));
             if let Some(new) = own.get().offer_plainly(&key) {
                 let answer = std::hint::select_unpredictable(new, ffi::Py_True(), ffi::Py_False());
                 ffi::Py_INCREF(answer);
@@ -63,6 +64,9 @@ pub fn install(py: Python) -> PyResult<()> {
             ml_flags: CONVENTION,
             ml_doc: DOC.as_ptr(),
         }));
-        class.setattr("offer", Bound::from_owned_ptr_or_err(py, ffi::PyDescr_NewMethod(class.as_type_ptr(), definition))?)
+        class.setattr(
+            "offer",
+            Bound::from_owned_ptr_or_err(py, ffi::PyDescr_NewMethod(class.as_type_ptr(), definition))?,
+        )
     }
 }

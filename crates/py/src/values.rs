@@ -44,7 +44,8 @@ pub fn encode(object: &Bound<PyAny>, encoder: &mut Encoder, digits: &mut Vec<u8>
         encoder.value(Value::Text(digits));
     } else if let Ok(float) = object.cast::<PyFloat>() {
         number::write_float(float.value(), digits);
-        encoder.value(Value::Text(digits));
+        // In Python, NaN is how pandas and NumPy say "missing".
+        encoder.value(if float.value().is_nan() { Value::Null } else { Value::Text(digits) });
     } else if let Ok(bytes) = object.cast::<PyBytes>() {
         encoder.value(Value::Text(bytes.as_bytes()));
     } else if depth > MAX_NESTING {

@@ -33,7 +33,8 @@ pub fn settle_batch<E>(
 ) -> Result<(), E> {
     let mut met = HashSet::with_capacity(keys.len());
     for (position, (key, new)) in keys.iter().zip(new).enumerate() {
-        *new = met.insert(key) && (*new || !is_stored(position)?);
+        let is_first = met.insert(key);
+        *new = *new || (is_first && !is_stored(position)?);
     }
     Ok(())
 }

@@ -118,9 +118,9 @@ impl<S: KeySet> LocalGate<S> {
     /// Opens a slice, and forgets those that no longer count.
     pub(super) fn move_to(&mut self, slice: i64) -> Result<bool> {
         let watermark = self.state.timeline.watermark();
-        let oldest = self.settings.window.map_or(slice - 1, |window| *window.around(watermark, u64::MAX).start());
+        let current = self.settings.window.map_or(slice - 1..=slice, |window| window.around(watermark, u64::MAX));
         // Room for rows ahead of the watermark, and a bound on what stray dates can take.
-        Ok(self.ring.move_to(slice, oldest, 2 * (self.settings.slices() as usize + VOTERS))?)
+        Ok(self.ring.move_to(slice, current, self.settings.slices() as usize + 2 * VOTERS)?)
     }
 
     fn rotate_to(&mut self, slice: i64) -> Result<()> {

@@ -156,7 +156,9 @@ impl GateOptions {
             (None, _) => None,
             (Some(Capacity::Keys(keys)), _) => Some(keys),
             (Some(Capacity::Bytes(bytes)), None) => Some(within(bytes)?),
-            (Some(Capacity::Bytes(bytes)), Some(window)) => Some(within(bytes)?.saturating_mul(window.steps()) / 11 * 10),
+            (Some(Capacity::Bytes(bytes)), Some(window)) => {
+                Some(within(bytes)?.saturating_mul(window.steps()) / 11 * 10)
+            }
         })
     }
 

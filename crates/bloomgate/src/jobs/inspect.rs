@@ -117,6 +117,7 @@ impl Inspect {
     /// Reads `dataset` and writes nothing.
     pub fn run(&self, dataset: &Dataset, session: &Session) -> Result<InspectReport> {
         self.size.run(1)?;
+        dataset.check_whole_rows(&self.fields)?;
         let dataset = &dataset.expecting(&self.fields).rereadable(session)?;
         let selectors = [Selector::of(&self.fields)];
         let mut levels = vec![self.matching, Matching::Normalized];

@@ -79,6 +79,24 @@ impl Dataset {
         self.inputs[input].format(&self.options)
     }
 
+    /// The column that a folder's shards have only in their paths, as in `label=1/part.parquet`.
+    pub(crate) fn partition_column(&self) -> Option<&str> {
+        self.inputs.iter().filter(|_| self.own_label().is_none()).find_map(|input| {
+            let within = input.path()?.strip_prefix(input.folder.as_deref()?).ok()?.parent()?;
+            within.iter().find_map(|folder| Some(folder.to_str()?.split_once('=')?.0))
+        })
+    }
+
+    /// Fails if rows could be dropped as equal although they differ in such a column.
+    pub(crate) fn check_whole_rows(&self, fields: &[String]) -> Result<()> {
+        let problem = |column| {
+            format!("the column {column:?} is in the folders' names and is not read; say what to compare with --fields")
+        };
+        self.partition_column()
+            .filter(|_| fields.is_empty())
+            .map_or(Ok(()), |column| Err(Error::options(problem(column))))
+    }
+
     /// The label that goes without saying: a file's folder.
     pub(crate) fn own_label(&self) -> Option<String> {
         (self.options.format == Some(Format::Files)).then(|| super::files::LABEL.into())

@@ -31,6 +31,11 @@ impl Selector {
     }
 }
 
+/// What pandas calls an index with no name when it saves a frame. It is no part of a row.
+pub(crate) fn is_pandas_index(name: &str) -> bool {
+    name.starts_with("__index_level_")
+}
+
 /// How a row is built.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum RowKind {
@@ -220,7 +225,11 @@ impl Plan {
                     let except: Vec<_> =
                         selector.except.iter().map(|field| resolve(0, field)).collect::<Result<_>>()?;
                     let left_out = |at| except.iter().any(|field| field.column == Some(at) && field.path.is_empty());
-                    let columns = names.iter().map(String::as_str).enumerate().filter(|(at, _)| !left_out(*at));
+                    let columns = names
+                        .iter()
+                        .map(String::as_str)
+                        .enumerate()
+                        .filter(|(at, name)| !left_out(*at) && !is_pandas_index(name));
                     Pick::Row(RowLayout::new(columns.inspect(|(at, _)| plan.needed[*at] = true)))
                 }
                 _ => Pick::Fields(fields),

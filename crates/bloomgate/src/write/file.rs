@@ -81,6 +81,11 @@ fn folder_of(path: &Path) -> &Path {
     path.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new("."))
 }
 
+/// Makes a new name last through a power cut, on systems that let a folder be synced.
+pub(crate) fn sync_folder_of(path: &Path) {
+    let _ = File::open(folder_of(path)).and_then(|folder| folder.sync_all());
+}
+
 /// A hidden file in the same folder, since only there is renaming atomic.
 pub(crate) fn temporary_beside(path: &Path) -> io::Result<(File, TempPath)> {
     if path.is_dir() {
@@ -189,7 +194,8 @@ impl Finished {
     pub(super) fn secure(&mut self) -> Result<()> {
         let Undo::Truncate(appended) = &mut self.undo else { return Ok(()) };
         let length = appended.file.sync_data().and_then(|()| appended.file.metadata()).in_file(&self.name)?.len();
-        (appended.length, appended.created) = (Some(length), None);
+        appended.length = Some(length);
+        appended.created.take().iter().for_each(|path| sync_folder_of(path));
         Ok(())
     }
 
@@ -231,5 +237,12 @@ pub(crate) fn commit(files: Vec<Finished>) -> Result<Vec<String>> {
         }
         Ok(name)
     };
-    files.into_iter().map(commit).collect()
+    let renamed = files
+        .iter()
+        .filter_map(|file| if let Undo::Remove { path, .. } = &file.undo { Some(path.clone()) } else { None });
+    let mut renamed: Vec<_> = renamed.collect();
+    renamed.dedup_by(|a, b| a.parent() == b.parent());
+    let names = files.into_iter().map(commit).collect();
+    renamed.iter().for_each(|path| sync_folder_of(path));
+    names
 }

@@ -13,7 +13,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
 pub(crate) use evidence::Evidence;
-pub(crate) use file::{Finished, commit, temporary_beside, unbuffered, whole_file};
+pub(crate) use file::{Finished, commit, sync_folder_of, temporary_beside, unbuffered, whole_file};
 pub use targets::Destination;
 use targets::Target;
 pub(crate) use targets::{check_distinct, identity};
@@ -101,6 +101,13 @@ impl Output {
             _ if dataset.format_of(0) == Some(Format::Values) => {
                 return Err(Error::options("rows from a list cannot be written to a file"));
             }
+            [_] if dataset.inputs.len() > 1
+                && let Some(column) = dataset.partition_column() =>
+            {
+                return Err(Error::options(format!(
+                    "one file would lose the column {column:?}, which is in the folders' names; write to a folder"
+                )));
+            }
             [only] if dataset.bytes().is_some() && (only.format.is_some() || dataset.inputs.len() > 1) => {
                 Some(method_for(dataset, only, style, session)?)
             }
@@ -119,6 +126,11 @@ impl Output {
     /// Whether someone may be waiting for each row.
     pub(crate) fn is_live(&self) -> bool {
         self.targets[0].is_live()
+    }
+
+    /// Whether these rows can be read as soon as they are written, with no footer or flush to come.
+    pub(crate) fn holds_nothing_back(&self, rows: &Rows) -> bool {
+        matches!(self.method(rows), Method::Copy { array: false }) && self.target(rows).compression.is_none()
     }
 
     pub(crate) fn is_appending(&self) -> bool {

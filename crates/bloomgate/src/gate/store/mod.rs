@@ -15,7 +15,7 @@ pub use format::{filter_from_bytes, filter_to_bytes, gate_from_bytes, gate_to_by
 
 use super::GateOptions;
 use crate::error::InFile;
-use crate::write::{identity, temporary_beside};
+use crate::write::{identity, sync_folder_of, temporary_beside};
 use crate::{Error, Result};
 
 /// A file is rewritten once it is twice its snapshot plus this.
@@ -151,6 +151,7 @@ impl Store {
             } else {
                 temporary.persist_noclobber(&self.path)?
             };
+            sync_folder_of(&self.path);
             Ok((Some(file), length))
         };
         (self.file, self.length) = replace().in_file(&self.name)?;
@@ -213,5 +214,12 @@ impl Store {
         append().in_file(&self.name)?;
         self.length += 16 + record.len() as u64;
         Ok(())
+    }
+}
+
+/// A forked child shares the lock, and would hold it for as long as it lives.
+impl Drop for Store {
+    fn drop(&mut self) {
+        let _ = self.file.as_ref().filter(|_| self.process == std::process::id()).map(File::unlock);
     }
 }

@@ -102,6 +102,7 @@ impl Dedupe {
             .get_or_insert_with(|| known.and_then(|known| known.fields.clone()).unwrap_or_default())
             .clone();
 
+        dataset.check_whole_rows(&fields)?;
         let dataset = dataset.expecting(fields.iter().chain(&self.time_field));
         let dataset = &if self.write.converts(&dataset) { dataset.rereadable(session)? } else { dataset };
         let output = Output::new(dataset, &self.write, Style { terminate: true, mark: false }, session)?;
@@ -126,7 +127,14 @@ impl Dedupe {
             .as_ref()
             .map(|address| MetricsServer::start(address, move || lock(&watched).stats()))
             .transpose()?;
-        let pass = Pass { gates: gates.clone(), selectors, matching, output: output.as_ref(), store: store.as_ref() };
+        let pass = Pass {
+            gates: gates.clone(),
+            selectors,
+            matching,
+            output: output.as_ref(),
+            store: store.as_ref(),
+            appending: appending.as_ref(),
+        };
         let mut ledger = pass.run(dataset, session)?;
 
         let written = finish_output(output, None, &mut ledger.inputs)?;

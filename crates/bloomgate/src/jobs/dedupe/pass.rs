@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
+use super::repair::Appending;
 use super::time::event_time;
 use crate::engine::{Decision, Entries, Ledger, Scan, lock};
 use crate::error::quoted;
@@ -61,6 +62,7 @@ pub(super) struct Pass<'a> {
     pub(super) matching: Matching,
     pub(super) output: Option<&'a Output>,
     pub(super) store: Option<&'a Mutex<Store>>,
+    pub(super) appending: Option<&'a Appending>,
 }
 
 impl Pass<'_> {
@@ -82,7 +84,9 @@ impl Pass<'_> {
             let Some((store, output)) = live else { return Ok(()) };
             let (chunks, synced) = &mut *lock(&written);
             *chunks += 1;
-            if output.is_appending() && synced.elapsed() < SYNC_INTERVAL {
+            let is_due = !output.is_appending() || synced.elapsed() >= SYNC_INTERVAL;
+            self.appending.iter().try_for_each(|appending| appending.note(is_due))?;
+            if !is_due || lock(&changes).is_empty() {
                 return Ok(());
             }
             output.secure()?;
@@ -95,12 +99,12 @@ impl Pass<'_> {
                 let value = quoted(&Excerpt::of(rows, row, 1, None).value);
                 rows.error(
                     row,
-                    format!("a time is ISO 8601, such as 2024-01-31T10:00:00Z, or a number since 1970, not {value}"),
+                    format!("a time is ISO 8601, such as 2024-01-31T10:00:00Z, or a number since 1970 that cannot be taken for a date, not {value}"),
                 )
             })?;
             let gates = &mut *lock(&self.gates);
             let keep = entries.spread(gates.offer(&entries.columns[0], times.as_deref())?, rows.len());
-            if let Some((store, _)) = live {
+            if let Some((store, _)) = live.filter(|(_, output)| output.holds_nothing_back(rows)) {
                 let change = lock(store).take_change(&mut *gates.judge);
                 lock(&changes).push_back(change);
             }
@@ -113,6 +117,7 @@ impl Pass<'_> {
             Scan::new(dataset, &self.selectors, session, "reading").writing(self.output).after_writing(&commit_behind);
         let ledger = scan.draining(drains).run(|rows, matcher| self.prepare(rows, matcher), decide)?;
         if let Some((store, output)) = live {
+            self.appending.iter().try_for_each(|appending| appending.note(true))?;
             output.secure()?;
             lock(&changes).drain(..).try_for_each(|change| lock(store).apply(change))?;
         }

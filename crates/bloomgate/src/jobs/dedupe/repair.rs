@@ -1,54 +1,63 @@
 //! Takes back the half row that a kill can leave at the end of a file that was being appended to.
 
 use std::fs::{self, File};
-use std::io::{self, Read, Seek, SeekFrom};
+use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 
 use crate::Result;
 use crate::error::InFile;
+use crate::read::MAX_ROW_BYTES;
 
-/// While it lives, a marker beside the gate names the output and its length at the start.
+/// While it lives, a marker beside the gate names the output and how much of it is whole rows.
 /// A marker that is found later means that the run was killed.
-pub(super) struct Appending(PathBuf);
+pub(super) struct Appending {
+    marker: PathBuf,
+    file: File,
+    output: PathBuf,
+}
 
 impl Appending {
     /// Call with the gate locked.
     pub(super) fn begin(state: &Path, output: &Path) -> Result<Self> {
-        let marker = state.with_added_extension("appending");
-        let name = std::path::absolute(output).in_file(output.display())?.display().to_string();
+        let (marker, output) =
+            (state.with_added_extension("appending"), std::path::absolute(output).in_file(output.display())?);
         let left = fs::read_to_string(&marker).unwrap_or_default();
-        if let Some(Ok(start)) = left.strip_suffix(&name).map(|start| start.trim_end().parse()) {
-            cut_half_row(output, start).in_file(output.display())?;
+        if let Some(Ok(whole)) = left.strip_suffix(&*output.to_string_lossy()).map(|length| length.trim().parse()) {
+            cut_if_torn(&output, whole).in_file(output.display())?;
         }
-        let length = output.metadata().map_or(0, |file| file.len());
-        fs::write(&marker, format!("{length} {name}")).in_file(marker.display())?;
-        Ok(Self(marker))
+        let appending = Self { file: File::create(&marker).in_file(marker.display())?, marker, output };
+        appending.note(false).map(|()| appending)
+    }
+
+    /// Call after each chunk, and with `sync` before the gate is committed, so that no committed
+    /// row lies past the marker.
+    pub(super) fn note(&self, sync: bool) -> Result<()> {
+        let (mut file, length) = (&self.file, self.output.metadata().map_or(0, |file| file.len()));
+        let noted =
+            file.rewind().and_then(|()| file.write_all(format!("{length:20} {}", self.output.display()).as_bytes()));
+        noted.and_then(|()| if sync { file.sync_data() } else { Ok(()) }).in_file(self.marker.display())
     }
 }
 
 impl Drop for Appending {
     fn drop(&mut self) {
-        let _ = fs::remove_file(&self.0);
+        let _ = fs::remove_file(&self.marker);
     }
 }
 
-/// Cuts what follows the last line break, but nothing that was there before `start`. That row was
-/// not committed, so it passes again.
-fn cut_half_row(output: &Path, start: u64) -> io::Result<()> {
-    let Some(mut end) =
-        output.metadata().ok().filter(|file| file.is_file() && file.len() > start).map(|file| file.len())
-    else {
+/// What lies past `whole` was not committed, so it passes again. It is cut only if it ends within a
+/// line or within quotes, since it may also be rows that someone else has added since.
+fn cut_if_torn(output: &Path, whole: u64) -> io::Result<()> {
+    if !output
+        .metadata()
+        .is_ok_and(|file| file.is_file() && (whole + 1..whole + 2 * MAX_ROW_BYTES as u64).contains(&file.len()))
+    {
         return Ok(());
-    };
-    let mut file = File::options().read(true).write(true).open(output)?;
-    while end > start {
-        let mut block = vec![0; (end - start).min(1 << 16) as usize];
-        end = file.seek(SeekFrom::Start(end - block.len() as u64))?;
-        file.read_exact(&mut block)?;
-        if let Some(at) = memchr::memrchr2(b'\n', b'\r', &block) {
-            // In UTF-16, the line break has a second byte.
-            return file.set_len(end + at as u64 + 1 + u64::from(block.get(at + 1) == Some(&0)));
-        }
     }
-    file.set_len(start)
+    let (mut file, mut tail) = (File::options().read(true).write(true).open(output)?, Vec::new());
+    file.seek(SeekFrom::Start(whole))?;
+    file.read_to_end(&mut tail)?;
+    // In UTF-16, a line break may have a second byte.
+    let ends_line = matches!(tail[..], [.., b'\n' | b'\r'] | [.., b'\n' | b'\r', 0]);
+    if ends_line && memchr::memchr_iter(b'"', &tail).count().is_multiple_of(2) { Ok(()) } else { file.set_len(whole) }
 }

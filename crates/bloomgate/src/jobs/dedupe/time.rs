@@ -11,6 +11,7 @@ pub fn event_time(value: Value) -> Option<i64> {
     let Value::Text(text) = value else { return None };
     let text = std::str::from_utf8(text).ok()?.trim();
     let nanos = match text.parse::<i64>() {
+        Ok(_) if could_be_date(text) => return None,
         Ok(whole) => i128::from(whole) * unit(whole as f64),
         Err(_) if let Some(moment) = Timestamp::parse(text.as_bytes()) => moment.nanos(),
         Err(_) => {
@@ -20,6 +21,13 @@ pub fn event_time(value: Value) -> Option<i64> {
         }
     };
     nanos.div_euclid(1_000_000).try_into().ok()
+}
+
+/// `20240301`, or that with a time of day. As a number since 1970 it would be another moment.
+fn could_be_date(digits: &str) -> bool {
+    [8, 14].contains(&digits.len())
+        && ("1990".."2100").contains(&&digits[..4])
+        && Timestamp::parse(format!("{}-{}-{}", &digits[..4], &digits[4..6], &digits[6..8]).as_bytes()).is_some()
 }
 
 fn unit(number: f64) -> i128 {
@@ -46,6 +54,6 @@ mod tests {
             "2024-03-01 11:30:00.25+01:00",
         ];
         assert_eq!(spellings.map(read), [Some(1_709_289_000_250); 5]);
-        assert_eq!(["12", "0.007", "01/02/2024", "NaN"].map(read), [Some(12_000), Some(7), None, None]);
+        assert_eq!(["12", "0.007", "01/02/2024", "20240301"].map(read), [Some(12_000), Some(7), None, None]);
     }
 }

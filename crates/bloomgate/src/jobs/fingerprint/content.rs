@@ -1,5 +1,7 @@
 //! The fingerprint of a dataset's rows, and the four ways in which rows are compared.
 
+use std::collections::HashMap;
+
 use crate::key::{Encoder, Matcher, Value, View};
 use crate::{Key, Matching};
 
@@ -68,4 +70,40 @@ fn bag<'a>(cells: impl Iterator<Item = Value<'a>>, matching: Matching, matcher: 
     let sum = cells.filter(counts).fold(0u128, |sum, cell| sum.wrapping_add(matcher.key(cell, matching).to_bits()));
     // Hashed again, or cells could move between rows and leave the dataset's sum the same.
     Key::of(sum.to_le_bytes())
+}
+
+/// The sum of each column's normalised cells. Bags of cells cannot tell a renamed column from values
+/// that have moved between columns; these sums can.
+#[derive(Default)]
+pub(super) struct ColumnSums(HashMap<Vec<u8>, u128>);
+
+impl ColumnSums {
+    pub(super) fn of(rows: &[Value], matcher: &mut Matcher) -> Self {
+        let mut sums = Self::default();
+        let mut add = |name: &[u8], cell: Value| {
+            if !cell.is_blank() {
+                sums.add(name, matcher.key(cell, Matching::Normalized).to_bits());
+            }
+        };
+        rows.iter().for_each(|row| match row.view() {
+            View::Object(members) => members.for_each(|(name, cell)| add(name, cell)),
+            _ => add(b"", *row),
+        });
+        sums
+    }
+
+    fn add(&mut self, name: &[u8], key: u128) {
+        match self.0.get_mut(name) {
+            Some(sum) => *sum = sum.wrapping_add(key),
+            None => self.0.extend([(name.to_vec(), key)]),
+        }
+    }
+
+    pub(super) fn merge(&mut self, other: Self) {
+        other.0.into_iter().for_each(|(name, sum)| self.add(&name, sum));
+    }
+
+    pub(super) fn digest(&self) -> u128 {
+        self.0.values().fold(0, |all, sum| all.wrapping_add(Key::of(sum.to_le_bytes()).to_bits()))
+    }
 }

@@ -9,7 +9,7 @@ mod saved;
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
-use content::WAYS;
+use content::{ColumnSums, WAYS};
 use overlap::{Census, Side, Trial};
 pub use relation::{Relation, Verdict};
 use saved::{Content, Print};
@@ -20,7 +20,7 @@ use crate::engine::{Decision, Entries, Partitions, Scan};
 use crate::key::{Encoder, Matcher, fold_name};
 use crate::read::{Rows, Selector, files_under};
 use crate::write::{check_distinct, commit, whole_file};
-use crate::{Dataset, Error, Key, ReadOptions, Result, Session};
+use crate::{Dataset, Error, Format, Key, ReadOptions, Result, Session};
 
 /// The options of `fingerprint`.
 #[derive(Debug, Clone, Default)]
@@ -135,6 +135,15 @@ impl Fingerprint {
         };
         let mut prints = subjects.iter().zip(&numbers).map(print).collect::<Result<Vec<_>>>()?;
 
+        let differs =
+            |print: &Print| print.content.as_ref().is_some_and(|content| content.fields != schema(&self.fields));
+        if let Some(at) = prints.iter().position(differs).filter(|_| subjects.len() > 1) {
+            return Err(Error::data(
+                &subjects[at].name,
+                None,
+                "this fingerprint was saved with other --fields; pass the same ones",
+            ));
+        }
         let saved = std::array::from_fn(|way| {
             prints
                 .iter()
@@ -194,14 +203,25 @@ impl Fingerprint {
                     rows.values[0].iter().map(|row| way.key(*row, matcher, &mut encoder)).collect()
                 })
             };
-            Entries::keyed::<4>(std::array::from_fn(column))
+            let entries = Entries::keyed::<4>(std::array::from_fn(column));
+            (entries, ColumnSums::of(if ways.len() > 1 { &rows.values[0] } else { &[] }, matcher))
         };
-        let mut content = Content::default();
-        let ledger =
-            Scan::new(dataset, &[Selector::of(&self.fields)], session, "reading").run(hash, |rows, mut entries| {
+        let (mut content, mut columns) =
+            (Content { fields: schema(&self.fields), ..Content::default() }, ColumnSums::default());
+        let ledger = Scan::new(dataset, &[Selector::of(&self.fields)], session, "reading").run(
+            hash,
+            |rows, (mut entries, sums)| {
+                columns.merge(sums);
                 if content.schema == 0 && !rows.chunk.source.columns.is_empty() {
-                    content.schema =
-                        schema(if self.fields.is_empty() { rows.chunk.source.data_columns() } else { &self.fields });
+                    let source = &rows.chunk.source;
+                    // A bare value is not a row with a column called `text`.
+                    let is_bare = matches!(source.format, Format::Txt | Format::Files | Format::Values)
+                        && source.data_columns().len() == 1;
+                    content.schema = if self.fields.is_empty() {
+                        schema(source.data_columns()) ^ u128::from(is_bare)
+                    } else {
+                        content.fields
+                    };
                 }
                 content.sums.iter_mut().zip(&entries.columns).for_each(|(sum, keys)| sum.add(keys));
                 if let Some((keys, number)) = &mut keys {
@@ -209,15 +229,19 @@ impl Fingerprint {
                     keys.add(&entries, WAYS.len() - 1)?;
                 }
                 Ok(Decision::Next)
-            })?;
-        content.rows = ledger.rows;
+            },
+        )?;
+        (content.rows, content.columns) = (ledger.rows, columns.digest());
         inputs.extend(ledger.inputs);
         Ok(Print { digest, content: Some(content) })
     }
 }
 
 fn schema(columns: &[String]) -> u128 {
-    columns.iter().fold(0, |sum, name| sum.wrapping_add(Key::of(fold_name(name)).to_bits()))
+    columns
+        .iter()
+        .filter(|name| !crate::read::is_pandas_index(name))
+        .fold(0, |sum, name| sum.wrapping_add(Key::of(fold_name(name)).to_bits()))
 }
 
 fn relate_all(

@@ -70,7 +70,7 @@ pub(super) fn relate(names: (&str, &str), a: &Print, b: &Print, trial: impl Fn(u
     let (Some(a), Some(b)) = (&a.content, &b.content) else { return unknown };
     // Under the same names, a value in another column makes another row.
     let ways = if a.schema == b.schema { 0..2 } else { 0..WAYS.len() };
-    if let Some(way) = ways.clone().find(|&way| a.sums[way] == b.sums[way]) {
+    if let Some(way) = ways.clone().find(|&way| a.sums[way] == b.sums[way] && a.columns == b.columns) {
         return whole(Verdict::SameRows, WAYS[way]);
     }
     let partly = |way: usize| {

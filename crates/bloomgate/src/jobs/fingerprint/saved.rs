@@ -27,6 +27,10 @@ pub(super) struct Content {
     pub(super) rows: u64,
     /// A hash of the column names.
     pub(super) schema: u128,
+    /// A hash of the fields that were chosen; 0 for whole rows.
+    pub(super) fields: u128,
+    /// A hash of what each column holds, whatever it is called.
+    pub(super) columns: u128,
     /// For each of the [`WAYS`].
     pub(super) sums: [Sum; 4],
     /// The smallest hashes of the rows, rising: a uniform sample that another dataset can repeat.
@@ -45,7 +49,13 @@ impl Print {
                 .concat();
         out.extend(self.digest.iter().flat_map(|digest| *digest.as_bytes()));
         if let Some(content) = &self.content {
-            out.extend(content.rows.to_le_bytes().into_iter().chain(content.schema.to_le_bytes()));
+            out.extend(
+                content
+                    .rows
+                    .to_le_bytes()
+                    .into_iter()
+                    .chain([content.schema, content.fields, content.columns].into_iter().flat_map(u128::to_le_bytes)),
+            );
             for (sum, sample) in content.sums.iter().zip(&content.samples) {
                 out.extend(sum.rows.to_le_bytes().into_iter().chain(sum.keys.to_le_bytes()));
                 out.extend(
@@ -89,6 +99,8 @@ impl Print {
         let mut content = Content {
             rows: u64::from_le_bytes(take(rest)?),
             schema: u128::from_le_bytes(take(rest)?),
+            fields: u128::from_le_bytes(take(rest)?),
+            columns: u128::from_le_bytes(take(rest)?),
             ..Content::default()
         };
         for way in 0..WAYS.len() {

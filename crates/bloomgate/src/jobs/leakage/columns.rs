@@ -52,9 +52,9 @@ pub(crate) fn choose(splits: &[&Dataset], except: &[&str], session: &Session) ->
             .for_each(|(column, sample)| column.samples.push(sample));
     }
     let has_prose = columns.iter().any(Column::is_prose);
-    let (mut left_out, mut chosen): (Vec<_>, Vec<_>) = columns
-        .into_iter()
-        .partition(|column| column.is_id() || column.marks_split() || (has_prose && column.is_metadata()));
+    let (mut left_out, mut chosen): (Vec<_>, Vec<_>) = columns.into_iter().partition(|column| {
+        column.is_id() || column.marks_split() || (has_prose && (column.is_metadata() || column.is_recoded()))
+    });
     if chosen.is_empty() {
         chosen = std::mem::take(&mut left_out);
     }
@@ -166,6 +166,13 @@ impl Column {
         };
         self.mostly(|value| !value.starts_with('{') && is_sentence(value))
             && self.samples.iter().all(|sample| 2 * distinct(sample).len() >= sample.len())
+    }
+
+    /// A label that the splits spell differently, such as by name and by number.
+    fn is_recoded(&self) -> bool {
+        let is_foreign =
+            |sample: &Sample| !sample.is_empty() && distinct(sample).is_disjoint(&distinct(&self.samples[0]));
+        !self.rarely_repeats() && self.values().all(|value| words(value) <= 2) && self.samples.iter().any(is_foreign)
     }
 
     /// Beside a text: a time, a path, a counter or a record about the row, which differs for each.

@@ -100,6 +100,7 @@ impl Prep {
         if self.label.is_none() && dataset.own_label().is_some() {
             return Self { label: dataset.own_label(), ..self.clone() }.run(dataset, session);
         }
+        dataset.check_whole_rows(&self.fields)?;
         let rank = self.keep.field().map(String::from);
         let dataset = &dataset.expecting(self.fields.iter().chain(&self.label).chain(&rank)).rereadable(session)?;
         let against =

@@ -75,8 +75,13 @@ pub(crate) fn text(cell: &Data) -> Vec<u8> {
 
 fn read_rows(workbook: &mut Xlsx<std::io::BufReader<std::fs::File>>, name: &str) -> Result<Vec<Row>, XlsxError> {
     let (mut cells, mut rows) = (workbook.worksheet_cells_reader(name)?, Vec::<Row>::new());
-    while let Some(cell) = cells.next_cell()? {
-        let ((number, column), value) = (cell.get_position(), Data::from(cell.get_value().clone()));
+    while let Some(cell) = cells.next_cell_with_formula()? {
+        let ((number, column), value) = (cell.pos, Data::from(cell.value));
+        // With no saved result, two different formulas would both read as blank.
+        let value = match cell.formula {
+            Some(formula) if value == Data::Empty && !formula.is_empty() => Data::String(format!("={formula}")),
+            _ => value,
+        };
         if value != Data::Empty && value != *"" {
             if rows.last().is_none_or(|row| row.number != number) {
                 rows.push(Row { number, cells: Vec::new() });

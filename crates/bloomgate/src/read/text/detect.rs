@@ -39,11 +39,11 @@ pub(super) fn source(
     let first_line = first_line.unwrap_or_default();
     source.format = match named {
         _ if array.is_some() => Format::Json,
-        Some(Format::Json) if first_line.trim_ascii() == b"{" => {
+        Some(Format::Json) if is_one_object(filled(), complete) => {
             return Err(Error::data(
                 &source.name,
                 Some(1),
-                "this is one JSON object; rows must be an array, or one value a line",
+                "this is one JSON object; rows must be an array (in pandas, orient=\"records\") or one value a line",
             ));
         }
         Some(Format::Json) => Format::Jsonl,
@@ -96,6 +96,13 @@ fn array_items<'a>(text: &'a [u8], named: Option<Format>, complete: bool, readin
         _ => false,
     };
     is_array.then_some(items)
+}
+
+/// A document, such as `{"data": [...]}`, as opposed to rows.
+fn is_one_object<'a>(mut lines: impl Iterator<Item = &'a [u8]>, complete: bool) -> bool {
+    let first = lines.next().unwrap_or_default().trim_ascii();
+    let nests = || first.starts_with(b"{") && first[1..].iter().any(|byte| b"{[".contains(byte));
+    first == b"{" || (complete && lines.next().is_none() && nests())
 }
 
 fn has_table_options(reading: &Reading) -> bool {
