@@ -72,6 +72,8 @@ class Gate(_native.Gate):
         items = rows.items(self._fields)
         if at is None and isinstance(items, tuple):
             return rows.mask(self._offer_table(*items))
+        if at is None and isinstance(items, list) and (verdicts := self._offer_strings(items)):
+            return rows.mask(verdicts)
         return rows.mask(self._offer_keys(self._keys(items, {}), None if at is None else _data.wrap(at).to_list()))
 
     def peek_many(self, keys: Any, *, within: Span | None = None) -> Any:

@@ -7,6 +7,7 @@ import shutil
 import signal
 import socket
 import subprocess
+import tempfile
 import time
 import urllib.request
 from pathlib import Path
@@ -193,3 +194,22 @@ def test_the_window_recovers_from_many_bad_dates(cli):
     assert cli(*flags, stdin=events(*burst, ("a", 2000), ("a", 9000)))["dropped"] == 0
     scattered = [(n, 4e9 + 1e4 * n if n % 10 == 5 else n) for n in range(1000)]
     assert cli(*flags, stdin=events(*scattered, (0, 1001)))["dropped"] == 1
+
+
+def test_a_bad_row_does_not_undo_what_a_pipe_appended(cli):
+    process = cli.start("dedupe", "-w", "out.jsonl", "--append")
+    process.stdin.write(b'{"a":1}\n')
+    while not Path("out.jsonl").exists():
+        time.sleep(0.01)
+    process.stdin.write(b"{oops\n")
+    assert (process.wait(30), Path("out.jsonl").read_text()) == (2, '{"a":1}\n')
+
+
+def test_a_state_over_4_gib_reopens(cli):
+    if not (room := os.environ.get("BLOOMGATE_SCRATCH")):
+        pytest.skip("BLOOMGATE_SCRATCH does not name a folder with 5 GB free")
+    with tempfile.TemporaryDirectory(dir=room) as folder:
+        state = Path(folder, "seen")
+        cli("dedupe", "--state", state, "--no-confirm", "--capacity", "4.4GB", stdin=b"a\nb\n")
+        assert state.stat().st_size > 1 << 32
+        assert cli.run("dedupe", "--state", state, stdin=b"b\nc\n").stdout == b"c\n"

@@ -17,7 +17,7 @@ use crate::keys::{Items, Keys, event_times};
 use crate::lendable::Lendable;
 use crate::options::Options;
 use crate::to_json;
-use crate::values::{Hasher, plain_key};
+use crate::values::{Hasher, plain_key, plain_text};
 
 struct Inner {
     /// `None` is the null gate.
@@ -39,6 +39,11 @@ impl Inner {
 
     fn stats(&self) -> bloomgate::Stats {
         self.gate.as_ref().map_or_else(|| gate::Gate::stats(&self.null), |gate| gate.stats())
+    }
+
+    /// Such a gate must see a whole batch at once.
+    fn can_refuse(&self) -> bool {
+        self.gate.as_ref().is_some_and(|gate| gate.settings().on_full == OnFull::Error)
     }
 
     fn real(&mut self) -> Result<&mut dyn AnyGate, Error> {
@@ -207,13 +212,37 @@ impl Gate {
         self.ask(py, &keys.0, &Question::Peek(options.duration("within")?)).map(Mask)
     }
 
+    /// Decides a list a stride at a time, which spares the memory for all its keys. `None` unless
+    /// every item is a plain string, since only then can nothing fail halfway.
+    fn _offer_strings(&self, py: Python, items: &Bound<PyList>) -> PyResult<Option<Mask>> {
+        const STRIDE: usize = 2048;
+        if self.matching != Matching::Exact
+            || self.clock.is_some()
+            || !items.iter().all(|item| plain_text(&item).is_some())
+        {
+            return Ok(None);
+        }
+        let offer = |inner: &mut Inner| {
+            let mut verdicts = Vec::with_capacity(items.len());
+            let (mut keys, stride) = (
+                items.iter().filter_map(|item| plain_key(&item)),
+                if inner.can_refuse() { usize::MAX } else { STRIDE },
+            );
+            while let batch @ [_, ..] = &keys.by_ref().take(stride).collect::<Vec<_>>()[..] {
+                verdicts.append(&mut inner.gate()?.offer_keys(batch)?);
+            }
+            Ok(Some(Mask(verdicts)))
+        };
+        // Waiting for another thread lets Python code run, which may change the list.
+        self.inner.if_free(py, offer).unwrap_or(Ok(None)).map_err(raise)
+    }
+
     /// Decides a table's rows while later ones are hashed. It cannot be interrupted, since the gate
     /// would then know keys whose verdicts were never returned.
     fn _offer_table(&self, py: Python, data: &Data, fields: Vec<String>) -> PyResult<Mask> {
         self.read_clock(py)?;
         let offer = |inner: &mut Inner| {
-            // A gate that can refuse must see the whole batch at once.
-            let at_once = inner.gate.as_ref().is_some_and(|gate| gate.settings().on_full == OnFull::Error);
+            let at_once = inner.can_refuse();
             let (mut waiting, mut verdicts) = (Vec::new(), Vec::new());
             jobs::for_each_key(&data.0, &fields, self.matching, &Session::default(), |mut keys| {
                 if at_once {

@@ -94,11 +94,16 @@ pub struct Hasher {
     layout: Option<(Vec<Vec<u8>>, RowLayout)>,
 }
 
-/// The usual case, with no state: a `str` that is not blank, matched exactly.
+/// The usual case: a `str` that is not blank.
+#[inline(always)]
+pub fn plain_text<'a>(object: &'a Bound<PyAny>) -> Option<Value<'a>> {
+    Some(Value::Text(object.cast_exact::<PyString>().ok()?.to_str().ok()?.as_bytes())).filter(|text| !text.is_blank())
+}
+
+/// Its key when matched exactly.
 #[inline(always)]
 pub fn plain_key(object: &Bound<PyAny>) -> Option<Key> {
-    let value = Value::Text(object.cast_exact::<PyString>().ok()?.to_str().ok()?.as_bytes());
-    (!value.is_blank()).then(|| value.key())
+    Some(plain_text(object)?.key())
 }
 
 impl Hasher {

@@ -13,7 +13,7 @@ use crate::jobs::Excerpt;
 use crate::key::Matcher;
 use crate::read::{Rows, Selector};
 use crate::write::Output;
-use crate::{BloomGate, Dataset, Gate, Key, Matching, Result, Session, Stats};
+use crate::{BloomGate, Dataset, Error, Gate, Key, Matching, Result, Session, Stats};
 
 /// How often a file that is appended to is synced, so that the gate can be committed behind it.
 const SYNC_INTERVAL: Duration = Duration::from_millis(100);
@@ -115,12 +115,17 @@ impl Pass<'_> {
             dataset.bytes().is_none() && self.output.is_some_and(|output| output.is_live() || self.store.is_some());
         let scan =
             Scan::new(dataset, &self.selectors, session, "reading").writing(self.output).after_writing(&commit_behind);
-        let ledger = scan.draining(drains).run(|rows, matcher| self.prepare(rows, matcher), decide)?;
-        if let Some((store, output)) = live {
+        let outcome = scan.draining(drains).run(|rows, matcher| self.prepare(rows, matcher), decide);
+        // For the same reason, a bad row does not undo what was appended from a pipe before it.
+        let keeps_rows = outcome.is_ok()
+            || (drains && matches!(outcome, Err(Error::Data { line: Some(_), .. } | Error::Full { .. })));
+        if let Some(output) = self.output.filter(|output| keeps_rows && output.is_live()) {
             self.appending.iter().try_for_each(|appending| appending.note(true))?;
             output.secure()?;
-            lock(&changes).drain(..).try_for_each(|change| lock(store).apply(change))?;
+            if let Some(store) = self.store {
+                lock(&changes).drain(..).try_for_each(|change| lock(store).apply(change))?;
+            }
         }
-        Ok(ledger)
+        outcome
     }
 }
