@@ -210,3 +210,10 @@ def test_what_pandas_and_openpyxl_save_by_default(cli):
     assert "records" in cli.error("inspect", "a.json")
     pd.DataFrame({"t": ["a", "a"], "sum": ["=1+1", "=2+5"]}).to_excel("a.xlsx", index=False)
     assert cli("inspect", "a.xlsx")["duplicates"] == 0
+
+
+def test_a_cover_sheet_is_passed_over(cli):
+    with pd.ExcelWriter("a.xlsx") as book:
+        pd.DataFrame({"Exported in March": []}).to_excel(book, sheet_name="About", index=False)
+        pd.DataFrame({"t": list("aab")}).to_excel(book, sheet_name="Rows", index=False)
+    assert [cli("inspect", "a.xlsx", *fields)["rows"] for fields in ([], ["-f", "t"])] == [3, 3]

@@ -54,7 +54,7 @@ pub struct ReadFlags {
     /// The text encoding, such as latin1 or utf-16le [default: UTF-8]
     #[arg(long)]
     encoding: Option<String>,
-    /// The sheet of a workbook [default: the first]
+    /// The sheet of a workbook [default: the first with a table]
     #[arg(long, value_name = "NAME")]
     sheet: Option<String>,
     /// The first row is data; choose columns by position

@@ -47,7 +47,7 @@ pub struct ReadOptions {
     pub quoting: Option<Quoting>,
     /// The name of the text encoding, such as `latin1`. The default is UTF-8, or what a BOM says.
     pub encoding: Option<String>,
-    /// The sheet of a workbook; the first by default.
+    /// The sheet of a workbook; by default the first with a table.
     pub sheet: Option<String>,
     /// A table's first row is data. Its columns are then named `1`, `2`, ….
     pub no_header: bool,

@@ -93,15 +93,35 @@ fn read_rows(workbook: &mut Xlsx<std::io::BufReader<std::fs::File>>, name: &str)
     Ok(rows)
 }
 
+/// Whether it has the fields that were named, or with none, more than a line or two.
+fn is_table(rows: &[Row], fields: &[String]) -> bool {
+    let top = || rows.iter().take(SAMPLE_ROWS).flat_map(|row| &row.cells);
+    let is_there = |field: &String| {
+        top().any(|(_, cell)| matches!(cell, Data::String(name) if fold_name(name) == fold_name(field)))
+    };
+    let mut named = fields.iter().filter(|field| field.parse::<usize>().is_err()).peekable();
+    if named.peek().is_some() { named.all(is_there) } else { top().count() > 2 }
+}
+
 pub(super) fn open(input: &Input, index: usize, path: &Path, reading: &Reading) -> Result<Box<dyn Reader>> {
     let fail = |error: XlsxError| damaged(&input.name, Format::Xlsx, error);
     let mut workbook: Xlsx<_> = calamine::open_workbook(path).map_err(fail)?;
     let (names, wanted) = (workbook.sheet_names(), reading.options.sheet.as_deref());
-    let Some(name) = names.iter().find(|name| wanted.is_none_or(|wanted| fold_name(name) == fold_name(wanted))) else {
+    let mut sheets = names.iter().filter(|name| wanted.is_none_or(|wanted| fold_name(name) == fold_name(wanted)));
+    let Some(mut name) = sheets.next() else {
         let problem = format!("there is no sheet {:?}; the sheets are {}", wanted.unwrap_or_default(), list(&names));
         return Err(Error::data(&input.name, None, problem));
     };
     let mut rows = read_rows(&mut workbook, name).map_err(fail)?;
+    // A cover sheet may come before the table.
+    while !is_table(&rows, reading.expected)
+        && let Some(later) = sheets.next()
+    {
+        let later_rows = read_rows(&mut workbook, later).map_err(fail)?;
+        if is_table(&later_rows, reading.expected) {
+            (name, rows) = (later, later_rows);
+        }
+    }
     let columns = || rows.iter().flat_map(|row| &row.cells).map(|(column, _)| *column);
     let first_column = columns().min().unwrap_or(0);
     let width = columns().max().map_or(0, |last| usize::from(last - first_column) + 1);
