@@ -135,10 +135,16 @@ impl Gate {
         if keys.len() < 10_000 { self.inner.briefly(py, ask) } else { self.inner.without_gil(py, ask) }?.map_err(raise)
     }
 
+    /// Whether a string can be offered as it is, with no normalising and no Python clock to read.
+    #[inline(always)]
+    fn is_plain(&self) -> bool {
+        self.matching == Matching::Exact && self.clock.is_none()
+    }
+
     /// The verdict on a plain string, if nothing about the gate calls for more care.
     #[inline(always)]
     pub fn offer_plainly(&self, key: &Bound<PyAny>) -> Option<bool> {
-        let plain = plain_key(key).filter(|_| self.matching == Matching::Exact && self.clock.is_none())?;
+        let plain = plain_key(key).filter(|_| self.is_plain())?;
         self.inner.if_free(key.py(), |inner| inner.gate().ok()?.offer_key(plain).ok())?
     }
 
@@ -216,10 +222,7 @@ impl Gate {
     /// every item is a plain string, since only then can nothing fail halfway.
     fn _offer_strings(&self, py: Python, items: &Bound<PyList>) -> PyResult<Option<Mask>> {
         const STRIDE: usize = 2048;
-        if self.matching != Matching::Exact
-            || self.clock.is_some()
-            || !items.iter().all(|item| plain_text(&item).is_some())
-        {
+        if !self.is_plain() || !items.iter().all(|item| plain_text(&item).is_some()) {
             return Ok(None);
         }
         let offer = |inner: &mut Inner| {

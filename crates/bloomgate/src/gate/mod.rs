@@ -18,7 +18,7 @@ pub use local::{BloomGate, ExactSetGate, LocalGate};
 pub use metrics::MetricsServer;
 pub use null::NullGate;
 use serde::Serialize;
-pub use settings::{Capacity, DEFAULT_CAPACITY, DEFAULT_ERROR_RATE, GateOptions, Kind, OnFull, Settings};
+pub use settings::{Capacity, GateOptions, Kind, OnFull, Settings};
 pub use shared::SharedGate;
 pub(crate) use store::Change;
 pub use store::{AnyGate, Store, filter_from_bytes, filter_to_bytes, gate_from_bytes, gate_to_bytes, load, save};

@@ -8,9 +8,9 @@ use serde::{Deserialize, Serialize};
 use crate::{Error, GrowingFilter, Matching, Result, Shape};
 
 /// Where a filter starts when nothing says how many keys will come.
-pub const DEFAULT_CAPACITY: u64 = 1_000_000;
+const DEFAULT_CAPACITY: u64 = 1_000_000;
 /// The share of new keys that a filter may call seen, unless told otherwise.
-pub const DEFAULT_ERROR_RATE: f64 = 0.01;
+const DEFAULT_ERROR_RATE: f64 = 0.01;
 const DEFAULT_STEPS: u64 = 12;
 
 /// What a gate remembers with.

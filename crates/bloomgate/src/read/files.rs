@@ -5,13 +5,13 @@ use std::io::Read;
 use std::sync::Arc;
 
 use super::select::{Plan, RowKind};
-use super::{Body, Chunk, Format, Input, MAX_ROW_BYTES, Reading, Rows, Source, stream};
+use super::{BARE_COLUMN, Body, Chunk, Format, Input, MAX_ROW_BYTES, Reading, Rows, Source, stream};
 use crate::error::InFile;
 use crate::key::Value;
 use crate::{Error, Result};
 
 pub(crate) const LABEL: &str = "label";
-const COLUMNS: [&str; 3] = ["text", LABEL, "path"];
+const COLUMNS: [&str; 3] = [BARE_COLUMN, LABEL, "path"];
 
 /// The file is read when the chunk is parsed, so that files are read side by side.
 pub(super) fn chunk(input: &Input, index: usize) -> Chunk {

@@ -29,6 +29,9 @@ pub use values::ValueRows;
 #[cfg(feature = "tables")]
 pub use table::is_decoding;
 
+/// The field name of a row that is one bare value, such as a line of text.
+pub(crate) const BARE_COLUMN: &str = "text";
+
 /// The longest row that is read.
 pub const MAX_ROW_BYTES: usize = 128 << 20;
 /// The most columns that a table may have.

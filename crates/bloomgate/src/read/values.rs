@@ -4,12 +4,11 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use super::select::{Plan, RowKind};
-use super::{Body, Chunk, Dataset, Format, Header, Input, Origin, Reader, Reading, Rows, Source, Step};
+use super::{BARE_COLUMN, Body, Chunk, Dataset, Format, Header, Input, Origin, Reader, Reading, Rows, Source, Step};
 use crate::Result;
 use crate::key::{Encoder, Value, View};
 
 const CHUNK_BYTES: usize = 512 << 10;
-const BARE_COLUMN: &str = "text";
 
 /// Collects rows for a [`Dataset`]. An object is a row with named fields, as in JSONL; any other
 /// value is a row whose one field is `text`.

@@ -5,7 +5,7 @@ use memchr::{memchr, memrchr};
 use super::array::Separators;
 use super::{Doubt, SAMPLE_BYTES, Syntax, TextLayout, csv, json, lines};
 use crate::key::fold_name;
-use crate::read::{Format, Reading, Source};
+use crate::read::{BARE_COLUMN, Format, Reading, Source};
 use crate::{Error, Result};
 
 const BOM: &[u8] = "\u{FEFF}".as_bytes();
@@ -67,7 +67,7 @@ pub(super) fn source(
         (Format::Jsonl, _) => source.columns = json::keys(filled()),
         (Format::Txt, _) => {
             layout.syntax = Syntax::Lines(if named.is_none() { csv::doubt(first_line, newline) } else { Doubt::None });
-            source.columns = vec![lines::COLUMN.into()];
+            source.columns = vec![BARE_COLUMN.into()];
         }
         _ if csv::sniff(body, complete, reading, &mut source, &mut layout)? => {}
         _ => return Ok(None),
@@ -115,7 +115,7 @@ fn is_table(first_line: &[u8], reading: &Reading) -> bool {
         String::from_utf8_lossy(first_line).split('\t').map(|cell| fold_name(cell.trim_matches('"'))).collect();
     let is_column = |field: &String| match &*fold_name(field) {
         "1" => cells.len() > 1,
-        lines::COLUMN => cells.len() > 1 && cells.iter().any(|cell| cell == lines::COLUMN),
+        BARE_COLUMN => cells.len() > 1 && cells.iter().any(|cell| cell == BARE_COLUMN),
         _ => true,
     };
     reading.options.delimiter.is_some() || reading.expected.iter().any(is_column)

@@ -6,12 +6,12 @@ use std::rc::Rc;
 
 use jiter::{Jiter, JiterError, JiterErrorType, JsonErrorType, Peek};
 
-use super::{NOT_UTF8, is_utf8, lines};
+use super::{NOT_UTF8, is_utf8};
 use crate::Result;
 use crate::key::{Encoder, Value, number};
 use crate::read::rows::Span;
 use crate::read::select::{Plan, RowKind, keep};
-use crate::read::{MAX_NESTING, Rows};
+use crate::read::{BARE_COLUMN, MAX_NESTING, Rows};
 
 type Parsed<T> = std::result::Result<T, JiterError>;
 
@@ -32,8 +32,8 @@ pub(super) fn keys<'a>(rows: impl Iterator<Item = &'a [u8]>) -> Vec<String> {
     for row in rows.take(100) {
         let mut json = parser(row);
         let mut key = json.next_object().map(|key| key.map(String::from));
-        if key.is_err() && known.insert(lines::COLUMN.to_string()) {
-            keys.push(lines::COLUMN.into());
+        if key.is_err() && known.insert(BARE_COLUMN.to_string()) {
+            keys.push(BARE_COLUMN.into());
         }
         while let Ok(Some(name)) = key {
             if known.insert(name.clone()) {
@@ -95,7 +95,7 @@ impl<'a> RowReader<'a> {
         Ok(Self {
             last: Rc::new(Header { names: Vec::new(), plan: plan(rows, &[], RowKind::Nested)? }),
             known: HashMap::new(),
-            bare: plan(rows, &[lines::COLUMN.into()], RowKind::Bare)?,
+            bare: plan(rows, &[BARE_COLUMN.into()], RowKind::Bare)?,
             names: Vec::new(),
             cells: Vec::new(),
             values: ValueReader::default(),

@@ -7,9 +7,6 @@ use crate::read::rows::Span;
 use crate::read::select::{Plan, RowKind};
 use crate::{Error, Result};
 
-/// The name under which a line can be asked for.
-pub(super) const COLUMN: &str = "text";
-
 pub(super) fn split(text: &[u8], newline: u8) -> impl Iterator<Item = Span> {
     let mut start = 0;
     let breaks = memchr::memchr_iter(newline, text).chain([text.len()]);

@@ -9,7 +9,7 @@ use jiter::{Jiter, Peek};
 use crate::engine::{Decision, Scan};
 use crate::key::fold_name;
 use crate::read::table::kind::Members;
-use crate::read::{MAX_COLUMNS, Rows, Selector, Source};
+use crate::read::{BARE_COLUMN, MAX_COLUMNS, Rows, Selector, Source};
 use crate::{Dataset, Error, Format, Result, Session};
 
 /// Each name, and how many before it are the same.
@@ -100,7 +100,7 @@ fn json_fields(dataset: &Dataset, session: &Session) -> Result<Fields> {
                 if peek == Peek::Object {
                     members.absorb(&mut json)
                 } else {
-                    members.entry("text").absorb(&mut json, peek)
+                    members.entry(BARE_COLUMN).absorb(&mut json, peek)
                 }
             });
         }
