@@ -2,9 +2,11 @@ PYTHON ?= python3
 VENV := .venv
 DEVELOP := VIRTUAL_ENV=$(abspath $(VENV)) $(VENV)/bin/maturin develop --quiet
 
-.PHONY: test lint format bench
+export PATH := $(PATH):$(abspath $(VENV))/programs/bin
 
-test: $(VENV)/test
+.PHONY: programs test lint format bench
+
+test: $(VENV)/test programs
 	cargo test --locked
 	$(DEVELOP)
 	$(VENV)/bin/pytest
@@ -24,10 +26,13 @@ format: $(VENV)/test
 	$(VENV)/bin/ruff format
 
 # `make bench ONLY="csv lines"` runs some of them.
-bench: $(VENV)/bench
+bench: $(VENV)/bench programs
 	cargo build --locked --release -p bloomgate-cli -p bloomgate-bench
 	$(DEVELOP) --release
 	$(VENV)/bin/python bench/run.py $(ONLY)
+
+programs: | $(VENV)/bin/pip
+	scripts/need "redis-server valkey-server" redis-server redis redis-server
 
 $(VENV)/bin/pip:
 	$(PYTHON) -m venv $(VENV)

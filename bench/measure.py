@@ -15,6 +15,7 @@ from typing import Any
 HERE = Path(__file__).resolve().parent
 WORK = HERE / "work"
 BUILT = HERE.parent / "target" / "release"
+RUNS = 5
 
 Command = Sequence[str | Path]
 
@@ -38,6 +39,12 @@ class Result:
     seconds: float
     megabytes: float
     answer: Any
+
+
+def ratio(measured: float, target: float | None) -> str:
+    if target is None:
+        return f"{measured:.1f}x"
+    return f"{measured:.2f}x ({target:g}x{'' if measured >= target else ', **missed**'})"
 
 
 def script(name: str, *arguments: str | Path) -> Command:

@@ -6,16 +6,10 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
-from measure import BUILT, WORK, Command, Contender, Result, race, script, workload
+from measure import BUILT, RUNS, WORK, Command, Contender, Result, race, ratio, script, workload
+from sharing import classic, redis
 
-RUNS = 5
 Rows = Iterator[str]
-
-
-def ratio(measured: float, target: float | None) -> str:
-    if target is None:
-        return f"{measured:.1f}x"
-    return f"{measured:.2f}x ({target:g}x{'' if measured >= target else ', **missed**'})"
 
 
 def duration(seconds: float) -> str:
@@ -182,6 +176,8 @@ BENCHMARKS: list[Callable[[], Rows]] = [
     capped,
     python,
     streams,
+    redis,
+    classic,
 ]
 
 

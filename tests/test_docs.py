@@ -20,10 +20,13 @@ def example(name, *arguments):
     return subprocess.check_output([sys.executable, ROOT / "examples" / f"{name}.py", *arguments], text=True)
 
 
-@pytest.mark.parametrize("page", ["README.md", *(f"docs/{name}.md" for name in ["datasets", "streams", "python"])])
-def test_the_manuals_code_runs(samples, page):
+@pytest.mark.parametrize(
+    "page", ["README.md", *(f"docs/{name}.md" for name in ["datasets", "streams", "python", "redis"])]
+)
+def test_the_manuals_code_runs(samples, page, start):
     shutil.copytree(samples, "samples")
-    blocks = re.findall(r"```(sh|python)\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
+    text = (ROOT / page).read_text().replace("redis://localhost:6379", start().url)
+    blocks = re.findall(r"```(sh|python)\n(.*?)```", text, re.DOTALL)
     path = {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
     names = {}
     assert blocks

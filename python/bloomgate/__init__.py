@@ -9,14 +9,17 @@
 """
 
 from . import _native
+from .awaitable import AsyncGate
 from .errors import (
     BloomgateError,
     DataError,
     FileError,
     GateFullError,
+    GateLostError,
     MissingFieldError,
     MissingFileError,
     OptionError,
+    RedisError,
     RowTypeError,
     StateError,
 )
@@ -28,6 +31,7 @@ from .results import FingerprintResult, InspectResult, LeakageResult, PrepResult
 __version__ = _native.VERSION
 
 __all__ = [
+    "AsyncGate",
     "BloomFilter",
     "BloomGate",
     "BloomgateError",
@@ -38,6 +42,7 @@ __all__ = [
     "FingerprintResult",
     "Gate",
     "GateFullError",
+    "GateLostError",
     "InspectResult",
     "LeakageResult",
     "MissingFieldError",
@@ -45,6 +50,7 @@ __all__ = [
     "NullGate",
     "OptionError",
     "PrepResult",
+    "RedisError",
     "RowTypeError",
     "StateError",
     "Stats",

@@ -33,5 +33,13 @@ class StateError(BloomgateError, ValueError):
     """A stored gate is damaged, in use, or has other settings."""
 
 
+class GateLostError(StateError):
+    """Redis has forgotten some or all of a gate, which would now call old keys new."""
+
+
+class RedisError(BloomgateError, ConnectionError):
+    """Redis cannot be reached, or refused. Offer the same keys again on the same gate: none is lost."""
+
+
 class GateFullError(BloomgateError):
     """A gate with `on_full="error"` is at its capacity. The refused call changed nothing."""

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 from . import _data, _native
-from .errors import MissingFieldError, OptionError, RowTypeError
+from .errors import MissingFieldError, OptionError, RowTypeError, StateError
 from .results import FilterStats, Stats
 
 if TYPE_CHECKING:
@@ -29,19 +29,44 @@ if TYPE_CHECKING:
         event_time: bool | None
         clock: Callable[[], float] | None
         store: PathLike | None
+        name: str | None
+        layout: Literal["direct", "log"] | None
+        must_exist: bool | None
+        worker: str | None
+        lease: Span | None
 
 
 T = TypeVar("T")
+G = TypeVar("G", bound="Gate")
 Selector = str | Sequence[str] | Callable[[Any], object] | None
-_OPTIONS = {"on_full", "normalize", "window", "resolution", "refresh", "event_time", "clock", "store"}
+_REDIS_OPTIONS = {"name", "layout", "must_exist", "worker", "lease"}
+_OPTIONS = {"on_full", "normalize", "window", "resolution", "refresh", "event_time", "clock", "store"} | _REDIS_OPTIONS
+
+
+def _is_url(store: object) -> bool:
+    return "://" in str(store)
 
 
 def _checked(options: GateOptions) -> dict[str, Any]:
     for name in options.keys() - _OPTIONS:
         raise TypeError(f"a gate has no option {name!r}; it has {', '.join(sorted(_OPTIONS))}")
-    if "://" in str(options.get("store")):
-        raise OptionError("a store is a file; URLs are not supported")
-    return dict(options)
+    given = {name: value for name, value in options.items() if value is not None}
+    if not _is_url(given.get("store")):
+        for name in given.keys() & _REDIS_OPTIONS:
+            raise OptionError(f"{name} is for a gate in Redis, whose store is a URL such as redis://localhost")
+        return given
+    if "name" not in given or "clock" in given:
+        raise OptionError("a gate in Redis needs a name, and runs on the server's clock")
+    return given | {"redis": str(given["store"]), "store": None}
+
+
+def _opened(kind: type[G], options: dict[str, Any]) -> G:
+    gate = _native.Gate.__new__(kind, options)
+    if gate.created and gate._remote:
+        import logging
+
+        logging.getLogger("bloomgate").warning("created the gate %s", gate._remote[0])
+    return gate
 
 
 def _getter(selector: Selector) -> Callable[[Any], object]:
@@ -103,6 +128,11 @@ class Gate(_native.Gate):
         return Stats.from_json(self._describe()[0])
 
     @property
+    def created(self) -> bool:
+        """Whether opening this gate made it in Redis."""
+        return bool(self._remote and self._remote[1])
+
+    @property
     def filter(self) -> FilterStats:
         """The figures of the gate's Bloom filter. With no filter, the fill and the error rate are 0."""
         stats = self.stats
@@ -151,9 +181,15 @@ class Gate(_native.Gate):
         self._release()
 
     def __reduce__(self) -> tuple[Any, ...]:
+        if self._remote:
+            if "worker" in self._remote[2]:
+                raise StateError("a worker's name is for one process; open the gate there, under a name of its own")
+            return _restore, (type(self), self._remote[2] | {"must_exist": True})
         return _restore, (type(self), {"bytes": self._to_bytes(), "clock": self._clock})
 
     def __repr__(self) -> str:
+        if self._remote:
+            return f"<{type(self).__name__} {self._remote[0]}>"
         stats = self.stats
         return f"<{type(self).__name__}: {stats.kept:,} kept, {stats.dropped:,} dropped, {stats.bytes:,} bytes>"
 
@@ -167,6 +203,8 @@ class _Storable(Gate):
     - `refresh`: every sighting of a key starts its window again.
     - `event_time`: keys come with their times (`at=`). `clock`: a function that gives seconds, for the machine's.
     - `store`: a file that keeps the gate. Its settings are adopted, and only what you `commit` is written.
+      Or a Redis URL, with a `name`, to share the gate. `layout` is `"direct"` or `"log"`, `must_exist` forbids creating
+      it, and with a `worker` name or a `lease`, new keys are only pending until you `commit`.
     """
 
     __slots__ = ()
@@ -188,9 +226,7 @@ class BloomGate(_Storable):
     def __new__(
         cls, capacity: int | str | None = None, error_rate: float | None = None, **options: Unpack[GateOptions]
     ) -> Self:
-        return super().__new__(
-            cls, _checked(options) | {"exact": False, "capacity": capacity, "error_rate": error_rate}
-        )
+        return _opened(cls, _checked(options) | {"exact": False, "capacity": capacity, "error_rate": error_rate})
 
 
 class ExactSetGate(_Storable):
@@ -203,7 +239,7 @@ class ExactSetGate(_Storable):
     __doc__ = f"{__doc__}\n{_Storable.__doc__}"
 
     def __new__(cls, capacity: int | None = None, **options: Unpack[GateOptions]) -> Self:
-        return super().__new__(cls, _checked(options) | {"exact": True, "capacity": capacity})
+        return _opened(cls, _checked(options) | {"exact": True, "capacity": capacity})
 
 
 class NullGate(Gate):
@@ -289,6 +325,8 @@ def _restore(kind: type[Gate], options: dict[str, Any]) -> Gate:
 
 def load(path: PathLike, *, clock: Callable[[], float] | None = None) -> Gate:
     """A copy in memory of the gate that `save`, `store=` or the command's `--state` wrote."""
+    if _is_url(path):
+        raise OptionError("load reads a file; open a gate in Redis with store= and name=")
     found = _restore(Gate, {"load": path})
     kind = ExactSetGate if found.stats.fill_ratio is None else BloomGate
     return _restore(kind, {"adopt": found, "clock": clock})

@@ -43,6 +43,22 @@ pub enum Error {
         /// The cause and its cure.
         problem: String,
     },
+    /// Redis cannot be reached, or refused. No verdict was guessed.
+    #[error("{gate}: {problem}")]
+    Redis {
+        /// The gate's name and place.
+        gate: String,
+        /// The cause.
+        problem: String,
+    },
+    /// Redis has lost some or all of a gate, which would now call old keys new.
+    #[error("Redis has forgotten the gate {gate}: {problem}; clear or delete it to start again")]
+    Forgotten {
+        /// The gate's name and place.
+        gate: String,
+        /// How it shows.
+        problem: String,
+    },
     /// Options that cannot be used, alone or together.
     #[error("{0}")]
     Options(String),

@@ -19,6 +19,8 @@ pub struct Session {
     pub cancelled: Arc<AtomicBool>,
     /// How far the job has come.
     pub progress: Arc<Progress>,
+    /// Hears what cannot wait for the report, such as that a shared gate was created.
+    pub notices: Option<fn(&str)>,
 }
 
 impl Session {
@@ -37,6 +39,11 @@ impl Session {
     pub(crate) fn chunk_size(&self) -> usize {
         // Small enough to stay in a core's own cache from reading to writing.
         self.chunk_bytes.unwrap_or(512 << 10).max(1)
+    }
+
+    #[cfg(feature = "redis")]
+    pub(crate) fn tell(&self, notice: &str) {
+        self.notices.iter().for_each(|hear| hear(notice));
     }
 
     pub(crate) fn check(&self) -> Result<()> {

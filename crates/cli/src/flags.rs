@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use bloomgate::gate::RedisOptions;
 use bloomgate::jobs::{Limit, Size};
 use bloomgate::{Dataset, Destination, Error, Format, Matching, Quoting, ReadOptions, Result, read, units};
 use clap::{Args, ValueEnum};
@@ -75,6 +76,23 @@ impl ReadFlags {
 
     pub fn open(&self, paths: &[PathBuf]) -> Result<Dataset> {
         Dataset::open_with(paths, self.options())
+    }
+}
+
+#[derive(Args)]
+pub struct RedisFlags {
+    /// The Redis that holds the gate: redis://[USER:PASSWORD@]HOST:PORT, rediss://… for TLS, or
+    /// redis+sentinel://HOSTS/MASTER. The password may be in BLOOMGATE_REDIS_PASSWORD
+    #[arg(long, value_name = "URL", requires = "name", conflicts_with = "state")]
+    redis: Option<String>,
+    /// The gate's name in Redis
+    #[arg(long, requires = "redis")]
+    name: Option<String>,
+}
+
+impl RedisFlags {
+    pub fn options(&self) -> Result<Option<RedisOptions>> {
+        self.redis.as_ref().zip(self.name.as_ref()).map(|(url, name)| RedisOptions::new(url, name)).transpose()
     }
 }
 

@@ -53,14 +53,20 @@ struct Cli {
 
 /// Runs the command line `args`, whose first item is the program's name, and returns the exit status.
 pub fn run(args: impl IntoIterator<Item: Into<OsString> + Clone>) -> u8 {
-    let cli = match Cli::try_parse_from(args) {
+    let args: Vec<OsString> = args.into_iter().map(Into::into).collect();
+    let cli = match Cli::try_parse_from(&args) {
         Ok(cli) => cli,
+        Err(usage) if usage.use_stderr() && has_login(&args) => {
+            let _ = write!(std::io::stderr(), "{}", without_logins(usage.to_string(), &args));
+            return ERROR;
+        }
         Err(usage) => {
             let _ = usage.print();
             return if usage.use_stderr() { ERROR } else { DONE };
         }
     };
-    let session = Session { threads: cli.threads, memory: cli.memory, ..Session::default() };
+    let notices = (!cli.quiet && !cli.json).then_some(tell as fn(&str));
+    let session = Session { threads: cli.threads, memory: cli.memory, notices, ..Session::default() };
     cancel_on_signals(&session);
     silence_decoder_panics();
     let show_progress = !cli.quiet && std::io::stderr().is_terminal() && !cli.command.writes_rows_to_terminal();
@@ -70,10 +76,27 @@ pub fn run(args: impl IntoIterator<Item: Into<OsString> + Clone>) -> u8 {
         Ok(false) => DONE,
         Err(error) if error.is_closed_pipe() => DONE,
         Err(error) => {
-            let _ = writeln!(std::io::stderr(), "bloomgate: {}", render::printable(&error.to_string()));
+            tell(&without_logins(error.to_string(), &args));
             if matches!(error, Error::Cancelled) { INTERRUPTED } else { ERROR }
         }
     }
+}
+
+fn tell(message: &str) {
+    let _ = writeln!(std::io::stderr(), "bloomgate: {}", render::printable(message));
+}
+
+fn login(argument: &OsString) -> Option<&str> {
+    argument.to_str()?.split_once("://")?.1.rsplit_once('@').map(|(login, _)| login).filter(|login| !login.is_empty())
+}
+
+fn has_login(args: &[OsString]) -> bool {
+    args.iter().any(|argument| login(argument).is_some())
+}
+
+/// A URL that was typed in the wrong place comes back in the message, as a file's name or a bad value.
+fn without_logins(message: String, args: &[OsString]) -> String {
+    args.iter().filter_map(login).fold(message, |message, login| message.replace(&format!("{login}@"), "***@"))
 }
 
 fn print(cli: &Cli, outcome: &Outcome) -> bloomgate::Result<()> {

@@ -21,6 +21,8 @@ pub fn raise(error: Error) -> PyErr {
         Error::Data { .. } => "DataError",
         Error::MissingField { .. } => "MissingFieldError",
         Error::State { .. } => "StateError",
+        Error::Redis { .. } => "RedisError",
+        Error::Forgotten { .. } => "GateLostError",
         Error::Full { .. } => "GateFullError",
         Error::Options(_) | Error::Set(_) => "OptionError",
         _ => "BloomgateError",

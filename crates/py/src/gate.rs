@@ -3,14 +3,14 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
-use std::time::Duration;
 
-use bloomgate::gate::{self, AnyGate, Clock, MetricsServer, OnFull, Store};
+use bloomgate::gate::{self, AnyGate, Clock, MetricsServer, RedisGate, Store};
 use bloomgate::{Error, Key, Matching, NullGate, Session, jobs};
 use pyo3::prelude::*;
-use pyo3::types::{PyBytes, PyList};
+use pyo3::types::{PyBytes, PyDict, PyList};
 
 use crate::arrow::Mask;
+use crate::backing::{Backing, Question};
 use crate::errors::{named, raise};
 use crate::jobs::Data;
 use crate::keys::{Items, Keys, event_times};
@@ -19,72 +19,13 @@ use crate::options::Options;
 use crate::to_json;
 use crate::values::{Hasher, plain_key, plain_text};
 
-struct Inner {
-    /// `None` is the null gate.
-    gate: Option<Box<dyn AnyGate>>,
-    null: NullGate,
-    store: Option<Store>,
-    closed: bool,
-}
-
-impl Inner {
-    #[inline(always)]
-    fn gate(&mut self) -> Result<&mut dyn gate::Gate, Error> {
-        match &mut self.gate {
-            _ if self.closed => Err(Error::Options("this gate is closed".into())),
-            Some(gate) => Ok(&mut **gate),
-            None => Ok(&mut self.null),
-        }
-    }
-
-    fn stats(&self) -> bloomgate::Stats {
-        self.gate.as_ref().map_or_else(|| gate::Gate::stats(&self.null), |gate| gate.stats())
-    }
-
-    /// Such a gate must see a whole batch at once.
-    fn can_refuse(&self) -> bool {
-        self.gate.as_ref().is_some_and(|gate| gate.settings().on_full == OnFull::Error)
-    }
-
-    fn real(&mut self) -> Result<&mut dyn AnyGate, Error> {
-        self.gate.as_deref_mut().ok_or_else(|| Error::Options("a NullGate holds nothing to save or merge".into()))
-    }
-
-    /// Asks about the keys that are not [`Key::NONE`]; the others are always new.
-    fn ask(&mut self, keys: &[Key], question: &Question) -> Result<Vec<bool>, Error> {
-        // Not `contains`, which would branch on every key.
-        if keys.iter().fold(false, |any, key| any | (*key == Key::NONE)) {
-            let keyed = || (0..keys.len()).filter(|&at| keys[at] != Key::NONE);
-            let question = match question {
-                Question::OfferAt(times) => &Question::OfferAt(keyed().map(|at| times[at]).collect()),
-                other => other,
-            };
-            let mut all = vec![true; keys.len()];
-            keyed()
-                .zip(self.ask(&keyed().map(|at| keys[at]).collect::<Vec<_>>(), question)?)
-                .for_each(|(at, new)| all[at] = new);
-            return Ok(all);
-        }
-        match question {
-            Question::Offer => self.gate()?.offer_keys(keys),
-            Question::OfferAt(times) => self.gate()?.offer_keys_at(keys, times),
-            Question::Peek(None) => self.gate()?.peek_keys(keys),
-            Question::Peek(Some(span)) => self.gate()?.peek_keys_within(keys, *span),
-        }
-    }
-}
-
-enum Question {
-    Offer,
-    OfferAt(Vec<i64>),
-    Peek(Option<Duration>),
-}
-
 /// The base of every gate.
 #[pyclass(frozen, subclass, weakref, module = "bloomgate._native")]
 pub struct Gate {
-    inner: Arc<Lendable<Inner>>,
+    inner: Arc<Lendable<Backing>>,
     matching: Matching,
+    /// For a gate in Redis: its name and place, whether opening made it, and how to open it again.
+    remote: Option<(String, bool, Py<PyDict>)>,
     /// The fields that the command made its keys of, if it made this gate.
     fields: Vec<String>,
     /// A hasher to reuse, unless another thread has it.
@@ -110,7 +51,7 @@ impl Gate {
     fn refuse_row(&self, item: &Bound<PyAny>) -> PyResult<()> {
         let problem =
             || format!("this gate's keys are the fields {:?}; offer their values, or a data frame", self.fields);
-        if !self.fields.is_empty() && item.is_instance_of::<pyo3::types::PyDict>() {
+        if !self.fields.is_empty() && item.is_instance_of::<PyDict>() {
             Err(named("RowTypeError", problem()))
         } else {
             Ok(())
@@ -131,14 +72,20 @@ impl Gate {
             return Err(named("OptionError", format!("there are {} keys and {} times", keys.len(), times.len())));
         }
         self.read_clock(py)?;
-        let ask = |inner: &mut Inner| inner.ask(keys, question);
-        if keys.len() < 10_000 { self.inner.briefly(py, ask) } else { self.inner.without_gil(py, ask) }?.map_err(raise)
+        let ask = |inner: &mut Backing| inner.ask(keys, question);
+        if keys.len() < 10_000 { self.with_backing(py, ask) } else { self.inner.without_gil(py, ask) }?.map_err(raise)
     }
 
-    /// Whether a string can be offered as it is, with no normalising and no Python clock to read.
+    /// For short work, which lets go of the GIL only to wait for Redis.
+    #[inline(always)]
+    fn with_backing<R: Send>(&self, py: Python, work: impl FnOnce(&mut Backing) -> R + Send) -> PyResult<R> {
+        if self.remote.is_some() { self.inner.without_gil(py, work) } else { self.inner.briefly(py, work) }
+    }
+
+    /// Whether a string can be offered as it is, with no normalising, no Python clock to read and no wait.
     #[inline(always)]
     fn is_plain(&self) -> bool {
-        self.matching == Matching::Exact && self.clock.is_none()
+        self.matching == Matching::Exact && self.clock.is_none() && self.remote.is_none()
     }
 
     /// The verdict on a plain string, if nothing about the gate calls for more care.
@@ -148,42 +95,55 @@ impl Gate {
         self.inner.if_free(key.py(), |inner| inner.gate().ok()?.offer_key(plain).ok())?
     }
 
-    fn with_real<R: Send>(
+    fn with_local<R: Send>(
         &self,
         py: Python,
         work: impl FnOnce(&mut dyn AnyGate) -> Result<R, Error> + Send,
     ) -> PyResult<R> {
-        self.inner.without_gil(py, |inner| work(inner.real()?))?.map_err(raise)
+        self.inner.without_gil(py, |inner| work(inner.local()?))?.map_err(raise)
     }
+}
+
+fn open(py: Python, options: &Options) -> PyResult<Backing> {
+    let (wanted, in_memory) = (options.gate()?, |gate| Backing::Local(gate, None));
+    if let Some(place) = options.redis()? {
+        return options
+            .run(|session| RedisGate::open_in(&place, &wanted, session))
+            .map(|gate| Backing::Redis(gate.into()));
+    }
+    match (options.get::<PathBuf>("store")?, options.get::<PathBuf>("load")?, options.get::<Bound<PyBytes>>("bytes")?) {
+        (Some(path), ..) => {
+            py.detach(|| Store::open(path, &wanted)).map(|(store, gate)| Backing::Local(gate, Some(store)))
+        }
+        (_, Some(path), _) => py.detach(|| gate::load(path)).map(in_memory),
+        (.., Some(bytes)) => gate::gate_from_bytes(bytes.as_bytes()).map(in_memory),
+        _ if let Some(other) = options.get::<Bound<Gate>>("adopt")? => {
+            Ok(other.get().inner.briefly(py, |other| std::mem::replace(other, Backing::Closed(None)))?)
+        }
+        _ if wanted.kind.is_none() => Ok(Backing::Null(NullGate::default())),
+        _ => wanted.build().map(in_memory),
+    }
+    .map_err(raise)
 }
 
 #[pymethods]
 impl Gate {
     #[new]
     fn new(py: Python, options: Options) -> PyResult<Self> {
-        let (wanted, path) = (options.gate()?, options.get::<PathBuf>("store")?);
-        let (store, mut gate) =
-            match (path, options.get::<PathBuf>("load")?, options.get::<Bound<PyBytes>>("bytes")?) {
-                (Some(path), ..) => {
-                    py.detach(|| Store::open(path, &wanted)).map(|(store, gate)| (Some(store), Some(gate)))
-                }
-                (_, Some(path), _) => py.detach(|| gate::load(path)).map(|gate| (None, Some(gate))),
-                (.., Some(bytes)) => gate::gate_from_bytes(bytes.as_bytes()).map(|gate| (None, Some(gate))),
-                _ if let Some(other) = options.get::<Bound<Self>>("adopt")? => {
-                    Ok((None, other.get().inner.briefly(py, |other| other.gate.take())?))
-                }
-                _ => wanted.kind.map(|_| wanted.build()).transpose().map(|gate| (None, gate)),
-            }
-            .map_err(raise)?;
+        let mut backing = open(py, &options)?;
         let clock = options.get::<Py<PyAny>>("clock")?.map(|clock| (clock, Arc::new(AtomicI64::new(0))));
-        if let (Some(gate), Some((_, reading))) = (&mut gate, &clock) {
+        if let (Backing::Local(gate, _), Some((_, reading))) = (&mut backing, &clock) {
             let reading = reading.clone();
             gate.set_clock(Clock::new(move || reading.load(Relaxed)));
         }
-        let matching = gate.as_ref().map_or(Matching::Exact, |gate| gate.settings().matching);
-        let fields = gate.as_ref().and_then(|gate| gate.settings().fields.clone()).unwrap_or_default();
-        let inner = Arc::new(Lendable::new(Inner { gate, null: NullGate::default(), store, closed: false }));
-        Ok(Self { inner, matching, fields, hasher: Hasher::new(matching).into(), clock, server: None.into() })
+        let matching = backing.settings().map_or(Matching::Exact, |settings| settings.matching);
+        let fields = backing.settings().and_then(|settings| settings.fields.clone()).unwrap_or_default();
+        let remote = match &backing {
+            Backing::Redis(gate) => Some((gate.label().into(), gate.is_new(), options.0.unbind())),
+            _ => None,
+        };
+        let (inner, hasher) = (Arc::new(Lendable::new(backing)), Hasher::new(matching).into());
+        Ok(Self { inner, matching, remote, fields, hasher, clock, server: None.into() })
     }
 
     #[pyo3(signature = (key, /, at=None))]
@@ -191,7 +151,7 @@ impl Gate {
         let (py, hashed) = (key.py(), self.key(key)?);
         if at.is_none() && hashed != Key::NONE {
             self.read_clock(py)?;
-            return self.inner.briefly(py, |inner| inner.gate()?.offer_key(hashed))?.map_err(raise);
+            return self.with_backing(py, |inner| inner.gate()?.offer_key(hashed))?.map_err(raise);
         }
         let times = at.map(|at| event_times(&PyList::new(py, [at])?)).transpose()?;
         Ok(self.ask(py, &[hashed], &times.map_or(Question::Offer, Question::OfferAt))?[0])
@@ -225,7 +185,7 @@ impl Gate {
         if !self.is_plain() || !items.iter().all(|item| plain_text(&item).is_some()) {
             return Ok(None);
         }
-        let offer = |inner: &mut Inner| {
+        let offer = |inner: &mut Backing| {
             let mut verdicts = Vec::with_capacity(items.len());
             let (mut keys, stride) = (
                 items.iter().filter_map(|item| plain_key(&item)),
@@ -244,7 +204,7 @@ impl Gate {
     /// would then know keys whose verdicts were never returned.
     fn _offer_table(&self, py: Python, data: &Data, fields: Vec<String>) -> PyResult<Mask> {
         self.read_clock(py)?;
-        let offer = |inner: &mut Inner| {
+        let offer = |inner: &mut Backing| {
             let at_once = inner.can_refuse();
             let (mut waiting, mut verdicts) = (Vec::new(), Vec::new());
             jobs::for_each_key(&data.0, &fields, self.matching, &Session::default(), |mut keys| {
@@ -263,7 +223,7 @@ impl Gate {
 
     /// The stats as JSON and for Prometheus.
     fn _describe(&self, py: Python) -> PyResult<(String, String)> {
-        let stats = self.inner.briefly(py, |inner| inner.stats())?;
+        let stats = self.with_backing(py, Backing::stats)?.map_err(raise)?;
         Ok((to_json(&stats)?, stats.prometheus()))
     }
 
@@ -273,55 +233,54 @@ impl Gate {
     }
 
     #[getter]
+    fn _remote(&self) -> Option<(&str, bool, &Py<PyDict>)> {
+        self.remote.as_ref().map(|(label, is_new, options)| (&label[..], *is_new, options))
+    }
+
+    #[getter]
     fn _clock(&self) -> Option<&Py<PyAny>> {
         self.clock.as_ref().map(|(clock, _)| clock)
     }
 
     fn _to_bytes(&self, py: Python) -> PyResult<Vec<u8>> {
-        if self.inner.briefly(py, |inner| inner.store.is_some())? {
+        if self.inner.briefly(py, |inner| matches!(inner, Backing::Local(_, Some(_))))? {
             return Err(named(
                 "StateError",
                 "a gate with a store has one writer, so it cannot be pickled; use bloomgate.load for a copy".into(),
             ));
         }
-        self.with_real(py, |gate| Ok(gate::gate_to_bytes(gate)))
+        self.with_local(py, |gate| Ok(gate::gate_to_bytes(gate)))
     }
 
     fn _save(&self, py: Python, path: PathBuf) -> PyResult<()> {
-        self.with_real(py, |gate| gate::save(gate, path))
+        self.with_local(py, |gate| gate::save(gate, path))
     }
 
     fn _merge(&self, py: Python, other: &Self) -> PyResult<()> {
         // Through a copy, so that two gates are never held at once.
-        let bytes = other.with_real(py, |gate| Ok(gate::gate_to_bytes(gate)))?;
-        self.with_real(py, |gate| gate.merge(&*gate::gate_from_bytes(&bytes)?))
+        let bytes = other.with_local(py, |gate| Ok(gate::gate_to_bytes(gate)))?;
+        self.with_local(py, |gate| gate.merge(&*gate::gate_from_bytes(&bytes)?))
     }
 
     fn _clear(&self, py: Python) -> PyResult<()> {
-        self.inner.briefly(py, |inner| inner.gate.as_mut().map_or(Ok(()), |gate| gate.clear()))?.map_err(raise)
+        self.with_backing(py, Backing::clear)?.map_err(raise)
     }
 
     fn _commit(&self, py: Python) -> PyResult<()> {
-        let commit = |inner: &mut Inner| {
-            inner.store.as_mut().zip(inner.gate.as_mut()).map_or(Ok(()), |(store, gate)| store.commit(&mut **gate))
-        };
-        self.inner.without_gil(py, commit)?.map_err(raise)
+        self.inner.without_gil(py, Backing::commit)?.map_err(raise)
     }
 
     /// Lets go of the store without committing, and says whether that left keys out.
     fn _release(&self, py: Python) -> PyResult<bool> {
         drop(self.server.try_lock().map(|mut server| server.take()));
-        self.inner.briefly(py, |inner| {
-            let store = inner.store.take();
-            inner.closed |= store.is_some();
-            store.zip(inner.gate.as_ref()).is_some_and(|(store, gate)| store.is_behind(&**gate))
-        })
+        self.with_backing(py, Backing::release)
     }
 
     fn _serve_metrics(&self, address: &str) -> PyResult<Option<String>> {
         let inner = self.inner.clone();
         let stats = move || {
-            Python::try_attach(|py| inner.briefly(py, |inner| inner.stats()).ok()).flatten().unwrap_or_default()
+            let measure = |inner: &mut Backing| inner.gate().ok().map(|gate| gate.stats());
+            Python::try_attach(|py| inner.without_gil(py, measure).ok()?).flatten().unwrap_or_default()
         };
         let server = MetricsServer::start(address, stats).map_err(raise)?;
         let address = server.address().map(|address| address.to_string());

@@ -1,6 +1,7 @@
 //! `bloomgate._native`: Python's objects in and out. The typed front is in `python/bloomgate`.
 
 mod arrow;
+mod backing;
 mod errors;
 mod filter;
 mod gate;

@@ -3,7 +3,7 @@
 use std::str::FromStr;
 use std::time::Duration;
 
-use bloomgate::gate::{GateOptions, Kind};
+use bloomgate::gate::{GateOptions, Kind, RedisOptions, Worker};
 use bloomgate::{Error, Format, Matching, ReadOptions, Session, read, units};
 use pyo3::conversion::FromPyObjectOwned;
 use pyo3::prelude::*;
@@ -13,7 +13,7 @@ use crate::errors::{named, raise};
 
 /// Options by name; `None` and absent are the same.
 #[derive(FromPyObject)]
-pub struct Options<'py>(Bound<'py, PyDict>);
+pub struct Options<'py>(pub Bound<'py, PyDict>);
 
 impl<'py> Options<'py> {
     pub fn get<T: FromPyObjectOwned<'py>>(&self, name: &str) -> PyResult<Option<T>> {
@@ -62,6 +62,20 @@ impl<'py> Options<'py> {
             matching: self.matching()?,
             fields: None,
         })
+    }
+
+    pub fn redis(&self) -> PyResult<Option<RedisOptions>> {
+        let Some(url) = self.get::<String>("redis")? else { return Ok(None) };
+        let place = RedisOptions::new(&url, &self.or_default::<String>("name")?).map_err(raise)?;
+        let (name, lease) = (self.get::<String>("worker")?, self.duration("lease")?);
+        let worker = (name.is_some() || lease.is_some())
+            .then(|| Worker { name, lease: lease.unwrap_or(Worker::default().lease) });
+        Ok(Some(RedisOptions {
+            layout: self.parsed("layout")?,
+            must_exist: self.or_default("must_exist")?,
+            worker,
+            ..place
+        }))
     }
 
     pub fn reading(&self) -> PyResult<ReadOptions> {

@@ -190,16 +190,10 @@ impl<S: KeySet> LocalGate<S> {
 
     /// Brings a windowed gate to the present.
     fn catch_up(&mut self) -> Result<()> {
-        match self.settings.window {
-            None => Ok(()),
-            Some(_) if self.settings.event_time => {
-                Err(Error::options("this gate runs on event time, so each key needs its time"))
-            }
-            Some(window) => {
-                let now = self.look_back(window, u64::MAX);
-                self.rotate_to(window.slice(now))
-            }
-        }
+        let Some(window) = self.settings.window else { return Ok(()) };
+        self.settings.check_clocked()?;
+        let now = self.look_back(window, u64::MAX);
+        self.rotate_to(window.slice(now))
     }
 
     #[inline(never)]
@@ -236,12 +230,7 @@ impl<S: KeySet> Gate for LocalGate<S> {
     }
 
     fn offer_keys_at(&mut self, keys: &[Key], times: &[i64]) -> Result<Vec<bool>> {
-        let Some(window) = self.settings.window.filter(|_| self.settings.event_time) else {
-            return Err(super::no_event_time());
-        };
-        if keys.len() != times.len() {
-            return Err(Error::options(format!("there are {} keys and {} times", keys.len(), times.len())));
-        }
+        let window = self.settings.window_for(keys, times)?;
         // Keys are decided in runs that see the same slices and go into the same one.
         let (mut new, mut start, mut run) = (vec![true; keys.len()], 0, None);
         let mut last_time = None;
@@ -292,10 +281,8 @@ impl<S: KeySet> Gate for LocalGate<S> {
     }
 
     fn peek_keys_within(&mut self, keys: &[Key], span: Duration) -> Result<Vec<bool>> {
-        let (mut new, span) = (vec![true; keys.len()], span.as_micros().div_ceil(1000));
-        let window =
-            self.settings.window.filter(|window| span <= window.length.into()).ok_or_else(super::no_such_span)?;
-        self.look_back(window, span as u64);
+        let (mut new, (window, span)) = (vec![true; keys.len()], self.settings.window_over(span)?);
+        self.look_back(window, span);
         self.ring.unflag_present(keys, &mut new);
         Ok(new)
     }

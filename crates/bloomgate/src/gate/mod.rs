@@ -5,6 +5,8 @@ mod confirmed;
 mod local;
 mod metrics;
 mod null;
+#[cfg(feature = "redis")]
+mod redis;
 mod settings;
 mod shared;
 mod store;
@@ -17,10 +19,11 @@ pub use confirmed::{ConfirmedGate, History, settle_batch};
 pub use local::{BloomGate, ExactSetGate, LocalGate};
 pub use metrics::MetricsServer;
 pub use null::NullGate;
+#[cfg(feature = "redis")]
+pub use redis::{Layout, RedisGate, RedisOptions, RedisUrl, Worker};
 use serde::Serialize;
 pub use settings::{Capacity, GateOptions, Kind, OnFull, Settings};
 pub use shared::SharedGate;
-pub(crate) use store::Change;
 pub use store::{AnyGate, Store, filter_from_bytes, filter_to_bytes, gate_from_bytes, gate_to_bytes, load, save};
 
 use crate::{Error, Key, Result};

@@ -5,7 +5,7 @@ use std::time::Duration;
 use bloomgate_core::window::{MOST_SLICES, Window};
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, GrowingFilter, Matching, Result, Shape};
+use crate::{Error, GrowingFilter, Key, Matching, Result, Shape};
 
 /// Where a filter starts when nothing says how many keys will come.
 const DEFAULT_CAPACITY: u64 = 1_000_000;
@@ -204,6 +204,30 @@ impl Settings {
             }
             _ => Ok(()),
         }
+    }
+
+    /// Fails if keys must come with their times.
+    pub(super) fn check_clocked(&self) -> Result<()> {
+        match self.event_time {
+            true => Err(Error::options("this gate runs on event time, so each key needs its time")),
+            false => Ok(()),
+        }
+    }
+
+    /// The window, if keys can be offered with these times.
+    pub(super) fn window_for(&self, keys: &[Key], times: &[i64]) -> Result<Window> {
+        let window = self.window.filter(|_| self.event_time).ok_or_else(super::no_event_time)?;
+        if keys.len() != times.len() {
+            return Err(Error::options(format!("there are {} keys and {} times", keys.len(), times.len())));
+        }
+        Ok(window)
+    }
+
+    /// The window and `span` in milliseconds, if the window is that long.
+    pub(super) fn window_over(&self, span: Duration) -> Result<(Window, u64)> {
+        let span = span.as_micros().div_ceil(1000);
+        let window = self.window.filter(|window| span <= window.length.into()).ok_or_else(super::no_such_span)?;
+        Ok((window, span as u64))
     }
 
     /// How many slices share the memory and the error rate.

@@ -77,6 +77,14 @@ impl Drop for Appended {
     }
 }
 
+/// Undoing one run's rows would also cut off another's. On Windows a lock would keep readers out too.
+pub(crate) fn lock_for_appending(file: &File) -> io::Result<()> {
+    match cfg!(unix) && matches!(file.try_lock(), Err(fs::TryLockError::WouldBlock)) {
+        true => Err(io::Error::other("another run is appending to this file; give each its own")),
+        false => Ok(()),
+    }
+}
+
 fn folder_of(path: &Path) -> &Path {
     path.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new("."))
 }
@@ -116,6 +124,7 @@ impl OutputFile {
             Some(path) if target.append => {
                 let created = (!path.exists()).then(|| path.clone());
                 let file = File::options().append(true).create(true).open(path)?;
+                lock_for_appending(&file)?;
                 let length = Some(file.metadata()?.len());
                 Ok((file.try_clone()?, Undo::Truncate(Appended { file, length, created })))
             }

@@ -1,12 +1,12 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use bloomgate::gate::{Capacity, GateOptions, Kind};
+use bloomgate::gate::{Capacity, GateOptions, Kind, Layout, RedisOptions, Worker};
 use bloomgate::jobs::Dedupe;
 use bloomgate::{Destination, Matching, OnFull, Result, Session, units};
 
 use super::Outcome;
-use crate::flags::{self, KeyFlags, ReadFlags};
+use crate::flags::{self, KeyFlags, ReadFlags, RedisFlags};
 
 /// Pass on each row the first time that it is seen
 ///
@@ -20,6 +20,7 @@ Examples:
   bloomgate dedupe news.csv --fields headline --write unique.csv
   tail -f views.jsonl | bloomgate dedupe --fields visitor --window 2m --resolution 10s
   bloomgate dedupe today.csv --fields id --state seen.bloomgate --write all.csv --append
+  consumer | bloomgate dedupe --fields id --redis redis://cache:6379 --name orders --worker w1
   producer | bloomgate dedupe --no-confirm --capacity 100M --error-rate 1e-6 --on-full rotate
 
 Memory: 26 to 36 bytes a distinct key; with --no-confirm, 1.3 bytes at 1% (see `bloomgate size`).")]
@@ -72,6 +73,20 @@ pub struct Flags {
     /// Serve Prometheus metrics on HOST:PORT; a port alone is on loopback
     #[arg(long, value_name = "ADDR")]
     metrics: Option<String>,
+    #[command(flatten, next_help_heading = "Sharing")]
+    redis: RedisFlags,
+    /// direct (the default): the keys are in Redis. log: faster, but each client holds a copy
+    #[arg(long, requires = "redis")]
+    layout: Option<Layout>,
+    /// Fail rather than create the gate
+    #[arg(long, requires = "redis")]
+    must_exist: bool,
+    /// A name for this worker. Its rerun after a kill takes back the unwritten rows' keys at once
+    #[arg(long, value_name = "ID", requires = "redis")]
+    worker: Option<String>,
+    /// Otherwise those keys are freed when it has been silent this long [default: 10s]
+    #[arg(long, value_name = "TIME", requires = "redis", value_parser = units::parse_duration)]
+    lease: Option<Duration>,
     #[command(flatten)]
     read: ReadFlags,
 }
@@ -98,7 +113,11 @@ impl Flags {
             fields: Some(self.key.fields()).filter(|fields| !fields.is_empty()),
         };
         let (time_field, state, metrics) = (self.time_field.clone(), self.state.clone(), self.metrics.clone());
-        let job = Dedupe { gate, headroom: self.headroom, time_field, state, metrics, write: self.destination() };
+        let worker = Some(Worker { name: self.worker.clone(), lease: self.lease.unwrap_or(Worker::default().lease) });
+        let (layout, must_exist) = (self.layout, self.must_exist);
+        let redis = self.redis.options()?.map(|place| RedisOptions { layout, must_exist, worker, ..place });
+        let job =
+            Dedupe { gate, headroom: self.headroom, time_field, state, redis, metrics, write: self.destination() };
         Ok(Outcome::new(&job.run(&self.read.open(&self.inputs)?, session)?, false))
     }
 }

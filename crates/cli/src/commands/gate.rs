@@ -1,10 +1,11 @@
 use std::path::{Path, PathBuf};
 
-use bloomgate::gate::{self, AnyGate, GateOptions, Settings, Store};
+use bloomgate::gate::{self, AnyGate, GateOptions, Layout, RedisGate, RedisOptions, Settings, Store};
 use bloomgate::{Error, Result, Stats};
 
 use super::Outcome;
-use crate::render::{Summary, describe_gate};
+use crate::flags::RedisFlags;
+use crate::render::{Summary, describe_gate, printable};
 
 /// Look after stored gates
 #[derive(clap::Args)]
@@ -12,7 +13,7 @@ use crate::render::{Summary, describe_gate};
 Examples:
   bloomgate gate stats --state seen.bloomgate
   bloomgate gate merge shard-*.bloomgate --state all.bloomgate
-  bloomgate gate clear --state seen.bloomgate")]
+  bloomgate gate clear --redis redis://cache:6379 --name orders")]
 pub struct Flags {
     #[command(subcommand)]
     action: Action,
@@ -21,37 +22,75 @@ pub struct Flags {
 #[derive(clap::Subcommand)]
 enum Action {
     /// Show a gate's settings and counts, even while it is in use
-    Stats(State),
+    Stats(Place),
     /// Add the keys of other gates with the same settings, making the gate if need be
     Merge {
         /// The gates to add. They are not changed
         #[arg(required = true, value_name = "GATE")]
         parts: Vec<PathBuf>,
-        #[command(flatten)]
-        into: State,
+        /// The gate's file
+        #[arg(long, value_name = "FILE")]
+        state: PathBuf,
     },
     /// Forget every key, and keep the settings
-    Clear(State),
+    Clear(Place),
+    /// Remove a gate from Redis, settings and all
+    Delete {
+        /// The Redis that holds the gate
+        #[arg(long, value_name = "URL")]
+        redis: String,
+        /// The gate's name
+        #[arg(long)]
+        name: String,
+    },
 }
 
 #[derive(clap::Args)]
-struct State {
+struct Place {
     /// The gate's file
-    #[arg(long, value_name = "FILE")]
-    state: PathBuf,
+    #[arg(long, value_name = "FILE", required_unless_present = "redis")]
+    state: Option<PathBuf>,
+    #[command(flatten)]
+    redis: RedisFlags,
 }
 
 #[derive(serde::Serialize)]
 struct Report {
     state: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    layout: Option<Layout>,
     settings: Settings,
     #[serde(flatten)]
     stats: Stats,
 }
 
+impl Report {
+    fn of_file(path: &Path, gate: Box<dyn AnyGate>) -> Self {
+        Self { state: path.display().to_string(), layout: None, settings: gate.settings().clone(), stats: gate.stats() }
+    }
+
+    fn of_redis(place: RedisOptions) -> Result<Self> {
+        let gate = RedisGate::open(&RedisOptions { must_exist: true, ..place }, &GateOptions::default())?;
+        let (state, layout, settings) = (gate.label().into(), Some(gate.layout()), gate.settings().clone());
+        Ok(Self { state, layout, settings, stats: gate.try_stats()? })
+    }
+}
+
 impl Summary for Report {
     fn summary(&self) -> String {
-        describe_gate(&self.state, &self.settings, &self.stats)
+        let layout = self.layout.map(|layout| format!(" ({} layout)", layout.name())).unwrap_or_default();
+        describe_gate(&format!("{}{layout}", self.state), &self.settings, &self.stats)
+    }
+}
+
+#[derive(serde::Serialize)]
+struct Deleted {
+    deleted: String,
+}
+
+impl Summary for Deleted {
+    fn summary(&self) -> String {
+        printable(&format!("Deleted the gate {:?}", self.deleted))
     }
 }
 
@@ -71,22 +110,33 @@ fn merge(gate: &mut dyn AnyGate, parts: &[PathBuf]) -> Result<()> {
 
 impl Flags {
     pub fn run(&self) -> Result<Outcome> {
-        let (State { state }, gate) = match &self.action {
-            Action::Stats(at) => (at, gate::load(&at.state)?),
-            Action::Clear(at) => (at, change(&at.state, |gate| gate.clear())?),
-            Action::Merge { parts, into } if into.state.exists() => {
-                (into, change(&into.state, |gate| merge(gate, parts))?)
+        let report = match &self.action {
+            Action::Stats(at) if let Some(place) = at.redis.options()? => Report::of_redis(place)?,
+            Action::Clear(at) if let Some(place) = at.redis.options()? => {
+                place.clear().and_then(|()| Report::of_redis(place))?
             }
-            Action::Merge { parts, into } => {
+            Action::Stats(at) => Report::of_file(at.file(), gate::load(at.file())?),
+            Action::Clear(at) => Report::of_file(at.file(), change(at.file(), |gate| gate.clear())?),
+            Action::Merge { parts, state } if state.exists() => {
+                Report::of_file(state, change(state, |gate| merge(gate, parts))?)
+            }
+            Action::Merge { parts, state } => {
                 let mut gate = gate::load(&parts[0])?;
                 merge(&mut *gate, &parts[1..])?;
-                gate::save(&*gate, &into.state)?;
-                (into, gate)
+                gate::save(&*gate, state)?;
+                Report::of_file(state, gate)
+            }
+            Action::Delete { redis, name } => {
+                RedisOptions::new(redis, name)?.delete()?;
+                return Ok(Outcome::new(&Deleted { deleted: name.clone() }, false));
             }
         };
-        Ok(Outcome::new(
-            &Report { state: state.display().to_string(), settings: gate.settings().clone(), stats: gate.stats() },
-            false,
-        ))
+        Ok(Outcome::new(&report, false))
+    }
+}
+
+impl Place {
+    fn file(&self) -> &Path {
+        self.state.as_ref().expect("the flags require a file or Redis")
     }
 }

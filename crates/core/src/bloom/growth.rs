@@ -36,7 +36,7 @@ impl GrowingFilter {
     /// The shape of such a filter until it grows.
     pub fn first_shape(capacity: u64, error_rate: f64) -> Result<Shape, Error> {
         Shape::check_rate(error_rate)?;
-        layer_shape(capacity, error_rate * FIRST_SHARE)
+        layer_shape(capacity, layer_rate(0, error_rate))
     }
 
     /// The largest capacity whose first layer fits in `bytes`.
@@ -83,9 +83,8 @@ impl GrowingFilter {
 
     #[cold]
     fn grow(&mut self) -> Result<(), Error> {
-        let capacity = self.open.capacity().saturating_mul(2).max(SMALLEST_LATER_LAYER);
-        let left = (1.0 - FIRST_SHARE) * libm::pow(1.0 - LATER_SHARE, self.full.len() as f64);
-        let shape = layer_shape(capacity, self.promised_rate * left * LATER_SHARE)?;
+        let capacity = later_capacity(self.open.capacity());
+        let shape = layer_shape(capacity, layer_rate(self.full.len() + 1, self.promised_rate))?;
         let layer = BloomFilter::with_shape(shape, capacity)?;
         self.full.push(std::mem::replace(&mut self.open, layer));
         self.room = capacity;
@@ -93,12 +92,27 @@ impl GrowingFilter {
     }
 }
 
+/// The `nth` layer's part of a filter's error rate, counted from 0.
+pub(super) fn layer_rate(nth: usize, error_rate: f64) -> f64 {
+    match nth {
+        0 => error_rate * FIRST_SHARE,
+        _ => error_rate * ((1.0 - FIRST_SHARE) * libm::pow(1.0 - LATER_SHARE, (nth - 1) as f64)) * LATER_SHARE,
+    }
+}
+
+pub(super) fn later_capacity(last: u64) -> u64 {
+    last.saturating_mul(2).max(SMALLEST_LATER_LAYER)
+}
+
 /// A layer counts only the keys that it called new, but the ones that it wrongly called seen are
 /// in its bits just the same. While it fills, those are fewer than half its final rate.
+pub(super) fn with_uncounted(capacity: u64, error_rate: f64) -> u64 {
+    capacity.saturating_add((capacity as f64 * error_rate / (2.0 - error_rate)) as u64)
+}
+
 fn layer_shape(capacity: u64, error_rate: f64) -> Result<Shape, Error> {
-    let uncounted = capacity as f64 * error_rate / (2.0 - error_rate);
     // A gate may ask many layers and slices about each key, so fewer lines are worth some memory.
-    Shape::for_share(capacity.saturating_add(uncounted as u64), error_rate, 5)
+    Shape::for_share(with_uncounted(capacity, error_rate), error_rate, 5)
 }
 
 impl KeySet for GrowingFilter {

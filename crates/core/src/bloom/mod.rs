@@ -4,12 +4,14 @@ mod filter;
 mod growth;
 mod probe;
 mod sizing;
+mod words;
 
 pub use filter::BloomFilter;
 pub use growth::GrowingFilter;
 pub use sizing::Shape;
+pub use words::WordLayer;
 
 /// The chance that at least one of several independent events happens.
-pub(crate) fn any_of(chances: impl Iterator<Item = f64>) -> f64 {
+pub fn any_of(chances: impl Iterator<Item = f64>) -> f64 {
     chances.fold(0.0, |so_far, chance| so_far + chance * (1.0 - so_far))
 }

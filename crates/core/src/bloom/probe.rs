@@ -8,6 +8,21 @@ use crate::key::mix;
 pub(super) const LANES: usize = 8;
 pub(super) type Line = [u64; LANES];
 
+pub(super) const GOLDEN_RATIO: u64 = 0x9E37_79B9_7F4A_7C15;
+
+/// Two words for the `nth` probe of `key`: one to choose its place, and one its bits.
+///
+/// Later probes remix the whole key. Double hashing would be cheaper, but two keys that share
+/// two probes would then share all of them, which shows at strict rates and in tiny filters.
+#[inline(always)]
+pub(super) fn spread(key: Key, nth: u32) -> (u64, u64) {
+    let (place, choice, step) = (key.low(), key.high(), GOLDEN_RATIO.wrapping_mul(nth.into()));
+    match nth {
+        0 => (place, choice),
+        _ => (mix(place.wrapping_add(step)) ^ choice, mix(choice.wrapping_add(step)) ^ place),
+    }
+}
+
 /// One line, and a bit in each of its lanes.
 #[derive(Clone, Copy)]
 pub(super) struct Probe {
@@ -18,16 +33,9 @@ pub(super) struct Probe {
 
 impl Probe {
     /// The `nth` probe of `key` in a filter of `lines` lines.
-    ///
-    /// Later probes remix the whole key. Double hashing would be cheaper, but two keys that share
-    /// two probes would then share all of them, which shows at strict rates and in tiny filters.
     #[inline(always)]
     pub(super) fn new(key: Key, nth: u32, lines: u64) -> Self {
-        let (mut place, mut choice) = (key.low(), key.high());
-        if nth > 0 {
-            let step = 0x9E37_79B9_7F4A_7C15_u64.wrapping_mul(nth.into());
-            (place, choice) = (mix(place.wrapping_add(step)) ^ choice, mix(choice.wrapping_add(step)) ^ place);
-        }
+        let (place, choice) = spread(key, nth);
         Self { line: ((u128::from(place) * u128::from(lines)) >> 64) as u64, choice }
     }
 

@@ -62,22 +62,30 @@ pub trait AnyGate: Gate + Storable + Send + Any {
     fn clear(&mut self) -> Result<()>;
 }
 
-pub(super) trait Storable {
+pub(in crate::gate) trait Storable {
     fn write_snapshot(&self, out: &mut dyn Write) -> io::Result<()>;
     fn snapshot_size(&self) -> u64;
     /// Starts a new journal, and gives the old one as a record unless it passed its budget.
     fn take_record(&mut self, next_budget: u64) -> Option<Vec<u8>>;
     fn replay(&mut self, record: &mut Bounded) -> io::Result<()>;
     fn offered(&self) -> u64;
+    /// Peeks as at the time `now`, and leaves the gate's own time where it was.
+    #[cfg(feature = "redis")]
+    fn peek_at(&mut self, keys: &[Key], now: i64, span: Option<std::time::Duration>) -> Result<Vec<bool>>;
 }
 
 impl GateOptions {
     /// A new gate in memory.
     pub fn build(&self) -> Result<Box<dyn AnyGate>> {
-        let settings = self.settings()?;
-        Ok(match settings.kind {
-            Kind::Exact => Box::new(ExactSetGate::empty(settings)?),
-            Kind::Bloom => Box::new(BloomGate::empty(settings)?),
+        self.settings()?.build()
+    }
+}
+
+impl Settings {
+    pub(in crate::gate) fn build(&self) -> Result<Box<dyn AnyGate>> {
+        Ok(match self.kind {
+            Kind::Exact => Box::new(ExactSetGate::empty(self.clone())?),
+            Kind::Bloom => Box::new(BloomGate::empty(self.clone())?),
         })
     }
 }
@@ -140,6 +148,18 @@ impl<S: Codec> Storable for LocalGate<S> {
 
     fn offered(&self) -> u64 {
         self.state.offered
+    }
+
+    #[cfg(feature = "redis")]
+    fn peek_at(&mut self, keys: &[Key], now: i64, span: Option<std::time::Duration>) -> Result<Vec<bool>> {
+        let timeline = self.state.timeline.clone();
+        self.clock = Clock::new(move || now);
+        let new = match span {
+            Some(span) => self.peek_keys_within(keys, span),
+            None => self.peek_keys(keys),
+        };
+        self.state.timeline = timeline;
+        new
     }
 }
 

@@ -20,16 +20,16 @@ pub(super) fn put(out: &mut dyn Write, numbers: &[u64]) -> io::Result<()> {
     out.write_all(bytemuck::cast_slice(numbers))
 }
 
-pub(super) fn put_json(out: &mut dyn Write, value: &impl Serialize) -> io::Result<()> {
+pub(in crate::gate) fn put_json(out: &mut dyn Write, value: &impl Serialize) -> io::Result<()> {
     let json = serde_json::to_vec(value)?;
     put(out, &[json.len() as u64])?;
     out.write_all(&json)
 }
 
 /// Bytes whose number is known, so that a damaged length is an error and not a huge allocation.
-pub(super) struct Bounded<'a> {
-    pub(super) bytes: &'a mut dyn Read,
-    pub(super) left: u64,
+pub(in crate::gate) struct Bounded<'a> {
+    pub(in crate::gate) bytes: &'a mut dyn Read,
+    pub(in crate::gate) left: u64,
 }
 
 impl Bounded<'_> {
@@ -48,12 +48,20 @@ impl Bounded<'_> {
         self.fill(&mut numbers, what).map(|()| numbers)
     }
 
-    pub(super) fn json<T: DeserializeOwned>(&mut self, what: &str) -> io::Result<T> {
+    pub(in crate::gate) fn json<T: DeserializeOwned>(&mut self, what: &str) -> io::Result<T> {
         let [length] = self.numbers(what)?;
         self.expect(length, 1, what)?;
         let mut json = vec![0u8; length.min(1 << 24) as usize];
         self.fill(&mut json, what)?;
         serde_json::from_slice(&json).map_err(|_| damaged(&format!("{what} cannot be read")))
+    }
+
+    #[cfg(feature = "redis")]
+    pub(in crate::gate) fn keys(&mut self) -> io::Result<Vec<Key>> {
+        let [count] = self.numbers("a count of keys")?;
+        self.expect(count, size_of::<Key>(), "a list of keys")?;
+        let mut keys = vec![Key::NONE; count as usize];
+        self.fill(&mut keys, "a list of keys").map(|()| keys)
     }
 
     /// Reads a count and that many keys into `set`.
@@ -71,7 +79,7 @@ impl Bounded<'_> {
     }
 }
 
-pub(super) fn put_keys(out: &mut dyn Write, keys: &[Key]) -> io::Result<()> {
+pub(in crate::gate) fn put_keys(out: &mut dyn Write, keys: &[Key]) -> io::Result<()> {
     put(out, &[keys.len() as u64])?;
     out.write_all(bytemuck::cast_slice(keys))
 }

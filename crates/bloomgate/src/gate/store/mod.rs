@@ -1,7 +1,7 @@
 //! Gates in files: a snapshot, and a log of the keys since then.
 
 mod any;
-mod codec;
+pub(super) mod codec;
 mod format;
 
 use std::fs::{File, TryLockError};

@@ -1,5 +1,6 @@
 //! One pass through a gate.
 
+mod keeper;
 mod pass;
 mod repair;
 mod time;
@@ -7,6 +8,7 @@ mod time;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
+use keeper::{Keeper, Local};
 use pass::{Gates, Pass};
 use serde::Serialize;
 pub use time::event_time;
@@ -14,10 +16,12 @@ pub use time::event_time;
 use super::sizing::{DEFAULT_HEADROOM, with_headroom};
 use super::{Inputs, finish_output, inspect};
 use crate::engine::{Decision, Entries, Partitions, Scan, lock};
-use crate::gate::{AnyGate, Capacity, GateOptions, Kind, MetricsServer, Store};
+use crate::gate::{Capacity, GateOptions, Kind, MetricsServer, Settings, Store};
+#[cfg(feature = "redis")]
+use crate::gate::{RedisGate, RedisOptions};
 use crate::read::Selector;
 use crate::write::{Output, Style, check_distinct};
-use crate::{BloomGate, Dataset, Destination, Error, ExactSetGate, Gate, OnFull, Result, Session, Stats};
+use crate::{BloomGate, Dataset, Destination, Error, Gate, OnFull, Result, Session, Stats};
 
 /// The options of `dedupe`.
 #[derive(Debug, Clone)]
@@ -32,6 +36,9 @@ pub struct Dedupe {
     pub time_field: Option<String>,
     /// Keep the gate in this file between runs.
     pub state: Option<PathBuf>,
+    /// Share the gate through Redis. The run is always a worker: keys are pending until their rows are written.
+    #[cfg(feature = "redis")]
+    pub redis: Option<RedisOptions>,
     /// Serve Prometheus metrics at this address while the job runs.
     pub metrics: Option<String>,
     /// Where the new rows go.
@@ -45,6 +52,8 @@ impl Default for Dedupe {
             headroom: DEFAULT_HEADROOM,
             time_field: None,
             state: None,
+            #[cfg(feature = "redis")]
+            redis: None,
             metrics: None,
             write: Destination::Nowhere,
         }
@@ -65,6 +74,8 @@ pub struct DedupeReport {
     pub no_key: u64,
     /// The gate.
     pub gate: GateReport,
+    /// Whether this run made its gate in Redis.
+    pub created: bool,
     /// The files written.
     pub written: Vec<String>,
     /// What was read.
@@ -96,11 +107,11 @@ impl Dedupe {
         let mut options = GateOptions { event_time: Some(self.time_field.is_some()), ..self.gate.clone() };
         let stored =
             self.state.as_ref().filter(|path| path.exists()).map(|path| Store::open(path, &options)).transpose()?;
-        let known = stored.as_ref().map(|(_, gate)| gate.settings());
-        let fields = options
-            .fields
-            .get_or_insert_with(|| known.and_then(|known| known.fields.clone()).unwrap_or_default())
-            .clone();
+        let known = stored.as_ref().map(|(_, gate)| gate.settings().clone());
+        #[cfg(feature = "redis")]
+        let known = self.redis.as_ref().map_or(Ok(known), RedisOptions::settings)?;
+        let fields =
+            options.fields.get_or_insert_with(|| known.and_then(|known| known.fields).unwrap_or_default()).clone();
 
         dataset.check_whole_rows(&fields)?;
         let dataset = dataset.expecting(fields.iter().chain(&self.time_field));
@@ -108,19 +119,20 @@ impl Dedupe {
         let output = Output::new(dataset, &self.write, Style { terminate: true, mark: false }, session)?;
         let outputs = output.iter().flat_map(Output::paths).chain(self.state.as_deref());
         check_distinct(outputs, self.write == Destination::Stdout, &[dataset])?;
-        let (store, gates) = match stored {
-            Some((store, judge)) => (Some(store), Gates { judge, trial: None, false_positives: 0 }),
-            None => self.new_gates(options.clone(), dataset, session)?,
+        let Opened { keeper, settings, trial, created } = match stored {
+            Some((store, gate)) => Opened::local(gate, Some(store), None),
+            None => self.open(options, dataset, session)?,
         };
 
-        let appending = match (&self.state, &self.write) {
-            (Some(state), Destination::Append(path)) => Some(repair::Appending::begin(state, path)?),
+        let appending = match &self.write {
+            Destination::Append(path) if self.is_stored() => {
+                Some(repair::Appending::begin(self.state.as_ref().unwrap_or(path), path)?)
+            }
             _ => None,
         };
-        let (store, before) = (store.map(Mutex::new), gates.judge.stats());
         let selectors =
             [Selector::of(&fields)].into_iter().chain(self.time_field.as_deref().map(Selector::one)).collect();
-        let (matching, gates) = (gates.judge.settings().matching, Arc::new(Mutex::new(gates)));
+        let gates = Arc::new(Mutex::new(Gates::new(keeper.gate(), trial)));
         let watched = gates.clone();
         let _server = self
             .metrics
@@ -130,34 +142,43 @@ impl Dedupe {
         let pass = Pass {
             gates: gates.clone(),
             selectors,
-            matching,
+            matching: settings.matching,
             output: output.as_ref(),
-            store: store.as_ref(),
+            keeper: self.is_stored().then_some(&*keeper),
             appending: appending.as_ref(),
         };
         let mut ledger = pass.run(dataset, session)?;
 
         let written = finish_output(output, None, &mut ledger.inputs)?;
-        let gates = &mut *lock(&gates);
-        store.iter().try_for_each(|store| lock(store).commit(&mut *gates.judge))?;
+        let (after, gates) = (keeper.finish()?, &*lock(&gates));
         drop(appending);
-        let after = gates.judge.stats();
-        let dropped = after.dropped - before.dropped;
+        let dropped = gates.offered - gates.kept;
         Ok(DedupeReport {
             rows: ledger.rows,
             kept: ledger.rows - dropped,
             dropped,
-            no_key: ledger.rows - (after.offered - before.offered),
-            gate: self.describe(gates, after)?,
+            no_key: ledger.rows - gates.offered,
+            gate: self.describe(gates, &*keeper, &settings, after)?,
+            created,
             written,
             inputs: ledger.inputs,
         })
     }
 
+    fn is_stored(&self) -> bool {
+        #[cfg(feature = "redis")]
+        if self.redis.is_some() {
+            return true;
+        }
+        self.state.is_some()
+    }
+
     /// A stored gate would not pass the same rows again, so their only copy must not be put at risk.
     fn check_state(&self, dataset: &Dataset) -> Result<()> {
         let problem = match &self.write {
-            _ if self.state.is_none() => return Ok(()),
+            _ if !self.is_stored() => return Ok(()),
+            #[cfg(feature = "redis")]
+            _ if self.state.is_some() && self.redis.is_some() => "choose a file or Redis, not both".into(),
             Destination::Nowhere | Destination::Beside => "name the output".into(),
             Destination::Append(path) if crate::read::Compression::of_name(&path.to_string_lossy()).is_some() => {
                 "a crash would leave a compressed file unreadable; append to a plain one, or write a new file each run"
@@ -174,12 +195,15 @@ impl Dedupe {
         Err(Error::options(format!("with a stored gate, {problem}")))
     }
 
-    fn new_gates(
-        &self,
-        mut options: GateOptions,
-        dataset: &Dataset,
-        session: &Session,
-    ) -> Result<(Option<Store>, Gates)> {
+    /// Any gate but one that a file already has.
+    fn open(&self, mut options: GateOptions, dataset: &Dataset, session: &Session) -> Result<Opened> {
+        #[cfg(feature = "redis")]
+        if let Some(place) = &self.redis {
+            let place = RedisOptions { worker: Some(place.worker.clone().unwrap_or_default()), ..place.clone() };
+            let gate = RedisGate::open_in(&place, &options, session)?;
+            let (settings, created) = (gate.settings().clone(), gate.is_new());
+            return Ok(Opened { keeper: Box::new(crate::SharedGate::new(gate)), settings, trial: None, created });
+        }
         let settings = options.settings()?;
         let unsized_file = options.capacity.is_none() && dataset.bytes().is_some();
         // A stored gate is there for the rows to come, and a window holds only some of these.
@@ -195,22 +219,20 @@ impl Dedupe {
         }
         let tried = settings.kind == Kind::Exact && self.state.is_none() && !fits_file;
         let trial = tried.then(|| BloomGate::with(&options)).transpose()?;
-        let (store, judge): (_, Box<dyn AnyGate>) = match &self.state {
-            Some(path) => Store::open(path, &options).map(|(store, gate)| (Some(store), gate))?,
-            None => (None, options.build()?),
-        };
-        Ok((store, Gates { judge, trial, false_positives: 0 }))
+        Ok(match &self.state {
+            Some(path) => Store::open(path, &options).map(|(store, gate)| Opened::local(gate, Some(store), trial))?,
+            None => Opened::local(options.build()?, None, trial),
+        })
     }
 
-    fn describe(&self, gates: &Gates, judged: Stats) -> Result<GateReport> {
-        let settings = gates.judge.settings();
-        let exact = (&*gates.judge as &dyn std::any::Any).downcast_ref::<ExactSetGate>();
-        let filter = match (&gates.trial, exact) {
-            (Some(trial), _) => Stats { false_positives: Some(gates.false_positives), ..trial.stats() },
-            (None, Some(exact)) if self.state.is_none() => {
+    fn describe(&self, gates: &Gates, keeper: &dyn Keeper, settings: &Settings, judged: Stats) -> Result<GateReport> {
+        let confirmed = settings.kind == Kind::Exact;
+        let filter = match &gates.trial {
+            Some(trial) => Stats { false_positives: Some(gates.false_positives), ..trial.stats() },
+            None if confirmed && !self.is_stored() => {
                 let capacity = Some(Capacity::Keys(with_headroom(judged.kept, self.headroom)?));
                 let mut trial = BloomGate::with(&GateOptions { capacity, ..self.gate.clone() })?;
-                exact.newest_keys().chunks(1 << 16).try_for_each(|keys| trial.offer_keys(keys).map(drop))?;
+                keeper.visit_keys(&mut |keys| trial.offer_keys(keys).map(drop))?;
                 let alone = trial.stats();
                 Stats {
                     offered: judged.offered,
@@ -219,14 +241,24 @@ impl Dedupe {
                     ..alone
                 }
             }
-            _ => judged.clone(),
+            None => judged.clone(),
         };
-        Ok(GateReport {
-            confirmed: exact.is_some(),
-            exact_bytes: exact.map(|_| judged.bytes),
-            target_error_rate: settings.error_rate,
-            filter,
-        })
+        let exact_bytes = confirmed.then_some(judged.bytes);
+        Ok(GateReport { confirmed, exact_bytes, target_error_rate: settings.error_rate, filter })
+    }
+}
+
+/// A run's gate, and the filter that is tried beside it.
+struct Opened {
+    keeper: Box<dyn Keeper>,
+    settings: Settings,
+    trial: Option<BloomGate>,
+    created: bool,
+}
+
+impl Opened {
+    fn local(gate: Box<dyn crate::gate::AnyGate>, store: Option<Store>, trial: Option<BloomGate>) -> Self {
+        Self { settings: gate.settings().clone(), keeper: Local::keeping(gate, store), trial, created: false }
     }
 }
 

@@ -4,11 +4,11 @@ use std::collections::VecDeque;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
+use super::keeper::{Commit, Keeper};
 use super::repair::Appending;
 use super::time::event_time;
 use crate::engine::{Decision, Entries, Ledger, Scan, lock};
 use crate::error::quoted;
-use crate::gate::{AnyGate, Change, Store};
 use crate::jobs::Excerpt;
 use crate::key::Matcher;
 use crate::read::{Rows, Selector};
@@ -20,18 +20,27 @@ const SYNC_INTERVAL: Duration = Duration::from_millis(100);
 
 /// The gate that decides, and beside an exact one, the filter whose mistakes are counted.
 pub(super) struct Gates {
-    pub(super) judge: Box<dyn AnyGate>,
+    pub(super) judge: Box<dyn Gate + Send>,
     pub(super) trial: Option<BloomGate>,
     pub(super) false_positives: u64,
+    /// This run's own counts. A stored gate's include other runs.
+    pub(super) offered: u64,
+    pub(super) kept: u64,
 }
 
 impl Gates {
+    pub(super) fn new(judge: Box<dyn Gate + Send>, trial: Option<BloomGate>) -> Self {
+        Self { judge, trial, false_positives: 0, offered: 0, kept: 0 }
+    }
+
     fn offer(&mut self, keys: &[Key], times: Option<&[i64]>) -> Result<Vec<bool>> {
         let offer = |gate: &mut dyn Gate| match times {
             Some(times) => gate.offer_keys_at(keys, times),
             None => gate.offer_keys(keys),
         };
         let new = offer(&mut *self.judge)?;
+        self.offered += keys.len() as u64;
+        self.kept += bloomgate_core::count_flags(&new);
         if let Some(trial) = &mut self.trial {
             self.false_positives +=
                 new.iter().zip(offer(trial)?).filter(|(new, passed)| **new & !passed).count() as u64;
@@ -61,7 +70,8 @@ pub(super) struct Pass<'a> {
     pub(super) selectors: Vec<Selector>,
     pub(super) matching: Matching,
     pub(super) output: Option<&'a Output>,
-    pub(super) store: Option<&'a Mutex<Store>>,
+    /// Only if the gate outlives the run.
+    pub(super) keeper: Option<&'a dyn Keeper>,
     pub(super) appending: Option<&'a Appending>,
 }
 
@@ -78,10 +88,10 @@ impl Pass<'_> {
 
     pub(super) fn run(&self, dataset: &Dataset, session: &Session) -> Result<Ledger> {
         // A file that appears only at the end is committed only then.
-        let live = self.store.zip(self.output.filter(|output| output.is_live()));
-        let (changes, written) = (Mutex::new(VecDeque::<Change>::new()), Mutex::new((0, Instant::now())));
+        let live = self.keeper.zip(self.output.filter(|output| output.is_live()));
+        let (changes, written) = (Mutex::new(VecDeque::<Commit>::new()), Mutex::new((0, Instant::now())));
         let commit_behind = || {
-            let Some((store, output)) = live else { return Ok(()) };
+            let Some((_, output)) = live else { return Ok(()) };
             let (chunks, synced) = &mut *lock(&written);
             *chunks += 1;
             let is_due = !output.is_appending() || synced.elapsed() >= SYNC_INTERVAL;
@@ -92,7 +102,7 @@ impl Pass<'_> {
             output.secure()?;
             *synced = Instant::now();
             let ready: Vec<_> = lock(&changes).drain(..std::mem::take(chunks)).collect();
-            ready.into_iter().try_for_each(|change| lock(store).apply(change))
+            ready.into_iter().try_for_each(|commit| commit())
         };
         let decide = |rows: &Rows, prepared: Result<(Entries, Option<Vec<i64>>), usize>| {
             let (entries, times) = prepared.map_err(|row| {
@@ -104,27 +114,34 @@ impl Pass<'_> {
             })?;
             let gates = &mut *lock(&self.gates);
             let keep = entries.spread(gates.offer(&entries.columns[0], times.as_deref())?, rows.len());
-            if let Some((store, _)) = live.filter(|(_, output)| output.holds_nothing_back(rows)) {
-                let change = lock(store).take_change(&mut *gates.judge);
-                lock(&changes).push_back(change);
+            if let Some((keeper, _)) = live.filter(|(_, output)| output.holds_nothing_back(rows)) {
+                let commit = keeper.cut()?;
+                lock(&changes).extend(commit);
             }
             Ok(Decision::Keep(keep))
         };
         // Rows that were taken from a pipe cannot be read again, so a signal ends the input instead.
         let drains =
-            dataset.bytes().is_none() && self.output.is_some_and(|output| output.is_live() || self.store.is_some());
+            dataset.bytes().is_none() && self.output.is_some_and(|output| output.is_live() || self.keeper.is_some());
         let scan =
             Scan::new(dataset, &self.selectors, session, "reading").writing(self.output).after_writing(&commit_behind);
         let outcome = scan.draining(drains).run(|rows, matcher| self.prepare(rows, matcher), decide);
-        // For the same reason, a bad row does not undo what was appended from a pipe before it.
+        // For the same reason, a bad row or a failing gate does not undo what was appended from a pipe before it.
         let keeps_rows = outcome.is_ok()
-            || (drains && matches!(outcome, Err(Error::Data { line: Some(_), .. } | Error::Full { .. })));
+            || drains
+                && outcome.as_ref().is_err_and(|error| {
+                    matches!(
+                        error,
+                        Error::Data { line: Some(_), .. }
+                            | Error::Full { .. }
+                            | Error::Redis { .. }
+                            | Error::Forgotten { .. }
+                    )
+                });
         if let Some(output) = self.output.filter(|output| keeps_rows && output.is_live()) {
             self.appending.iter().try_for_each(|appending| appending.note(true))?;
             output.secure()?;
-            if let Some(store) = self.store {
-                lock(&changes).drain(..).try_for_each(|change| lock(store).apply(change))?;
-            }
+            lock(&changes).drain(..).try_for_each(|commit| commit())?;
         }
         outcome
     }

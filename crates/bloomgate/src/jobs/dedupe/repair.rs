@@ -7,8 +7,9 @@ use std::path::{Path, PathBuf};
 use crate::Result;
 use crate::error::InFile;
 use crate::read::MAX_ROW_BYTES;
+use crate::write::lock_for_appending;
 
-/// While it lives, a marker beside the gate names the output and how much of it is whole rows.
+/// While it lives, a marker names the output and how much of it is whole rows.
 /// A marker that is found later means that the run was killed.
 pub(super) struct Appending {
     marker: PathBuf,
@@ -17,15 +18,19 @@ pub(super) struct Appending {
 }
 
 impl Appending {
-    /// Call with the gate locked.
+    /// `state` is the gate's file, or the output itself for a gate that has none.
     pub(super) fn begin(state: &Path, output: &Path) -> Result<Self> {
         let (marker, output) =
             (state.with_added_extension("appending"), std::path::absolute(output).in_file(output.display())?);
-        let left = fs::read_to_string(&marker).unwrap_or_default();
+        let open = || File::options().read(true).write(true).create(true).truncate(false).open(&marker);
+        let file = open().in_file(marker.display())?;
+        lock_for_appending(&file).in_file(output.display())?;
+        let left = io::read_to_string(&file).unwrap_or_default();
         if let Some(Ok(whole)) = left.strip_suffix(&*output.to_string_lossy()).map(|length| length.trim().parse()) {
             cut_if_torn(&output, whole).in_file(output.display())?;
         }
-        let appending = Self { file: File::create(&marker).in_file(marker.display())?, marker, output };
+        file.set_len(0).in_file(marker.display())?;
+        let appending = Self { file, marker, output };
         appending.note(false).map(|()| appending)
     }
 

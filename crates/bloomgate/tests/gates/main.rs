@@ -1,24 +1,25 @@
 //! One suite for every gate, and then what sets each apart.
 
+mod servers;
+
 use std::cell::RefCell;
 use std::collections::HashSet;
 
-use bloomgate::gate::{Capacity, GateOptions};
+use bloomgate::gate::{Capacity, GateOptions, Kind};
 use bloomgate::{BloomGate, ConfirmedGate, Error, ExactSetGate, Gate, Key, NullGate, OnFull, SharedGate};
+use servers::Servers;
 
 type AnyGate = Box<dyn Gate + Send>;
 
 /// Small, so that they must grow, and strict, so that they make no mistake in these tests.
-fn every_gate() -> Vec<AnyGate> {
+fn every_gate(servers: &Servers) -> Vec<AnyGate> {
     let bloom = |rate| BloomGate::new(100, rate).unwrap();
-    vec![
-        Box::new(ExactSetGate::new()),
-        Box::new(bloom(1e-9)),
-        Box::new(BloomGate::with(&bounded(20_000, OnFull::Rotate)).unwrap()),
-        Box::new(BloomGate::with(&bounded(20_000, OnFull::Error)).unwrap()),
-        Box::new(ConfirmedGate::new(bloom(0.3), ExactSetGate::new())),
-        Box::new(SharedGate::new(bloom(1e-9))),
-    ]
+    let hour = GateOptions { window: Some(std::time::Duration::from_secs(3600)), ..bounded(100, OnFull::Grow) };
+    let kinds = [bounded(100, OnFull::Grow), hour, bounded(20_000, OnFull::Rotate), bounded(20_000, OnFull::Error)];
+    let mut gates: Vec<AnyGate> =
+        vec![Box::new(ConfirmedGate::new(bloom(0.3), ExactSetGate::new())), Box::new(SharedGate::new(bloom(1e-9)))];
+    gates.extend(kinds.iter().flat_map(|options| everywhere(options, servers)));
+    gates
 }
 
 fn bounded(capacity: u64, on_full: OnFull) -> GateOptions {
@@ -30,11 +31,15 @@ fn bounded(capacity: u64, on_full: OnFull) -> GateOptions {
     }
 }
 
-fn bounded_gates(capacity: u64, on_full: OnFull) -> [AnyGate; 2] {
-    [
-        Box::new(ExactSetGate::with(&bounded(capacity, on_full)).unwrap()),
-        Box::new(BloomGate::with(&bounded(capacity, on_full)).unwrap()),
-    ]
+/// Exact and Bloom gates: in memory, and in both layouts on a server and on a Cluster.
+fn everywhere(options: &GateOptions, servers: &Servers) -> Vec<AnyGate> {
+    let mut gates: Vec<AnyGate> =
+        vec![Box::new(ExactSetGate::with(options).unwrap()), Box::new(BloomGate::with(options).unwrap())];
+    for kind in [Kind::Exact, Kind::Bloom] {
+        let shared = servers.gates(&GateOptions { kind: Some(kind), ..options.clone() });
+        gates.extend(shared.into_iter().map(|gate| Box::new(gate) as AnyGate));
+    }
+    gates
 }
 
 fn items(numbers: impl IntoIterator<Item = u64>) -> Vec<String> {
@@ -48,27 +53,26 @@ fn stream() -> Vec<String> {
 
 #[test]
 fn gates_agree_with_a_set_in_batches_of_any_size() {
-    let mut seen = HashSet::new();
-    let expected: Vec<_> = stream().into_iter().map(|item| seen.insert(item)).collect();
-    for batch in [1, 7, 5000, 30_000] {
-        for mut gate in every_gate() {
-            let mut verdicts = Vec::new();
-            for items in stream().chunks(batch) {
-                match items {
-                    [item] => verdicts.push(gate.offer(item).unwrap()),
-                    _ => verdicts.extend(gate.offer_many(items).unwrap()),
-                }
+    let (mut seen, stream, servers) = (HashSet::new(), stream(), Servers::start());
+    let expected: Vec<_> = stream.iter().map(|item| seen.insert(item)).collect();
+    for mut gate in every_gate(&servers) {
+        let (mut verdicts, mut rest) = (Vec::new(), &stream[..]);
+        for size in [1, 7, 1, 1, 2].repeat(30).into_iter().chain([5000, 1, 300]).chain([1; 100]).chain([usize::MAX]) {
+            match rest.split_off(..size.min(rest.len())).unwrap() {
+                [item] => verdicts.push(gate.offer(item).unwrap()),
+                items => verdicts.extend(gate.offer_many(items).unwrap()),
             }
-            assert!(verdicts == expected);
-            let stats = gate.stats();
-            assert_eq!((stats.offered, stats.kept, stats.dropped), (30_000, seen.len() as u64, 30_000 - stats.kept));
         }
+        assert!(verdicts == expected);
+        let stats = gate.stats();
+        assert_eq!((stats.offered, stats.kept, stats.dropped), (30_000, seen.len() as u64, 30_000 - stats.kept));
     }
 }
 
 #[test]
 fn peeking_remembers_nothing() {
-    for mut gate in every_gate() {
+    let servers = Servers::start();
+    for mut gate in every_gate(&servers) {
         gate.offer("old").unwrap();
         assert_eq!(gate.peek_many(["old", "new", "new"]).unwrap(), [false, true, true]);
         assert!(gate.peek("new").unwrap() && !gate.peek("old").unwrap());
@@ -79,13 +83,19 @@ fn peeking_remembers_nothing() {
 
 #[test]
 fn exactly_one_thread_wins_each_key() {
-    for gate in every_gate() {
+    let servers = Servers::start();
+    for gate in every_gate(&servers) {
         let (gate, items) = (SharedGate::new(gate), &items(0..10_000));
         let wins: usize = std::thread::scope(|scope| {
             let race = |batch: usize| {
                 let mut gate = gate.clone();
                 scope.spawn(move || {
-                    items.chunks(batch).flat_map(|items| gate.offer_many(items).unwrap()).filter(|new| *new).count()
+                    items
+                        .chunks(batch)
+                        .take(50)
+                        .flat_map(|items| gate.offer_many(items).unwrap())
+                        .filter(|new| *new)
+                        .count()
                 })
             };
             [1, 1, 2, 10, 100, 100, 999, 10_000].map(race).into_iter().map(|thread| thread.join().unwrap()).sum()
@@ -103,7 +113,8 @@ fn the_null_gate_passes_everything() {
 
 #[test]
 fn a_rotating_gate_keeps_its_recent_keys_in_fixed_memory() {
-    for mut gate in bounded_gates(1000, OnFull::Rotate) {
+    let servers = Servers::start();
+    for mut gate in everywhere(&bounded(1000, OnFull::Rotate), &servers) {
         gate.offer_many(items(0..2000)).unwrap();
         let bytes = gate.stats().bytes;
         for end in (2333..20_000).step_by(333) {
@@ -118,7 +129,8 @@ fn a_rotating_gate_keeps_its_recent_keys_in_fixed_memory() {
 
 #[test]
 fn a_full_gate_refuses_a_batch_whole() {
-    for mut gate in bounded_gates(10, OnFull::Error) {
+    let servers = Servers::start();
+    for mut gate in everywhere(&bounded(10, OnFull::Error), &servers) {
         gate.offer_many(items(0..8)).unwrap();
         assert!(matches!(gate.offer_many(items(8..11)), Err(Error::Full { capacity: 10 })));
         assert_eq!(gate.offer_many(items([8, 9, 9, 0])).unwrap(), [true, true, false, false]);

@@ -1,0 +1,171 @@
+//! One client's calls on a gate's shards. Each says what the client was last told, so that the
+//! server can see whether it has forgotten that.
+
+use std::hash::{BuildHasher, RandomState};
+
+use redis::{FromRedisValue, RedisResult, Value};
+use serde::Serialize;
+
+use super::Worker;
+use super::link::{Link, Script};
+use crate::Result;
+
+/// How long, in ms, the answer to a client's last offer is kept for a retry.
+pub(super) const RECEIPT_LIFE: i64 = 3_600_000;
+
+/// What a shard last told this client.
+#[derive(Clone, Copy, Default, Serialize)]
+pub(super) struct Anchor {
+    /// It rises when the gate is cleared.
+    pub(super) generation: u64,
+    pub(super) version: u64,
+    /// The last offer that was answered, and when.
+    answered: u64,
+    answered_at: i64,
+}
+
+pub(super) struct Request<'a, T> {
+    pub(super) shard: usize,
+    /// The operation's own part of `call` in the script.
+    pub(super) details: T,
+    pub(super) data: Vec<&'a [u8]>,
+}
+
+pub(super) struct Reply {
+    /// The server's time, in ms.
+    pub(super) now: i64,
+    pub(super) result: Value,
+    pub(super) news: Value,
+}
+
+pub(super) struct Client {
+    pub(super) link: Link,
+    script: &'static Script,
+    rules: String,
+    pub(super) id: String,
+    pub(super) worker: Option<Worker>,
+    pub(super) anchors: Vec<Anchor>,
+    /// The sequence number of the last offer.
+    pub(super) offers: u64,
+    /// For each shard, the last offer that may have left claims there, until they are settled.
+    claims: Vec<Option<u64>>,
+}
+
+/// 128 random bits. The process is mixed in, because a forked child has its parent's seed.
+pub(super) fn random_id() -> String {
+    let half = || RandomState::new().hash_one((std::process::id(), std::time::SystemTime::now()));
+    format!("{:016x}{:016x}", half(), half())
+}
+
+impl Client {
+    pub(super) fn new(link: Link, script: &'static Script, rules: String, shards: usize) -> Self {
+        let (anchors, claims) = (vec![Anchor::default(); shards], vec![None; shards]);
+        Self { link, script, rules, id: random_id(), worker: None, anchors, offers: 0, claims }
+    }
+
+    pub(super) fn next_offer(&mut self) -> u64 {
+        self.offers += 1;
+        self.offers
+    }
+
+    /// A forked child is a new client that knows what its parent knew.
+    pub(super) fn start_anew(&mut self) {
+        self.link.disconnect();
+        self.id = random_id();
+        self.anchors.iter_mut().for_each(|anchor| anchor.answered = 0);
+    }
+
+    /// `sequence` numbers an offer, or is the last offer that a settlement covers.
+    pub(super) fn try_call<T: Serialize>(
+        &mut self,
+        op: &str,
+        sequence: u64,
+        requests: &[Request<T>],
+    ) -> RedisResult<Vec<Reply>> {
+        #[derive(Serialize)]
+        struct Header<'a, T> {
+            client: &'a str,
+            sequence: u64,
+            #[serde(skip_serializing_if = "Option::is_none")]
+            worker: Option<&'a str>,
+            #[serde(skip_serializing_if = "Option::is_none")]
+            lease: Option<u64>,
+            #[serde(flatten)]
+            anchor: Anchor,
+            #[serde(flatten)]
+            details: &'a T,
+        }
+        let is_offer = op == "offer";
+        let worker = self.worker.as_ref().and_then(|worker| worker.name.as_deref());
+        let lease = self.worker.as_ref().map(|worker| worker.lease.as_millis() as u64);
+        let headers = requests.iter().map(|Request { shard, details, .. }| {
+            let header = Header { client: &self.id, sequence, worker, lease, anchor: self.anchors[*shard], details };
+            serde_json::to_vec(&header).expect("a header has only string keys")
+        });
+        let headers: Vec<_> = headers.collect();
+        let calls = requests.iter().zip(&headers).map(|(request, header)| {
+            (request.shard, [&[op.as_bytes(), self.rules.as_bytes(), header], &request.data[..]].concat())
+        });
+        if is_offer && lease.is_some() {
+            requests.iter().for_each(|request| self.claims[request.shard] = Some(sequence));
+        }
+        let replies = self.link.run(self.script, &calls.collect::<Vec<_>>())?;
+        let read = |(request, reply): (&Request<T>, Value)| {
+            let (generation, version, now, result, news) = redis::from_redis_value(reply)?;
+            let anchor = &mut self.anchors[request.shard];
+            let known = if anchor.generation == generation { *anchor } else { Anchor::default() };
+            let (answered, answered_at) = if is_offer { (sequence, now) } else { (known.answered, known.answered_at) };
+            *anchor = Anchor { generation, version, answered, answered_at };
+            Ok(Reply { now, result, news })
+        };
+        requests.iter().zip(replies).map(read).collect()
+    }
+
+    pub(super) fn parse<T: FromRedisValue>(&self, value: Value) -> Result<T> {
+        redis::from_redis_value(value).map_err(|error| self.link.explain(error))
+    }
+
+    /// An operation that needs no details, on the shards that are `wanted`.
+    fn call_where(&mut self, op: &str, sequence: u64, wanted: impl Fn(&Self, usize) -> bool) -> Result<Vec<Reply>> {
+        let shards = (0..self.anchors.len()).filter(|shard| wanted(self, *shard));
+        let requests: Vec<_> = shards.map(|shard| Request { shard, details: (), data: Vec::new() }).collect();
+        self.try_call(op, sequence, &requests).map_err(|error| self.link.explain(error))
+    }
+
+    /// Fails unless every shard is whole.
+    pub(super) fn check(&mut self) -> Result<()> {
+        self.call_where("check", 0, |_, _| true).map(drop)
+    }
+
+    /// Frees the claims of the dead and of this worker's last run. Returns the leases that remain:
+    /// each one's shard, client and end.
+    pub(super) fn resume(&mut self) -> Result<Vec<(usize, String, i64)>> {
+        let mut leases = Vec::new();
+        for (shard, reply) in self.call_where("resume", 0, |_, _| true)?.into_iter().enumerate() {
+            let held: Vec<(String, i64)> = self.parse(reply.result)?;
+            leases.extend(held.into_iter().map(|(client, ends)| (shard, client, ends)));
+        }
+        Ok(leases)
+    }
+
+    /// Makes the claims of offers up to `sequence` final, and renews the lease on later ones.
+    pub(super) fn settle(&mut self, sequence: u64) -> Result<()> {
+        self.call_where("settle", sequence, |client, shard| client.claims[shard].is_some())?;
+        self.claims.iter_mut().for_each(|last| *last = last.filter(|last| *last > sequence));
+        Ok(())
+    }
+
+    pub(super) fn has_claims(&self) -> bool {
+        self.claims.iter().any(Option::is_some)
+    }
+
+    /// Frees this client's claims and removes its receipts. If that fails, both lapse in time.
+    pub(super) fn leave(&mut self) {
+        if self.link.stop_retrying()
+            && self.call_where("release", 0, |client, shard| client.claims[shard].is_some()).is_ok()
+        {
+            self.link.stop_retrying();
+            let _ = self.call_where("leave", 0, |client, shard| client.anchors[shard].answered > 0);
+        }
+    }
+}

@@ -1,0 +1,180 @@
+//! The direct layout: the keys are in Redis, and a script tests and sets a batch.
+
+use std::sync::LazyLock;
+use std::time::Duration;
+
+use bloomgate_core::KeyIndex;
+use bloomgate_core::bloom::{WordLayer, any_of};
+use serde::Serialize;
+
+use super::client::{Client, Reply, Request};
+use super::link::Script;
+use super::spec::Spec;
+use super::{Keeper, Offer};
+use crate::gate::{Kind, Stats};
+use crate::{Error, Key, Result};
+
+pub(super) static SCRIPT: LazyLock<Script> = LazyLock::new(|| {
+    Script::new(concat!(include_str!("lua/head.lua"), include_str!("lua/direct.lua"), include_str!("lua/tail.lua")))
+});
+
+/// About the keys in one call. A script blocks the server, for 2 ms at this size.
+const CALL_KEYS: usize = 1000;
+
+pub(super) struct Direct {
+    spec: Spec,
+    /// The layers' shapes, as the script reads them.
+    plan: Vec<u8>,
+    /// The probes to send for each key: as many as any layer has asked for.
+    probes: u32,
+}
+
+#[derive(Serialize)]
+struct Details {
+    probes: u32,
+    offered: u64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    span: Option<u64>,
+}
+
+/// One shard's part of a batch.
+#[derive(Default, Clone)]
+struct Share {
+    keys: Vec<Key>,
+    positions: Vec<usize>,
+    /// With the repeats within the batch, which are not sent.
+    offered: u64,
+}
+
+/// A MessagePack array of each probe's place and the halves of its mask, which Lua decodes in one call.
+fn pack_probes(keys: &[Key], probes: u32) -> Vec<u8> {
+    let count = keys.len() * probes as usize;
+    let mut packed = Vec::with_capacity(5 + 19 * count);
+    packed.push(0xdd);
+    packed.extend((3 * count as u32).to_be_bytes());
+    for (place, mask) in keys.iter().flat_map(|&key| (0..probes).map(move |nth| WordLayer::probe(key, nth))) {
+        packed.push(0xcf);
+        packed.extend(place.to_be_bytes());
+        for half in [mask & 0xFF_FFFF, mask >> 24] {
+            packed.push(0xce);
+            packed.extend((half as u32).to_be_bytes());
+        }
+    }
+    packed
+}
+
+impl Direct {
+    pub(super) fn new(spec: &Spec) -> Self {
+        let shapes = spec.layers.iter().flat_map(|layer| [layer.capacity, layer.words, layer.probes.into()]);
+        Self { plan: shapes.flat_map(u64::to_le_bytes).collect(), probes: spec.layers[0].probes, spec: spec.clone() }
+    }
+
+    /// The shards that have any of `keys`. Only those that are `first` of their kind are sent.
+    fn share(&self, keys: &[Key], first: &[bool]) -> Vec<(usize, Share)> {
+        let mut shares = vec![Share::default(); self.spec.shards];
+        for (position, (key, first)) in keys.iter().zip(first).enumerate() {
+            let share = &mut shares[key.shard(self.spec.shards as u64) as usize];
+            share.offered += 1;
+            if *first {
+                share.keys.push(*key);
+                share.positions.push(position);
+            }
+        }
+        shares.into_iter().enumerate().filter(|(_, share)| share.offered > 0).collect()
+    }
+
+    fn call(
+        &mut self,
+        client: &mut Client,
+        (op, sequence): (&str, u64),
+        shares: &[(usize, Share)],
+        span: Option<u64>,
+    ) -> Result<Vec<Reply>> {
+        loop {
+            let packed: Vec<_> = shares.iter().map(|(_, share)| pack_probes(&share.keys, self.probes)).collect();
+            let requests = shares.iter().zip(&packed).map(|((shard, share), packed)| {
+                let mut data = vec![&self.plan[..], bytemuck::cast_slice(&share.keys)];
+                data.extend((self.probes > 0).then_some(&packed[..]));
+                Request { shard: *shard, details: Details { probes: self.probes, offered: share.offered, span }, data }
+            });
+            let error = match client.try_call(op, sequence, &requests.collect::<Vec<_>>()) {
+                Ok(replies) => return Ok(replies),
+                Err(error) => error,
+            };
+            match (error.code(), error.detail().and_then(|count| count.parse().ok())) {
+                (Some("PROBES"), Some(count)) if count > self.probes => self.probes = count,
+                (Some("FULL"), _) => {
+                    let one_shard: u64 = self.spec.layers.iter().map(|layer| layer.capacity).sum();
+                    return Err(Error::Full { capacity: one_shard.saturating_mul(self.spec.shards as u64) });
+                }
+                _ => return Err(client.link.explain(error)),
+            }
+        }
+    }
+}
+
+fn gather(client: &Client, shares: &[(usize, Share)], replies: Vec<Reply>, count: usize) -> Result<Vec<bool>> {
+    let mut new = vec![false; count];
+    for ((_, share), reply) in shares.iter().zip(replies) {
+        let flags: Vec<u8> = client.parse(reply.result)?;
+        share.positions.iter().zip(flags).for_each(|(&position, flag)| new[position] = flag == b'1');
+    }
+    Ok(new)
+}
+
+impl Keeper for Direct {
+    fn stride(&self) -> usize {
+        CALL_KEYS * self.spec.shards.min(64)
+    }
+
+    fn offer(&mut self, client: &mut Client, offer: Offer) -> Result<Vec<bool>> {
+        let mut first = vec![true; offer.keys.len()];
+        bloomgate_core::KeySet::insert_flagged(&mut KeyIndex::default(), offer.keys, &mut first)?;
+        let mut shares = self.share(offer.keys, &first);
+        for (_, share) in shares.iter_mut().filter(|_| offer.only_recall) {
+            (share.keys, share.offered) = (Vec::new(), 0);
+        }
+        let replies = self.call(client, ("offer", offer.sequence), &shares, None)?;
+        gather(client, &shares, replies, offer.keys.len())
+    }
+
+    fn peek(&mut self, client: &mut Client, keys: &[Key], span: Option<Duration>) -> Result<Vec<bool>> {
+        let (mut new, span) = (Vec::new(), span.map(|span| span.as_micros().div_ceil(1000) as u64));
+        for keys in keys.chunks(self.stride()) {
+            let shares = self.share(keys, &vec![true; keys.len()]);
+            let replies = self.call(client, ("peek", 0), &shares, span)?;
+            new.append(&mut gather(client, &shares, replies, keys.len())?);
+        }
+        Ok(new)
+    }
+
+    fn stats(&mut self, client: &mut Client) -> Result<Stats> {
+        let every: Vec<_> = (0..self.spec.shards).map(|shard| (shard, Share::default())).collect();
+        let is_filter = self.spec.settings.kind == Kind::Bloom;
+        let (mut stats, mut bits) = (Stats { capacity: self.spec.settings.capacity, ..Stats::default() }, 0);
+        for reply in self.call(client, ("stats", 0), &every, None)? {
+            let (offered, kept, rotations, mut layers): (u64, u64, u64, Vec<(usize, u64, u64)>) =
+                client.parse(reply.result)?;
+            // A shard makes its filter at its first key, and its size is known before.
+            layers.extend(layers.is_empty().then_some((0, 0, 0)));
+            let layers = layers
+                .iter()
+                .filter_map(|&(level, keys, measure)| Some((self.spec.layers.get(level)?, level, keys, measure)));
+            stats.offered += offered;
+            stats.kept += kept;
+            stats.rotations = stats.rotations.max(rotations);
+            stats.growths = stats.growths.max(layers.clone().filter(|(_, level, ..)| *level > 0).count() as u64);
+            for (layer, _, keys, measure) in layers.clone() {
+                stats.keys += keys;
+                stats.bytes += if is_filter { layer.bytes() } else { measure };
+                bits += measure;
+            }
+            if is_filter {
+                stats.error_rate +=
+                    any_of(layers.map(|(layer, _, keys, _)| layer.error_rate(keys))) / every.len() as f64;
+            }
+        }
+        let fill_ratio = is_filter.then(|| bits as f64 / (8 * stats.bytes) as f64);
+        Ok(Stats { dropped: stats.offered.saturating_sub(stats.kept), fill_ratio, ..stats })
+    }
+}

@@ -1,0 +1,91 @@
+
+-- Whether the server is without something that it has told this client. Other clients may have
+-- brought the version back up since, but not this client's receipt.
+local function went_back()
+  if state.generation ~= call.generation then return state.generation < call.generation end
+  if state.version < call.version then return true end
+  if receipt then return receipt.sequence < call.answered end
+  return call.answered > 0 and now < call.answered_at + rules.receipt_life
+end
+
+-- Each new client clears up after a few that were killed.
+local function age_receipts()
+  for _, field in ipairs(redis.call('HRANDFIELD', key, 8)) do
+    if field:find('^receipt:') and cmsgpack.unpack(redis.call('HGET', key, field)).time + rules.receipt_life < now then
+      redis.call('HDEL', key, field)
+    end
+  end
+end
+
+-- Frees the claims of the dead. False if there are more than one call should take on.
+local function lapse_leases()
+  for client, lease in pairs(state.leases) do
+    local own = client == call.client
+    local taken_back = op == 'resume' and call.worker and lease.worker == call.worker
+    if own and op == 'release' or not own and (lease.ends < now or taken_back) then
+      local done = layout.release(client, lease)
+      state.leases[client] = not done and lease or nil
+      save()
+      if not done then return false end
+    end
+  end
+  return true
+end
+
+-- The other clients that hold claims, and when their leases end.
+function writes.resume()
+  local ends = {}
+  for client, lease in pairs(state.leases) do ends[#ends + 1] = {client, lease.ends} end
+  return ends
+end
+
+function writes.release() return 0 end
+
+-- Makes the claims up to a sequence number final, and renews the lease on the rest.
+function writes.settle()
+  local lease = state.leases[call.client]
+  if not lease then return 0 end
+  if call.sequence >= lease.first then layout.settle(lease, min(call.sequence, lease.last)) end
+  lease.first, lease.ends = max(lease.first, call.sequence + 1), now + call.lease
+  if lease.first > lease.last then state.leases[call.client] = nil end
+  return 0
+end
+
+local function offer()
+  if receipt and receipt.sequence >= call.sequence then return receipt.result end
+  local result, refusal = layout.offer()
+  if refusal then return nil, refusal end
+  if call.lease then
+    local lease = state.leases[call.client] or {worker = call.worker, first = call.sequence}
+    lease.last, lease.ends = call.sequence, now + call.lease
+    state.leases[call.client] = lease
+  end
+  if not receipt then age_receipts() end
+  save(receipt_field, cmsgpack.pack({sequence = call.sequence, time = now, result = result}))
+  return result
+end
+
+if op == 'leave' then return {state.generation, state.version, now, redis.call('HDEL', key, receipt_field), 0} end
+if state.went_back or went_back() then
+  -- The mark tells those whose own keys survived.
+  state.went_back = true
+  if not reads[op] then pcall(save) end
+  return forgot('it went back to an earlier state, as after a failover or a restart')
+end
+if not layout.is_whole() then return forgot('part of it is gone, as after an eviction') end
+
+local result, refusal
+if reads[op] then
+  result, refusal = reads[op]()
+else
+  layout.tidy()
+  if not lapse_leases() then return redis.error_reply('UNFINISHED claims are lapsing') end
+  if op == 'offer' then
+    result, refusal = offer()
+  else
+    result, refusal = writes[op]()
+    save()
+  end
+end
+if refusal then return redis.error_reply(refusal) end
+return {state.generation, state.version, now, result, layout.news()}

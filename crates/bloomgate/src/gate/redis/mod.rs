@@ -1,0 +1,326 @@
+//! Gates that many processes share through Redis. `docs/redis.md` is the manual.
+
+mod address;
+mod client;
+mod direct;
+mod link;
+mod log;
+mod manage;
+mod member;
+mod replica;
+mod spec;
+
+use std::sync::{Arc, Mutex, MutexGuard, mpsc};
+use std::time::Duration;
+
+pub use address::RedisUrl;
+use client::Client;
+use link::Link;
+use member::Member;
+use serde::{Deserialize, Serialize};
+use spec::Spec;
+
+use super::{Capacity, Gate, GateOptions, Settings, Stats};
+use crate::engine::lock;
+use crate::{Error, Key, Result, Session};
+
+/// How a gate lies in Redis.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Layout {
+    /// In bit vectors or sets. Clients hold nothing, so they can be many and short-lived.
+    #[default]
+    Direct,
+    /// As a log that each client replays into a copy of the whole gate. For a few fast, long-lived workers.
+    Log,
+}
+
+impl Layout {
+    /// As users spell it.
+    pub fn name(self) -> &'static str {
+        if self == Self::Direct { "direct" } else { "log" }
+    }
+}
+
+impl std::str::FromStr for Layout {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Self> {
+        let known = [Self::Direct, Self::Log].into_iter().find(|layout| layout.name().eq_ignore_ascii_case(name));
+        known.ok_or_else(|| Error::options(format!("a layout is direct or log, not {name:?}")))
+    }
+}
+
+/// A client whose new keys stay pending until it [commits](RedisGate::commit). Others are told
+/// "seen" meanwhile. If it dies first, each of those keys is new once more.
+#[derive(Debug, Clone)]
+pub struct Worker {
+    /// A later client of this name takes the pending keys back at once.
+    pub name: Option<String>,
+    /// Otherwise they lapse when the worker has been silent this long: ten seconds by default.
+    pub lease: Duration,
+}
+
+impl Default for Worker {
+    fn default() -> Self {
+        Self { name: None, lease: Duration::from_secs(10) }
+    }
+}
+
+/// Which gate in which Redis.
+#[derive(Debug, Clone)]
+pub struct RedisOptions {
+    /// The server, the Cluster or the Sentinels.
+    pub url: RedisUrl,
+    /// The gate's name.
+    pub name: String,
+    /// Direct for a new gate by default. If given, it must agree with a gate that exists.
+    pub layout: Option<Layout>,
+    /// Fail rather than make a new gate.
+    pub must_exist: bool,
+    /// Without one, a key is final as soon as it is offered.
+    pub worker: Option<Worker>,
+}
+
+impl RedisOptions {
+    /// The gate `name` at a URL such as `redis://localhost:6379`.
+    pub fn new(url: &str, name: &str) -> Result<Self> {
+        Ok(Self { url: url.parse()?, name: name.into(), layout: None, must_exist: false, worker: None })
+    }
+
+    fn link(&self) -> Result<Link> {
+        let leases = Duration::from_millis(100)..=Duration::from_secs(86_400);
+        if !(1..=200).contains(&self.name.len())
+            || self.name.contains(|sign: char| sign.is_control() || "{}".contains(sign))
+        {
+            Err(Error::options("a gate's name has 1 to 200 bytes, and no braces or control characters"))
+        } else if self.worker.as_ref().is_some_and(|worker| !leases.contains(&worker.lease)) {
+            Err(Error::options("a lease is from 100ms to a day"))
+        } else {
+            Ok(Link::new(&self.url, &self.name))
+        }
+    }
+
+    /// The settings of the gate, if it exists.
+    pub fn settings(&self) -> Result<Option<Settings>> {
+        Ok(manage::find(&mut self.link()?)?.map(|spec| spec.settings))
+    }
+
+    /// Forgets every key and keeps the settings. Running clients carry on, even after a loss.
+    pub fn clear(&self) -> Result<()> {
+        manage::clear(&mut self.link()?)
+    }
+
+    /// Removes the gate, or what is left of it.
+    pub fn delete(&self) -> Result<()> {
+        manage::delete(&mut self.link()?)
+    }
+}
+
+/// A batch on its way. With the same `sequence`, it gets the same verdicts however often it is sent.
+#[derive(Clone, Copy)]
+struct Offer<'a> {
+    sequence: u64,
+    keys: &'a [Key],
+    times: &'a [i64],
+    /// Ask only for the verdicts of an earlier sending. If there was none, no key is new.
+    only_recall: bool,
+}
+
+/// What a layout does.
+trait Keeper: Send {
+    /// The most keys to offer at once.
+    fn stride(&self) -> usize;
+    fn offer(&mut self, client: &mut Client, offer: Offer) -> Result<Vec<bool>>;
+    fn peek(&mut self, client: &mut Client, keys: &[Key], span: Option<Duration>) -> Result<Vec<bool>>;
+    fn stats(&mut self, client: &mut Client) -> Result<Stats>;
+}
+
+/// A gate in Redis. Of all its clients, exactly one is told that a key is new.
+///
+/// If an offer fails, offer the same keys again on this handle: those that Redis did take are still new.
+///
+/// ```no_run
+/// use bloomgate::gate::{GateOptions, RedisGate, RedisOptions};
+/// use bloomgate::Gate;
+///
+/// let mut gate = RedisGate::open(&RedisOptions::new("redis://localhost", "orders")?, &GateOptions::default())?;
+/// assert_eq!(gate.offer_many(["order 1", "order 1"])?, [true, false]);
+/// # Ok::<(), bloomgate::Error>(())
+/// ```
+pub struct RedisGate {
+    member: Arc<Mutex<Member>>,
+    spec: Spec,
+    label: String,
+    is_new: bool,
+    /// A worker's process, and what keeps the thread that renews its lease alive.
+    heartbeat: Option<(u32, mpsc::Sender<()>)>,
+}
+
+impl RedisGate {
+    /// Opens the gate and adopts its settings, or makes it from `options`.
+    pub fn open(place: &RedisOptions, options: &GateOptions) -> Result<Self> {
+        Self::open_in(place, options, &Session::default())
+    }
+
+    /// As [`open`](Self::open). The session hears of a new gate, and can cancel a worker's wait.
+    pub fn open_in(place: &RedisOptions, options: &GateOptions, session: &Session) -> Result<Self> {
+        let mut link = place.link()?;
+        let (found, nodes) = (manage::find(&mut link)?, link.discover());
+        let (spec, is_new) = match found {
+            Some(spec) => (spec, false),
+            None if place.must_exist => return Err(manage::no_such_gate(&link)),
+            None => {
+                let wanted = Spec::new(options, place.layout.unwrap_or_default(), nodes)?;
+                // A gate that no client can hold must not be left behind.
+                (wanted.layout == Layout::Log).then(|| wanted.settings.build()).transpose()?;
+                let spec = manage::make(&mut link, &wanted)?;
+                let is_new = spec.id == wanted.id;
+                (spec, is_new)
+            }
+        };
+        let capacity = spec.capacity_for(options)?.map(Capacity::Keys).or(options.capacity);
+        let other_layout = place.layout.filter(|layout| *layout != spec.layout);
+        let contradiction = GateOptions { capacity, ..options.clone() }
+            .contradiction(&spec.settings)?
+            .or(other_layout.map(|asked| format!("its layout is {}, not {}", spec.layout.name(), asked.name())));
+        if let Some(contradiction) = contradiction {
+            return Err(manage::refuse(&link, format!("{contradiction}; leave that option out, or use another name")));
+        }
+        let label = link.label();
+        if is_new {
+            session.tell(&format!("created the gate {label}"));
+        }
+        let mut gate =
+            Self { member: Arc::new(Mutex::new(Member::new(link, &spec)?)), spec, label, is_new, heartbeat: None };
+        place.worker.iter().try_for_each(|worker| gate.start_work(worker, session)).map(|()| gate)
+    }
+
+    /// This run may be the replay of a worker that was just killed, whose pending keys would be
+    /// called seen. So it waits until each worker with claims has shown a sign of life, or lapsed.
+    fn start_work(&mut self, worker: &Worker, session: &Session) -> Result<()> {
+        const PAUSE: Duration = Duration::from_millis(20);
+        let client = &mut lock(&self.member).client;
+        client.worker = Some(worker.clone());
+        let (mut silent, mut pauses) = (client.resume()?, 0);
+        while !silent.is_empty() {
+            session.check()?;
+            std::thread::sleep(PAUSE);
+            let leases = client.resume()?;
+            silent.retain(|lease| leases.contains(lease));
+            pauses += 1;
+            if pauses == 100 {
+                session.tell("waiting for the lease of a silent worker to lapse");
+            }
+        }
+        let (alive, stopped) = mpsc::channel();
+        let (member, beat) = (Arc::downgrade(&self.member), (worker.lease / 10).min(Duration::from_secs(1)));
+        std::thread::spawn(move || {
+            while stopped.recv_timeout(beat) == Err(mpsc::RecvTimeoutError::Timeout) {
+                // The owner's next call meets the same fault.
+                let _ = member.upgrade().map(|member| lock(&member).client.settle(0));
+            }
+        });
+        self.heartbeat = Some((std::process::id(), alive));
+        Ok(())
+    }
+
+    fn member(&self) -> Result<MutexGuard<'_, Member>> {
+        if self.heartbeat.as_ref().is_some_and(|(process, _)| *process != std::process::id()) {
+            let problem = "a worker's claims stay with its process; open the gate again after a fork".into();
+            return Err(Error::State { file: self.label.clone(), problem });
+        }
+        let mut member = lock(&self.member);
+        member.check_process();
+        Ok(member)
+    }
+
+    /// What it is.
+    pub fn settings(&self) -> &Settings {
+        &self.spec.settings
+    }
+
+    /// How it lies in Redis.
+    pub fn layout(&self) -> Layout {
+        self.spec.layout
+    }
+
+    /// Its name and place, with no password.
+    pub fn label(&self) -> &str {
+        &self.label
+    }
+
+    /// Whether opening made it.
+    pub fn is_new(&self) -> bool {
+        self.is_new
+    }
+
+    /// The figures of all clients together. [`Gate::stats`] gives the last ones known if this fails.
+    pub fn try_stats(&self) -> Result<Stats> {
+        self.member()?.stats()
+    }
+
+    /// Whether this worker has offers that it has not committed.
+    pub fn has_claims(&self) -> bool {
+        self.member().is_ok_and(|member| member.client.has_claims())
+    }
+
+    /// Makes a worker's pending keys final. Dropping the gate frees them instead.
+    pub fn commit(&mut self) -> Result<()> {
+        if self.heartbeat.is_some() && self.member()?.has_failures() {
+            let problem = "an offer failed; offer its keys again before you commit".into();
+            return Err(Error::State { file: self.label.clone(), problem });
+        }
+        self.commit_through(self.offers()?)
+    }
+
+    /// The offers so far, for a pipeline that goes on deciding while rows are written.
+    pub(crate) fn offers(&self) -> Result<u64> {
+        Ok(self.member()?.client.offers)
+    }
+
+    pub(crate) fn commit_through(&self, offers: u64) -> Result<()> {
+        self.member()?.client.settle(offers)
+    }
+
+    /// Forgets every key, for all clients.
+    pub fn clear(&mut self) -> Result<()> {
+        let mut member = self.member()?;
+        member.forget_failures();
+        manage::clear(&mut member.client.link)
+    }
+}
+
+impl Gate for RedisGate {
+    fn offer_key(&mut self, key: Key) -> Result<bool> {
+        Ok(self.offer_keys(&[key])?[0])
+    }
+
+    fn peek_key(&mut self, key: Key) -> Result<bool> {
+        Ok(self.peek_keys(&[key])?[0])
+    }
+
+    fn offer_keys(&mut self, keys: &[Key]) -> Result<Vec<bool>> {
+        self.settings().check_clocked()?;
+        self.member()?.offer(keys, &[])
+    }
+
+    fn peek_keys(&mut self, keys: &[Key]) -> Result<Vec<bool>> {
+        self.member()?.peek(keys, None)
+    }
+
+    fn offer_keys_at(&mut self, keys: &[Key], times: &[i64]) -> Result<Vec<bool>> {
+        self.settings().window_for(keys, times)?;
+        self.member()?.offer(keys, times)
+    }
+
+    fn peek_keys_within(&mut self, keys: &[Key], span: Duration) -> Result<Vec<bool>> {
+        self.settings().window_over(span)?;
+        self.member()?.peek(keys, Some(span))
+    }
+
+    fn stats(&self) -> Stats {
+        let Ok(mut member) = self.member() else { return Stats::default() };
+        member.stats().unwrap_or_else(|_| member.last_stats.clone())
+    }
+}

@@ -1,0 +1,99 @@
+"""A gate for asyncio."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, TypeVar
+
+if TYPE_CHECKING:
+    from asyncio import Future, Task
+    from collections.abc import Callable
+
+    from typing_extensions import Self
+
+    from .gates import Gate, Span
+    from .results import Stats
+
+T = TypeVar("T")
+
+
+class AsyncGate:
+    """An awaitable form of a gate, which waits for Redis off the event loop. Use it from one loop.
+
+    Single offers that wait at the same time go as one batch. If a call is cancelled on its way, its keys are taken.
+    """
+
+    def __init__(self, gate: Gate) -> None:
+        import asyncio
+
+        self.gate = gate
+        self._turn = asyncio.Lock()
+        self._waiting: list[tuple[object, Future[bool]]] = []
+        self._sender: Task[None] | None = None
+
+    async def _run(self, call: Callable[[], T]) -> T:
+        import asyncio
+
+        async with self._turn:
+            return await asyncio.to_thread(call)
+
+    async def _send(self, batch: list[tuple[object, Future[bool]]]) -> None:
+        verdicts: list[bool] | Exception
+        try:
+            verdicts = await self._run(lambda: self.gate.offer_many([key for key, _ in batch]))
+        except Exception as error:  # noqa: BLE001 - each caller gets it
+            verdicts = error
+        for position, (_, answer) in enumerate(batch):
+            if answer.cancelled():
+                continue
+            if isinstance(verdicts, Exception):
+                answer.set_exception(verdicts)
+            else:
+                answer.set_result(verdicts[position])
+
+    async def _send_all(self) -> None:
+        while self._waiting:
+            waiting, self._waiting = self._waiting, []
+            await self._send([(key, answer) for key, answer in waiting if not answer.cancelled()])
+
+    async def offer(self, key: object, /, at: object = None) -> bool:
+        """Say whether `key` is new, and remember it."""
+        import asyncio
+
+        if at is not None:
+            return await self._run(lambda: self.gate.offer(key, at))
+        # A value that cannot be a key must fail its own call, not the batch.
+        self.gate._keys([key], {})
+        answer: Future[bool] = asyncio.get_running_loop().create_future()
+        self._waiting.append((key, answer))
+        if self._sender is None or self._sender.done():
+            self._sender = asyncio.create_task(self._send_all())
+        return await answer
+
+    async def peek(self, key: object, *, within: Span | None = None) -> bool:
+        """What `offer` would answer, without remembering."""
+        return await self._run(lambda: self.gate.peek(key, within=within))
+
+    async def offer_many(self, keys: Any, at: Any = None) -> Any:
+        """Offer `keys` in order; see `Gate.offer_many`."""
+        return await self._run(lambda: self.gate.offer_many(keys, at))
+
+    async def peek_many(self, keys: Any, *, within: Span | None = None) -> Any:
+        """Peek at each of `keys`."""
+        return await self._run(lambda: self.gate.peek_many(keys, within=within))
+
+    async def stats(self) -> Stats:
+        """Counts and measures."""
+        return await self._run(lambda: self.gate.stats)
+
+    async def commit(self) -> None:
+        """Make the keys offered so far last; see `Gate.commit`."""
+        await self._run(self.gate.commit)
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, error: type[BaseException] | None, *_: object) -> None:
+        await self._run(lambda: self.gate.__exit__(error))
+
+    def __repr__(self) -> str:
+        return f"<AsyncGate around {self.gate!r}>"
