@@ -4,7 +4,7 @@ DEVELOP := VIRTUAL_ENV=$(abspath $(VENV)) $(VENV)/bin/maturin develop --quiet
 
 export PATH := $(PATH):$(abspath $(VENV))/programs/bin
 
-.PHONY: programs test lint format bench
+.PHONY: programs test lint format bench check demo compare report figures doctor
 
 test: $(VENV)/test programs
 	cargo test --locked
@@ -24,6 +24,15 @@ format: $(VENV)/test
 	cargo fmt --all
 	$(VENV)/bin/ruff check --fix-only
 	$(VENV)/bin/ruff format
+
+check: test figures report
+
+# `make report DATA=--synthetic` or `DATA="--data PATH"` needs no download.
+demo compare report:
+	cargo run --locked --release --quiet -- $@ $(DATA)
+
+figures doctor:
+	cargo run --locked --release --quiet -- $@
 
 # `make bench ONLY="csv lines"` runs some of them.
 bench: $(VENV)/bench programs

@@ -1,5 +1,9 @@
 """bloomgate's Python calls and their peers: `python python_side.py TASK [ARGUMENT...]`. Set-up is off the clock."""
 
+import os
+import random
+import tarfile
+from pathlib import Path
 from typing import Any
 
 import bloomgate as bg
@@ -66,6 +70,32 @@ def prep(library: str, source: str) -> Task:
 def own_way(library: str, source: str) -> Task:
     rows = frame(library, source)
     return lambda: len(rows.drop_duplicates("text") if library == "pandas" else rows.unique("text"))
+
+
+def learn(way: str) -> Task:
+    """One pass over the training posts. The answer is how many there were."""
+    from sklearn.feature_extraction.text import HashingVectorizer
+    from sklearn.linear_model import SGDClassifier
+
+    groups = ["comp.graphics", "rec.sport.hockey", "sci.space"]
+    with tarfile.open(Path(os.environ["BLOOMGATE_DATA"], "20news", "20news-bydate.tar.gz")) as archive:
+        files = ((post.name.split("/"), archive.extractfile(post)) for post in archive)
+        posts = [(file.read().decode("latin-1"), at[1]) for at, file in files if file and "train" in at[0]]
+    posts = [post for post in posts if post[1] in groups]
+    random.Random(0).shuffle(posts)
+
+    def ours() -> int:
+        model = bg.OnlineClassifier("log", groups)
+        for text, label in posts:
+            model.observe(text, label)
+        return model.observed
+
+    def in_one_batch() -> int:
+        rows = HashingVectorizer(n_features=2**18, alternate_sign=False).transform([text for text, _ in posts])
+        SGDClassifier("log_loss").partial_fit(rows, [label for _, label in posts], classes=groups)
+        return int(rows.shape[0])
+
+    return ours if way == "ours" else in_one_batch
 
 
 if __name__ == "__main__":

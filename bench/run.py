@@ -147,6 +147,12 @@ def python() -> Rows:
     yield row("Python `prep`, a pandas frame of 5M rows", [on_pandas, *others], 2)
 
 
+def learner() -> Rows:
+    ways = {"": "ours", "scikit-learn in one batch": "batch"}
+    results = agreed(*(Contender(name, script("python_side.py", "learn", way)) for name, way in ways.items()))
+    yield row("`OnlineClassifier.observe`, 1,777 posts one by one", results, 8)
+
+
 def streams() -> Rows:
     def gate(name: str, contender: str, count: int) -> Contender:
         return Contender(name, [BUILT / "bloomgate-bench", contender, str(count)])
@@ -175,6 +181,7 @@ BENCHMARKS: list[Callable[[], Rows]] = [
     fingerprint,
     capped,
     python,
+    learner,
     streams,
     redis,
     classic,

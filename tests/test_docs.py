@@ -21,7 +21,7 @@ def example(name, *arguments):
 
 
 @pytest.mark.parametrize(
-    "page", ["README.md", *(f"docs/{name}.md" for name in ["datasets", "streams", "python", "redis"])]
+    "page", ["README.md", *(f"docs/{name}.md" for name in ["datasets", "streams", "python", "redis", "experiment"])]
 )
 def test_the_manuals_code_runs(samples, page, start):
     shutil.copytree(samples, "samples")
@@ -46,6 +46,18 @@ def test_recipes(samples):
     )
     assert re.fullmatch(r"5000 kept, .* [1-9]\d+\n", example("confirm_with_sqlite"))
     assert example("loader_workers") == "700 rows\n"
+
+
+def test_the_tour():
+    expected = {
+        "1_filter_by_hand": r"100 of 100\n.*seen: \d{2,3} of 10000",
+        "2_three_gates": r"kept 80000 .*kept 50000 .*kept 49\d{3} ",
+        "3_streaming_classifier": r"trained on \d{4} of 5000, accuracy 0\.9.*about space",
+        "4_measuring_errors": r"filling: 0\.[12].*full: 0\.[789]",
+        "5_in_production": r"\[True, False, True\].*second run ships \[\]\n1000 users .* [1-9]",
+    }
+    for name, pattern in expected.items():
+        assert re.search(pattern, example(f"tour/{name}"), re.DOTALL)
 
 
 @pytest.mark.parametrize("crash_in", ["flush", "commit"])

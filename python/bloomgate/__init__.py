@@ -26,6 +26,7 @@ from .errors import (
 from .filter import BloomFilter
 from .gates import BloomGate, ConfirmedGate, ExactSetGate, Gate, NullGate, load, shard
 from .jobs import fingerprint, inspect, leakage, prep
+from .lab import CompareResult, OnlineClassifier, compare, hash_features
 from .results import FingerprintResult, InspectResult, LeakageResult, PrepResult, Stats
 
 __version__ = _native.VERSION
@@ -35,6 +36,7 @@ __all__ = [
     "BloomFilter",
     "BloomGate",
     "BloomgateError",
+    "CompareResult",
     "ConfirmedGate",
     "DataError",
     "ExactSetGate",
@@ -48,13 +50,16 @@ __all__ = [
     "MissingFieldError",
     "MissingFileError",
     "NullGate",
+    "OnlineClassifier",
     "OptionError",
     "PrepResult",
     "RedisError",
     "RowTypeError",
     "StateError",
     "Stats",
+    "compare",
     "fingerprint",
+    "hash_features",
     "inspect",
     "leakage",
     "load",

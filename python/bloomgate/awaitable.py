@@ -13,13 +13,16 @@ if TYPE_CHECKING:
     from .gates import Gate, Span
     from .results import Stats
 
+    _Waiter = tuple[object, int, Future[bool]]
+
 T = TypeVar("T")
 
 
 class AsyncGate:
     """An awaitable form of a gate, which waits for Redis off the event loop. Use it from one loop.
 
-    Single offers that wait at the same time go as one batch. If a call is cancelled on its way, its keys are taken.
+    Single offers that wait at the same time go as one batch. If one is cancelled after its key was won, the next
+    single offer of that key is told that it is new. A cancelled `offer_many` takes its keys.
     """
 
     def __init__(self, gate: Gate) -> None:
@@ -27,7 +30,9 @@ class AsyncGate:
 
         self.gate = gate
         self._turn = asyncio.Lock()
-        self._waiting: list[tuple[object, Future[bool]]] = []
+        self._waiting: list[_Waiter] = []
+        self._won: set[int] = set()
+        """Keys that were won, until a caller has been told."""
         self._sender: Task[None] | None = None
 
     async def _run(self, call: Callable[[], T]) -> T:
@@ -36,24 +41,26 @@ class AsyncGate:
         async with self._turn:
             return await asyncio.to_thread(call)
 
-    async def _send(self, batch: list[tuple[object, Future[bool]]]) -> None:
+    async def _send(self, batch: list[_Waiter]) -> None:
         verdicts: list[bool] | Exception
         try:
-            verdicts = await self._run(lambda: self.gate.offer_many([key for key, _ in batch]))
+            verdicts = await self._run(lambda: self.gate.offer_many([key for key, *_ in batch]))
         except Exception as error:  # noqa: BLE001 - each caller gets it
             verdicts = error
-        for position, (_, answer) in enumerate(batch):
-            if answer.cancelled():
-                continue
+        for position, (_, identity, answer) in enumerate(batch):
             if isinstance(verdicts, Exception):
-                answer.set_exception(verdicts)
-            else:
+                if not answer.cancelled():
+                    answer.set_exception(verdicts)
+                continue
+            if verdicts[position]:
+                self._won.add(identity)
+            if not answer.cancelled():
                 answer.set_result(verdicts[position])
 
     async def _send_all(self) -> None:
         while self._waiting:
             waiting, self._waiting = self._waiting, []
-            await self._send([(key, answer) for key, answer in waiting if not answer.cancelled()])
+            await self._send([waiter for waiter in waiting if not waiter[2].cancelled()])
 
     async def offer(self, key: object, /, at: object = None) -> bool:
         """Say whether `key` is new, and remember it."""
@@ -61,13 +68,17 @@ class AsyncGate:
 
         if at is not None:
             return await self._run(lambda: self.gate.offer(key, at))
-        # A value that cannot be a key must fail its own call, not the batch.
-        self.gate._keys([key], {})
+        # Hashed here, so that a value that cannot be a key fails its own call and not the batch.
+        (identity,) = self.gate._keys([key], {}).numbers()
+        if not identity:
+            return True
         answer: Future[bool] = asyncio.get_running_loop().create_future()
-        self._waiting.append((key, answer))
+        self._waiting.append((key, identity, answer))
         if self._sender is None or self._sender.done():
             self._sender = asyncio.create_task(self._send_all())
-        return await answer
+        is_new = await answer or identity in self._won
+        self._won.discard(identity)
+        return is_new
 
     async def peek(self, key: object, *, within: Span | None = None) -> bool:
         """What `offer` would answer, without remembering."""

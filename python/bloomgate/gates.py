@@ -157,8 +157,7 @@ class Gate(_native.Gate):
 
     def close(self) -> None:
         """Commit, and let go of the store and the metrics server."""
-        self._commit()
-        self._release()
+        self.__exit__(None)
 
     def metrics(self) -> str:
         """The stats in Prometheus's text format."""
@@ -176,9 +175,11 @@ class Gate(_native.Gate):
 
     def __exit__(self, error: type[BaseException] | None, *_: object) -> None:
         """After an exception nothing is committed, since the work on those keys may not have been done."""
-        if error is None:
-            self._commit()
-        self._release()
+        try:
+            if error is None:
+                self._commit()
+        finally:
+            self._release()
 
     def __reduce__(self) -> tuple[Any, ...]:
         if self._remote:

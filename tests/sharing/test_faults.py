@@ -1,5 +1,6 @@
 """No fault loses a key or gives a guessed verdict."""
 
+import asyncio
 import itertools
 import signal
 import socket
@@ -116,6 +117,35 @@ def test_a_python_workers_keys_are_pending_until_it_commits(place):
         raise KeyError
     assert other.peek_many(["done", "undone"]) == [False, True]
     assert other.offer_many(["done", "undone", "undone"]) == [False, True, False]
+
+
+def test_a_worker_hears_that_its_claims_were_freed(place):
+    first = bg.ExactSetGate(worker="w", **place)
+    assert first.offer("a") and bg.ExactSetGate(worker="w", **place).peek("a")
+    with pytest.raises(bg.StateError, match="claims were freed"):
+        first.close()
+
+
+def test_a_worker_can_commit_after_a_refusal(place):
+    with bg.ExactSetGate(2, on_full="error", worker="w", **place) as gate:
+        gate.offer("a")
+        with pytest.raises(bg.GateFullError):
+            gate.offer_many(["b", "c"])
+    assert bg.ExactSetGate(**place).peek_many(["a", "b"]) == [False, True]
+
+
+def test_a_cancelled_offer_loses_no_key(start):
+    server = start()
+
+    async def visit():
+        gate = bg.AsyncGate(bg.ExactSetGate(store=f"{server.url}?timeout=5m", name="a"))
+        server.process.send_signal(signal.SIGSTOP)
+        with pytest.raises(asyncio.TimeoutError):
+            await asyncio.wait_for(gate.offer("a"), 0.1)
+        server.process.send_signal(signal.SIGCONT)
+        return [await gate.offer("a"), await gate.offer("a")]
+
+    assert asyncio.run(visit()) == [True, False]
 
 
 def test_a_restart_is_noticed_unless_everything_was_saved(start, layout, kind):

@@ -185,7 +185,12 @@ def test_the_documented_grants_suffice_and_passwords_stay_secret(start, layout, 
     assert not [entry for entry in server.client.acl_log()]
 
     wrong = url.replace("r@t", "x")
-    for arguments in [["--redis", wrong, "--name", "a"], [wrong], ["--state", wrong, "--capacity", wrong]]:
+    for arguments in [
+        ["--redis", wrong, "--name", "a"],
+        [wrong],
+        ["redis://h?sentinel_password=s3c"],
+        ["--state", wrong, "--capacity", wrong],
+    ]:
         assert "s3c" not in cli.error("dedupe", *arguments)
     with pytest.raises(bg.RedisError, match="the user or the password is wrong"):
         bg.BloomGate(store=wrong, name="a")

@@ -41,4 +41,4 @@ pub use error::{Error, Result};
 pub use gate::{BloomGate, ConfirmedGate, ExactSetGate, Gate, NullGate, OnFull, SharedGate, Stats};
 pub use read::{Dataset, Format, Quoting, ReadOptions};
 pub use session::{Progress, Session};
-pub use write::Destination;
+pub use write::{Destination, save_files};

@@ -41,12 +41,13 @@ impl Session {
         self.chunk_bytes.unwrap_or(512 << 10).max(1)
     }
 
-    #[cfg(feature = "redis")]
-    pub(crate) fn tell(&self, notice: &str) {
+    /// Passes a notice to whoever hears them.
+    pub fn tell(&self, notice: &str) {
         self.notices.iter().for_each(|hear| hear(notice));
     }
 
-    pub(crate) fn check(&self) -> Result<()> {
+    /// Fails if the job was cancelled.
+    pub fn check(&self) -> Result<()> {
         if self.cancelled.load(Relaxed) { Err(Error::Cancelled) } else { Ok(()) }
     }
 }
@@ -83,13 +84,15 @@ impl Progress {
         Some(self.total.load(Relaxed)).filter(|&total| total > 0)
     }
 
-    pub(crate) fn begin(&self, stage: &'static str, total: Option<u64>) {
+    /// Starts a stage of `total` bytes.
+    pub fn begin(&self, stage: &'static str, total: Option<u64>) {
         *self.stage.lock().unwrap_or_else(PoisonError::into_inner) = stage;
         self.done.store(0, Relaxed);
         self.total.store(total.unwrap_or(0), Relaxed);
     }
 
-    pub(crate) fn advance(&self, bytes: u64) {
+    /// Counts bytes as done.
+    pub fn advance(&self, bytes: u64) {
         self.done.fetch_add(bytes, Relaxed);
     }
 }

@@ -27,6 +27,7 @@ const INTERRUPTED: u8 = 130;
     max_term_width = 100,
     after_help = "\
 Examples:
+  bloomgate demo
   bloomgate inspect train.csv --fields text
   bloomgate prep train.csv --fields text --against test.csv
   bloomgate leakage train=train.csv test=test.csv --fail-above 0
@@ -56,7 +57,7 @@ pub fn run(args: impl IntoIterator<Item: Into<OsString> + Clone>) -> u8 {
     let args: Vec<OsString> = args.into_iter().map(Into::into).collect();
     let cli = match Cli::try_parse_from(&args) {
         Ok(cli) => cli,
-        Err(usage) if usage.use_stderr() && has_login(&args) => {
+        Err(usage) if usage.use_stderr() && logins(&args).next().is_some() => {
             let _ = write!(std::io::stderr(), "{}", without_logins(usage.to_string(), &args));
             return ERROR;
         }
@@ -86,17 +87,17 @@ fn tell(message: &str) {
     let _ = writeln!(std::io::stderr(), "bloomgate: {}", render::printable(message));
 }
 
-fn login(argument: &OsString) -> Option<&str> {
-    argument.to_str()?.split_once("://")?.1.rsplit_once('@').map(|(login, _)| login).filter(|login| !login.is_empty())
-}
-
-fn has_login(args: &[OsString]) -> bool {
-    args.iter().any(|argument| login(argument).is_some())
+/// The parts of the arguments that hold a URL's password.
+fn logins(args: &[OsString]) -> impl Iterator<Item = &str> {
+    let urls = args.iter().filter_map(|argument| Some(argument.to_str()?.split_once("://")?.1));
+    let parts =
+        urls.flat_map(|url| [url.rfind('@').map(|end| &url[..=end]), url.find("password=").map(|start| &url[start..])]);
+    parts.flatten()
 }
 
 /// A URL that was typed in the wrong place comes back in the message, as a file's name or a bad value.
 fn without_logins(message: String, args: &[OsString]) -> String {
-    args.iter().filter_map(login).fold(message, |message, login| message.replace(&format!("{login}@"), "***@"))
+    logins(args).fold(message, |message, login| message.replace(login, "***"))
 }
 
 fn print(cli: &Cli, outcome: &Outcome) -> bloomgate::Result<()> {

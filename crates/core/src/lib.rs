@@ -9,6 +9,7 @@ pub mod key;
 mod memory;
 mod ring;
 mod set;
+pub mod text;
 pub mod window;
 
 pub use error::Error;

@@ -76,7 +76,7 @@ impl Backing {
         let is_behind;
         (is_behind, *self) = match std::mem::replace(self, Self::Closed(None)) {
             Self::Local(gate, Some(store)) => (store.is_behind(&*gate), Self::Closed(Some(gate))),
-            Self::Redis(gate) => (gate.has_claims(), Self::Closed(None)),
+            Self::Redis(gate) => (gate.is_behind(), Self::Closed(None)),
             other => (false, other),
         };
         is_behind

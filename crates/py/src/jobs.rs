@@ -80,7 +80,7 @@ impl DroppedRows {
     }
 }
 
-fn both_forms(report: &(impl Summary + serde::Serialize)) -> PyResult<(String, String)> {
+pub fn both_forms(report: &(impl Summary + serde::Serialize)) -> PyResult<(String, String)> {
     Ok((to_json(report)?, report.summary()))
 }
 

@@ -22,6 +22,11 @@ impl Keys {
         items.keys(options.matching()?.unwrap_or_default(), &options).map(Self)
     }
 
+    /// 0 stands for no key.
+    fn numbers(&self) -> Vec<u128> {
+        self.0.iter().map(|key| key.to_bits()).collect()
+    }
+
     fn shards(&self, count: u64) -> Vec<u64> {
         self.0.iter().map(|key| key.shard(count)).collect()
     }

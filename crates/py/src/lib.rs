@@ -7,6 +7,7 @@ mod filter;
 mod gate;
 mod jobs;
 mod keys;
+mod lab;
 mod lendable;
 mod options;
 mod shortcut;
@@ -29,6 +30,8 @@ mod _native {
     use crate::jobs::{Data, DroppedRows, fingerprint, inspect, leakage, prep};
     #[pymodule_export]
     use crate::keys::Keys;
+    #[pymodule_export]
+    use crate::lab::{Classifier, compare, features};
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");
 

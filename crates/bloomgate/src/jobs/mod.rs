@@ -11,6 +11,7 @@ mod leakage;
 mod limit;
 mod prep;
 mod sizing;
+mod texts;
 
 pub use conflicts::LabelConflict;
 pub use dedupe::{Dedupe, DedupeReport, GateReport, event_time};
@@ -23,6 +24,7 @@ pub use limit::Limit;
 pub use prep::{Dropped, Keep, Prep, PrepReport};
 use serde::Serialize;
 pub use sizing::{Size, Sizing};
+pub use texts::texts;
 
 use crate::Format;
 

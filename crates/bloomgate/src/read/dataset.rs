@@ -69,6 +69,15 @@ impl Dataset {
         Self { inputs: vec![input], ..Self::default() }
     }
 
+    /// Its file's name, or the first with a count of the rest.
+    pub fn name(&self) -> String {
+        match &self.inputs[..] {
+            [] => String::new(),
+            [only] => only.name.clone(),
+            [first, rest @ ..] => format!("{} and {} more", first.name, rest.len()),
+        }
+    }
+
     /// The total size, unless an input is a stream.
     pub(crate) fn bytes(&self) -> Option<u64> {
         self.inputs.iter().map(|input| input.bytes).sum()

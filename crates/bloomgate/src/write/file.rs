@@ -185,6 +185,11 @@ pub(crate) fn whole_file(path: &Path, bytes: &[u8]) -> Result<Finished> {
     Ok(output.close())
 }
 
+/// Writes files so that all appear whole or none does, and returns their names.
+pub fn save_files(files: impl IntoIterator<Item = (impl AsRef<Path>, impl AsRef<[u8]>)>) -> Result<Vec<String>> {
+    commit(files.into_iter().map(|(path, bytes)| whole_file(path.as_ref(), bytes.as_ref())).collect::<Result<_>>()?)
+}
+
 /// Copies a file that is a row, if it is kept.
 pub(super) fn copy(input: &Input, target: &Target, kept: bool) -> Result<Option<Finished>> {
     if !kept {

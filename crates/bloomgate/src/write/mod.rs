@@ -13,6 +13,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
 pub(crate) use evidence::Evidence;
+pub use file::save_files;
 pub(crate) use file::{Finished, commit, lock_for_appending, sync_folder_of, temporary_beside, unbuffered, whole_file};
 pub use targets::Destination;
 use targets::Target;

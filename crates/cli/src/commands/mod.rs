@@ -4,6 +4,7 @@ mod dedupe;
 mod fingerprint;
 mod gate;
 mod inspect;
+mod lab;
 mod leakage;
 mod prep;
 mod size;
@@ -23,6 +24,8 @@ pub enum Command {
     Dedupe(dedupe::Flags),
     Gate(gate::Flags),
     Size(size::Flags),
+    #[command(flatten)]
+    Lab(lab::Command),
 }
 
 /// A report in both forms.
@@ -51,6 +54,7 @@ impl Command {
             Self::Fingerprint(flags) => flags.run(session),
             Self::Gate(flags) => flags.run(),
             Self::Size(flags) => flags.run(),
+            Self::Lab(command) => command.run(session),
         }
     }
 

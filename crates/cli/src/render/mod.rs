@@ -1,15 +1,18 @@
 //! Reports as text for people.
 
+mod compare;
 mod dedupe;
 mod fingerprint;
 mod gate;
 mod inspect;
+mod lab;
 mod leakage;
 mod prep;
 mod words;
 
 use bloomgate::jobs::{Excerpt, Inputs};
 use comfy_table::{CellAlignment, Table, presets};
+pub(crate) use compare::{chart_title, results_page};
 pub(crate) use gate::describe_gate;
 pub(crate) use inspect::sizing_table;
 pub use words::printable;

@@ -156,7 +156,9 @@ impl Keeper for Direct {
             let (offered, kept, rotations, mut layers): (u64, u64, u64, Vec<(usize, u64, u64)>) =
                 client.parse(reply.result)?;
             // A shard makes its filter at its first key, and its size is known before.
-            layers.extend(layers.is_empty().then_some((0, 0, 0)));
+            if layers.is_empty() {
+                layers = vec![(0, 0, 0); self.spec.settings.slices() as usize];
+            }
             let layers = layers
                 .iter()
                 .filter_map(|&(level, keys, measure)| Some((self.spec.layers.get(level)?, level, keys, measure)));

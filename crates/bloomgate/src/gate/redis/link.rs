@@ -147,6 +147,11 @@ impl Link {
         node
     }
 
+    pub(super) fn info(&mut self) -> RedisResult<String> {
+        let home = self.home()?;
+        redis::cmd("INFO").query(self.connection(&home)?)
+    }
+
     /// Learns a Cluster's nodes, so that any may fail. Returns their number, or 0 for one server.
     pub(super) fn discover(&mut self) -> usize {
         let Ok(home) = self.home() else { return 0 };
@@ -226,6 +231,11 @@ impl Link {
         let said = said.split(" script: ").next().unwrap_or_default();
         let problem = match error.code() {
             Some("FORGOT") => return Error::Forgotten { gate, problem: said.into() },
+            Some("LAPSED") => {
+                let problem = "this worker's claims were freed, since it was silent past its lease or another took its name; \
+                               replay its input, with a longer lease";
+                return Error::State { file: gate, problem: problem.into() };
+            }
             _ if error.kind() == ErrorKind::AuthenticationFailed => "the user or the password is wrong".into(),
             Some("NOAUTH") => "Redis wants a password; put it in the URL or in BLOOMGATE_REDIS_PASSWORD".into(),
             Some(code) => format!("Redis refused: {code} {said}"),

@@ -95,7 +95,11 @@ pub(super) fn clear(link: &mut Link) -> Result<()> {
 
 pub(super) fn delete(link: &mut Link) -> Result<()> {
     let shards = match remains(link)? {
-        (Some(text), _) => parse(link, &text)?.shards,
+        (Some(text), _) => {
+            // Even a gate whose settings cannot be used can be removed.
+            let shards = serde_json::from_str::<serde_json::Value>(&text).unwrap_or_default()["shards"].as_u64();
+            shards.map_or(SPREAD, |shards| shards.min(1 << 16) as usize)
+        }
         (None, true) => SPREAD,
         (None, false) => return Err(no_such_gate(link)),
     };

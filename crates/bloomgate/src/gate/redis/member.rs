@@ -57,7 +57,7 @@ impl Member {
     }
 
     /// Finds out what became of an offer that failed, without making it now.
-    fn recall(&mut self) -> Result<()> {
+    pub(super) fn recall(&mut self) -> Result<()> {
         let Some(keys) = self.unanswered.take() else { return Ok(()) };
         let offer = Offer { sequence: self.client.offers, keys: &keys, times: &[], only_recall: true };
         match self.keeper.offer(&mut self.client, offer) {

@@ -106,6 +106,12 @@ impl RedisOptions {
         Ok(manage::find(&mut self.link()?)?.map(|spec| spec.settings))
     }
 
+    /// What the server says to `INFO`, which gates themselves never need.
+    pub fn server_info(&self) -> Result<String> {
+        let mut link = self.link()?;
+        link.info().map_err(|error| link.explain(error))
+    }
+
     /// Forgets every key and keeps the settings. Running clients carry on, even after a loss.
     pub fn clear(&self) -> Result<()> {
         manage::clear(&mut self.link()?)
@@ -260,18 +266,21 @@ impl RedisGate {
         self.member()?.stats()
     }
 
-    /// Whether this worker has offers that it has not committed.
-    pub fn has_claims(&self) -> bool {
-        self.member().is_ok_and(|member| member.client.has_claims())
+    /// Whether dropping it now would leave something undone: a worker's offers that are not
+    /// committed, or keys of a failed offer that were not offered again.
+    pub fn is_behind(&self) -> bool {
+        self.member().is_ok_and(|member| member.client.has_claims() || member.has_failures())
     }
 
     /// Makes a worker's pending keys final. Dropping the gate frees them instead.
     pub fn commit(&mut self) -> Result<()> {
-        if self.heartbeat.is_some() && self.member()?.has_failures() {
+        let mut member = self.member()?;
+        if self.heartbeat.is_some() && member.recall().map(|()| member.has_failures())? {
             let problem = "an offer failed; offer its keys again before you commit".into();
             return Err(Error::State { file: self.label.clone(), problem });
         }
-        self.commit_through(self.offers()?)
+        let offers = member.client.offers;
+        member.client.settle(offers)
     }
 
     /// The offers so far, for a pipeline that goes on deciding while rows are written.

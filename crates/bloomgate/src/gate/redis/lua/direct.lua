@@ -251,6 +251,7 @@ end
 
 function layout.settle(lease, last)
   for sequence = lease.first, last do redis.call('HDEL', key, claim_field(call.client, sequence)) end
+  state.version = state.version + 1
 end
 
 -- Bits cannot be taken out of a filter, so freed keys go into a set that makes each new once more.

@@ -25,7 +25,10 @@ local function lapse_leases()
     if own and op == 'release' or not own and (lease.ends < now or taken_back) then
       local done = layout.release(client, lease)
       state.leases[client] = not done and lease or nil
-      save()
+      -- If it is alive after all, it must hear that others may win its keys.
+      local last = cmsgpack.unpack(redis.call('HGET', key, 'receipt:' .. client) or cmsgpack.pack({sequence = 0, time = now}))
+      last.lapsed = true
+      save('receipt:' .. client, cmsgpack.pack(last))
       if not done then return false end
     end
   end
@@ -52,17 +55,20 @@ function writes.settle()
 end
 
 local function offer()
-  if receipt and receipt.sequence >= call.sequence then return receipt.result end
-  local result, refusal = layout.offer()
-  if refusal then return nil, refusal end
-  if call.lease then
-    local lease = state.leases[call.client] or {worker = call.worker, first = call.sequence}
-    lease.last, lease.ends = call.sequence, now + call.lease
-    state.leases[call.client] = lease
+  if not receipt or receipt.sequence < call.sequence then
+    local result, refusal = layout.offer()
+    if refusal then return nil, refusal end
+    if call.lease then
+      local lease = state.leases[call.client] or {worker = call.worker, first = call.sequence}
+      lease.last, lease.ends = call.sequence, now + call.lease
+      state.leases[call.client] = lease
+    end
+    if not receipt then age_receipts() end
+    receipt = {sequence = call.sequence, result = result}
   end
-  if not receipt then age_receipts() end
-  save(receipt_field, cmsgpack.pack({sequence = call.sequence, time = now, result = result}))
-  return result
+  receipt.time = now
+  save(receipt_field, cmsgpack.pack(receipt))
+  return receipt.result
 end
 
 if op == 'leave' then return {state.generation, state.version, now, redis.call('HDEL', key, receipt_field), 0} end
@@ -73,6 +79,8 @@ if state.went_back or went_back() then
   return forgot('it went back to an earlier state, as after a failover or a restart')
 end
 if not layout.is_whole() then return forgot('part of it is gone, as after an eviction') end
+
+if receipt and receipt.lapsed and (op == 'offer' or op == 'settle') then return redis.error_reply('LAPSED its claims') end
 
 local result, refusal
 if reads[op] then

@@ -1,0 +1,5 @@
+//! Texts as words.
+
+mod runs;
+
+pub use runs::{PADDING, Runs};
