@@ -1,6 +1,8 @@
 """Times bloomgate beside its peers and prints a Markdown table. `make bench` sets it up."""
 
 import argparse
+import json
+import os
 import subprocess
 import sys
 from collections.abc import Callable, Iterator, Sequence
@@ -147,6 +149,45 @@ def python() -> Rows:
     yield row("Python `prep`, a pandas frame of 5M rows", [on_pandas, *others], 2)
 
 
+def dropping(name: str, source: Path, *options: str | Path) -> Contender:
+    """`prep`, file to file. Its answer is the rows that it drops."""
+    output, evidence = WORK / f"output{source.suffix}", WORK / "dropped.jsonl"
+    command = bloomgate("prep", source, *options, "-w", output, "--dropped", evidence, "--json")
+    return Contender(name, command, leaves=output, answer=lambda _: [json.loads(line)["row"] for line in evidence.open()])
+
+
+def near() -> Rows:
+    for work, name, speed, memory in [("100k documents", "edited", 8, 3), ("500k short rows", "edited-short", 6, None)]:
+        source = workload(f"{name}.jsonl")
+        truth = set(json.loads(subprocess.check_output(script("similar.py", "near_truth", source)))["answer"])
+        peers = [Contender(peer, script("similar.py", peer, source)) for peer in ["rensa", "gaoya"]]
+        results = race([dropping("bloomgate", source, "-f", "text", "--near", "--shingle", "word:5"), *peers], RUNS)
+        for result in results:
+            right = len(truth.intersection(result.answer))
+            result.name += f" (precision {right / len(result.answer):.4g}, recall {right / len(truth):.5g})"
+        yield row(f"`prep --near`, {work}; {results[0].name}", results, speed, memory)
+
+
+def near_scale() -> Rows:
+    sizes = {"": "edited-1m", "100k:": "edited"}
+    ways = [dropping(name, workload(f"{size}.jsonl"), "-f", "text", "--near") for name, size in sizes.items()]
+    yield row("`prep --near`, 1M documents", race(ways, RUNS), 1 / 15, 0.1)
+
+
+def contamination() -> Rows:
+    corpus, items = workload("documents.jsonl"), Path(os.environ["BLOOMGATE_DATA"], "gsm8k", "test.jsonl")
+    command = bloomgate("contamination", corpus, "-f", "text", "--benchmark", items, "--benchmark-fields", "question", "--json")
+    ours = Contender("bloomgate", command, answer=lambda report: report["contaminated_rows"])
+    results = agreed(ours, Contender("a Python set", script("similar.py", "ngram_set", corpus, items)))
+    yield row("`contamination`, GSM8K against 400k documents", results, 25)
+
+
+def vectors() -> Rows:
+    source = workload("vectors.npy")
+    ours = dropping("bloomgate", workload("ids.csv"), "--vectors", source, "--cosine", "0.95")
+    yield row("`prep --vectors`, 50k x 256", agreed(ours, Contender("NumPy", script("similar.py", "matmul", source))), 2.5)
+
+
 def learner() -> Rows:
     ways = {"": "ours", "scikit-learn in one batch": "batch"}
     results = agreed(*(Contender(name, script("python_side.py", "learn", way)) for name, way in ways.items()))
@@ -181,6 +222,10 @@ BENCHMARKS: list[Callable[[], Rows]] = [
     fingerprint,
     capped,
     python,
+    near,
+    near_scale,
+    contamination,
+    vectors,
     learner,
     streams,
     redis,

@@ -56,12 +56,49 @@ def test_split() -> pl.DataFrame:
     return pl.DataFrame({"id": np.arange(len(text)), "text": shuffled, "label": 0})
 
 
+def edited(count: int, words: int, varied: bool = False) -> pl.DataFrame:
+    """A quarter of the texts are copies of an `original` with up to four words changed. `varied` texts are cut to
+    8 to 19 words, and their copies have a word more or are in capitals."""
+    rng = np.random.default_rng(SEED)
+    distinct = round(count * (1 - DUPLICATE_SHARE))
+    originals = texts(rng, distinct, words, paragraph=0 if varied else 60).to_list()
+    if varied:
+        originals = [" ".join(text.split()[: rng.integers(8, 20)]) for text in originals]
+    sources = rng.integers(0, distinct, count - distinct)
+
+    def edit(text: str) -> str:
+        if varied:
+            return f"{text} more" if rng.random() < 0.7 else text.upper()
+        parts = text.split(" ")
+        for at in rng.integers(0, len(parts), rng.integers(1, 5)):
+            parts[at] = "".join(rng.choice(list("xyzq"), 7))
+        return " ".join(parts)
+
+    rows = {"original": np.append(np.arange(distinct), sources), "text": originals + [edit(originals[at]) for at in sources]}
+    return pl.DataFrame(rows).sample(fraction=1, shuffle=True, seed=SEED)
+
+
+def vectors(path: Path, count: int = 50_000, dimensions: int = 256) -> None:
+    """In 200 topics, and a quarter are noisy copies."""
+    rng = np.random.default_rng(SEED)
+    rows = rng.normal(size=(200, dimensions))[rng.integers(0, 200, count)] + rng.normal(size=(count, dimensions))
+    copies = round(count * DUPLICATE_SHARE)
+    rows[:copies] = rows[rng.integers(copies, count, copies)] + rng.normal(0, 0.3, (copies, dimensions))
+    with path.open("wb") as file:
+        np.save(file, rng.permutation(rows).astype(np.float32))
+
+
 WORKLOADS: dict[str, Callable[[Path], object]] = {
     "rows.csv": lambda path: rows().write_csv(path),
     "rows-50m.csv": lambda path: rows(50_000_000).write_csv(path),
     "rows.parquet": lambda path: rows().write_parquet(path, compression="snappy"),
     "lines.txt": lambda path: rows().select("text").write_csv(path, include_header=False),
     "documents.jsonl": lambda path: table(400_000, 300, paragraph=60).write_ndjson(path),
+    "edited.jsonl": lambda path: edited(100_000, 290).write_ndjson(path),
+    "edited-1m.jsonl": lambda path: edited(1_000_000, 290).write_ndjson(path),
+    "edited-short.jsonl": lambda path: edited(500_000, 19, varied=True).write_ndjson(path),
+    "vectors.npy": vectors,
+    "ids.csv": lambda path: pl.DataFrame({"id": np.arange(50_000)}).write_csv(path),
     "test.csv": lambda path: test_split().write_csv(path),
 }
 

@@ -25,9 +25,10 @@ from .errors import (
 )
 from .filter import BloomFilter
 from .gates import BloomGate, ConfirmedGate, ExactSetGate, Gate, NullGate, load, shard
-from .jobs import fingerprint, inspect, leakage, prep
+from .jobs import contamination, fingerprint, inspect, leakage, prep
 from .lab import CompareResult, OnlineClassifier, compare, hash_features
-from .results import FingerprintResult, InspectResult, LeakageResult, PrepResult, Stats
+from .near import NearGate
+from .results import ContaminationResult, FingerprintResult, InspectResult, LeakageResult, PrepResult, Stats
 
 __version__ = _native.VERSION
 
@@ -58,6 +59,9 @@ __all__ = [
     "StateError",
     "Stats",
     "compare",
+    "contamination",
+    "NearGate",
+    "ContaminationResult",
     "fingerprint",
     "hash_features",
     "inspect",

@@ -16,9 +16,9 @@ import os
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal
 
-from . import _data, _native
+from . import _data, _native, _vectors
 from .errors import OptionError
-from .results import DroppedRows, FingerprintResult, InspectResult, LeakageResult, PrepResult
+from .results import ContaminationResult, DroppedRows, FingerprintResult, InspectResult, LeakageResult, PrepResult
 
 if TYPE_CHECKING:
     from typing_extensions import TypedDict, Unpack
@@ -72,6 +72,12 @@ def prep(
     fields: Fields = None,
     *,
     normalize: Normalize = False,
+    near: bool | float | None = None,
+    shingle: str | None = None,
+    vectors: Any = None,
+    embed: Any = None,
+    cosine: float | None = None,
+    partitioned: bool = False,
     keep: str = "first",
     against: Any = None,
     label: str | None = None,
@@ -86,17 +92,27 @@ def prep(
     `fields` are names, dotted paths or positions from 1; the default is the whole row. `keep` is `"first"`, `"last"`,
     `"max:FIELD"` or `"min:FIELD"`. `label` counts the texts that have more than one value in that field.
 
+    `near` (True, or a Jaccard similarity) drops near-duplicates, on `shingle`s such as `"word:5"`. `vectors` (a field, a
+    `.npy` file or an array; with `against`, a dict for `data` and `against`) or `embed` (a function of a list of texts,
+    or a model with `encode`) drops rows at `cosine` or above. `partitioned` trades some recall for speed.
+
     Files are written to `write`, or as `NAME.clean.EXT` beside them, unless `dry_run` is set. Data in memory is
     written only if you pass `write`. `mark` writes every row with a column `is_duplicate`, and `dropped` names a file
     for the evidence.
     """
     write = None if dry_run else write
     options = _options(common, fields, normalize=normalize, keep=keep, label=label, mark=mark, dropped=dropped)
+    options |= {"near": near, "shingle": shingle, "cosine": cosine, "partitioned": partitioned}
+    options |= {"vectors": vectors, "embed": embed}
     needed = {**options, "fields": []} if write else options
-    native, rows = _open("data", data, needed, label, str(keep).partition(":")[2])
+    native, rows = _open("data", data, needed, label, str(keep).partition(":")[2], *_vectors.columns(vectors))
     if mark and rows and not write:
         raise OptionError("mark is for written files; in memory, use result.mask")
-    reference = None if against is None else _open("against", against, options)[0]
+    datasets = [("data", native)]
+    if against is not None:
+        datasets.append(("against", _open("against", against, options, *_vectors.columns(vectors))[0]))
+    attached = dict(_vectors.attach(datasets, options))
+    native, reference = attached["data"], attached.get("against")
     report, evidence = _native.prep(
         native, options | {"against": reference, "write": write, "beside": not (rows or dry_run)}
     )
@@ -128,13 +144,19 @@ def inspect(
     fields: Fields = None,
     *,
     normalize: Normalize = False,
+    near: bool | float | None = None,
+    shingle: str | None = None,
     top: int = 10,
     error_rates: Sequence[float] = (),
     headrooms: Sequence[float] = (),
     **common: Unpack[Options],
 ) -> InspectResult:
-    """Count the duplicates, show the `top` repeated values, and size Bloom filters for the distinct ones."""
+    """Count the duplicates, show the `top` repeated values, and size Bloom filters for the distinct ones.
+
+    `near` adds how many rows would go at several thresholds, with borderline pairs.
+    """
     options = _options(common, fields, normalize=normalize, top=top, error_rates=error_rates, headrooms=headrooms)
+    options |= {"near": near, "shingle": shingle}
     return InspectResult.from_json(*_native.inspect(_open("data", data, options)[0], options))
 
 
@@ -144,6 +166,12 @@ def leakage(
     *,
     fields: Fields = None,
     normalize: Normalize = True,
+    near: bool | float | None = None,
+    shingle: str | None = None,
+    vectors: Any = None,
+    embed: Any = None,
+    cosine: float | None = None,
+    partitioned: bool = False,
     label: str | None = None,
     group: str | None = None,
     matches: PathLike | None = None,
@@ -153,7 +181,8 @@ def leakage(
 
     Exact and normalised matches are both counted. With no `fields`, the columns that all splits share are compared,
     less those that look like ids. `group` names a user or patient that must not be on both sides, and `matches` a file
-    for the evidence. In a test: `leakage(train=a, test=b).assert_clean()`.
+    for the evidence. `near`, `vectors` (a field, or a dict by split) and `embed` add levels, as in `prep`.
+    In a test: `leakage(train=a, test=b).assert_clean()`.
     """
     common = {name: named.pop(name) for name in _OPTIONS & named.keys()}
     if not isinstance(splits, Mapping | None):
@@ -163,11 +192,50 @@ def leakage(
         if value is None or isinstance(value, bool | int | float) or name == "field":
             raise TypeError(f"there is no option {name!r}")
     options = _options(common, fields, normalize=normalize, label=label, group=group, matches=matches)
+    options |= {"near": near, "shingle": shingle, "cosine": cosine, "partitioned": partitioned}
+    options |= {"vectors": vectors, "embed": embed}
     opened = [
-        (str(name), _open(str(name), data, options, label, group)[0])
+        (str(name), _open(str(name), data, options, label, group, *_vectors.columns(vectors))[0])
         for name, data in {**(splits or {}), **named}.items()
     ]
-    return LeakageResult.from_json(*_native.leakage(opened, options))
+    return LeakageResult.from_json(*_native.leakage(_vectors.attach(opened, options), options))
+
+
+def _benchmarks(benchmark: Any, fields: Fields, write: Any, common: Mapping[str, Any]) -> dict[str, Any]:
+    """The options for the benchmarks. As in the command, a corpus's own format says nothing about theirs."""
+    named = benchmark if isinstance(benchmark, Mapping) else {"benchmark": benchmark}
+    targets = write if isinstance(write, Mapping) else dict.fromkeys(named, write)
+    options = _options({} if common.get("files") or common.get("format") else common, fields)
+    opened = [(str(name), _open(str(name), data, options)[0], targets.get(name)) for name, data in named.items()]
+    return {"benchmarks": opened, "benchmark_fields": options["fields"]}
+
+
+def contamination(
+    corpus: Any,
+    benchmark: Any,
+    fields: Fields = None,
+    *,
+    benchmark_fields: Fields = None,
+    ngram: int = 13,
+    min_words: int | None = None,
+    matches: PathLike | None = None,
+    write: PathLike | None = None,
+    write_benchmark: PathLike | Mapping[str, PathLike] | None = None,
+    **common: Unpack[Options],
+) -> ContaminationResult:
+    """Find the items of `benchmark` (data, or a dict of data by name) that share `ngram` words with a document.
+
+    Shorter items must be there whole, and those under `min_words` (5) are counted as too short. `write` takes the clean
+    corpus, `write_benchmark` the clean benchmark, and `matches` a line for each item in each document.
+    """
+    options = _options(common, fields, ngram=ngram, min_words=min_words, matches=matches, write=write)
+    native, rows = _open("corpus", corpus, {**options, "fields": []} if write else options)
+    options |= _benchmarks(benchmark, benchmark_fields, write_benchmark, common) | {"in_memory": rows is not None}
+    report, clean = _native.contamination(native, options)
+    result = ContaminationResult.from_json(*report)
+    result._make_mask = lambda: rows.mask(clean) if rows else None
+    result._make_data = lambda: rows.keep(clean) if rows else write and _clean_paths(corpus, write, result.written)
+    return result
 
 
 def fingerprint(

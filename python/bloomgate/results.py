@@ -56,6 +56,24 @@ class Repeated(Excerpt):
     count: int
 
 
+class SimilarPair(Record):
+    """A row, and the row that it is like."""
+
+    _parts: ClassVar[dict[str, type[Record]]] = {"target": Excerpt, "source": Excerpt}
+    target: Excerpt
+    source: Excerpt
+    similarity: float
+
+
+class NearLevel(Record):
+    """What one threshold would drop, and the least alike of those rows."""
+
+    _parts: ClassVar[dict[str, type[Record]]] = {"borderline": SimilarPair}
+    threshold: float
+    dropped: int
+    borderline: list[SimilarPair]
+
+
 class Sizing(Record):
     """A Bloom filter that would hold the distinct keys."""
 
@@ -74,6 +92,10 @@ class Result(Record):
     bad_rows: int
     blank_rows: int
     notes: list[str]
+    near: dict[str, Any] | None = None
+    """With `near`: the `threshold`, the `shingle` and the `miss_chance`."""
+    semantic: dict[str, Any] | None = None
+    """With vectors: the `cosine` and the `recall`."""
 
     def _check(self, limit: Limit, found: int, total: int, what: str) -> None:
         __tracebackhide__ = True
@@ -84,11 +106,13 @@ class Result(Record):
 class InspectResult(Result):
     """What is in a dataset."""
 
-    _parts: ClassVar[dict[str, type[Record]]] = {"top": Repeated, "sizing": Sizing}
+    _parts: ClassVar[dict[str, type[Record]]] = {"top": Repeated, "sizing": Sizing, "thresholds": NearLevel}
     rows: int
     distinct: int
     duplicates: int
     duplicates_normalized: int
+    duplicates_near: int | None = None
+    thresholds: Sequence[NearLevel] = ()
     no_key: int
     average_length: float
     top: list[Repeated]
@@ -97,7 +121,7 @@ class InspectResult(Result):
     def assert_clean(self, allow: Limit = 0) -> None:
         """Fail a test if there are more than `allow` duplicates."""
         __tracebackhide__ = True
-        self._check(allow, self.duplicates, self.rows, "are duplicates")
+        self._check(allow, self.duplicates_near or self.duplicates, self.rows, "are duplicates")
 
 
 class Dropped(Record):
@@ -128,9 +152,9 @@ class DroppedRows(Sequence[Dropped]):
     def __getitem__(self, position: int | slice) -> Dropped | list[Dropped]:
         if isinstance(position, slice):
             return [self[at] for at in range(len(self))[position]]
-        (file, row), line, (match_file, match_row), reason = self._rows.get(range(len(self))[position])
+        (file, row), line, (match_file, match_row), reason, similarity = self._rows.get(range(len(self))[position])
         place = {"file": file, "row": row, "line": line, "match_file": match_file, "match_row": match_row}
-        return Dropped(place | {"reason": reason, "similarity": 1.0})
+        return Dropped(place | {"reason": reason, "similarity": similarity})
 
     def __repr__(self) -> str:
         return f"<{len(self):,} dropped rows>"
@@ -144,20 +168,9 @@ class LabelConflict(Record):
     other: Excerpt
 
 
-class PrepResult(Result):
-    """A dataset without its duplicates."""
+class Cleaned(Result):
+    """The result of a job that drops rows."""
 
-    _parts: ClassVar[dict[str, type[Record]]] = {"examples": Excerpt, "label_conflict_examples": LabelConflict}
-    rows: int
-    kept: int
-    dropped: DroppedRows
-    """The evidence for each dropped row; `len(result.dropped)` counts them."""
-    dropped_against: int
-    no_key: int
-    label_conflicts: int | None
-    label_conflict_examples: list[LabelConflict]
-    examples: list[Excerpt]
-    written: list[str]
     _make_data: Callable[[], Any]
     _make_mask: Callable[[], Any]
 
@@ -170,6 +183,24 @@ class PrepResult(Result):
     def mask(self) -> Any:
         """For each row, whether it is kept."""
         return self._make_mask()
+
+
+class PrepResult(Cleaned):
+    """A dataset without its duplicates."""
+
+    _parts: ClassVar[dict[str, type[Record]]] = {"examples": Excerpt, "label_conflict_examples": LabelConflict, "similar_examples": SimilarPair}
+    rows: int
+    kept: int
+    dropped: DroppedRows
+    """The evidence for each dropped row; `len(result.dropped)` counts them."""
+    dropped_against: int
+    no_key: int
+    label_conflicts: int | None
+    label_conflict_examples: list[LabelConflict]
+    examples: list[Excerpt]
+    written: list[str]
+    similar_examples: Sequence[SimilarPair] = ()
+    warning: str | None = None
 
     def assert_clean(self, allow: Limit = 0) -> None:
         """Fail a test if more than `allow` rows were dropped."""
@@ -200,6 +231,9 @@ class Pair(Record):
     _parts: ClassVar[dict[str, type[Record]]] = {
         "exact": Overlap,
         "normalized": Overlap,
+        "near": Overlap,
+        "semantic": Overlap,
+        "similar_examples": SimilarPair,
         "group": Overlap,
         "examples": Leak,
         "group_examples": Leak,
@@ -209,6 +243,9 @@ class Pair(Record):
     target_rows: int
     exact: Overlap
     normalized: Overlap
+    near: Overlap | None = None
+    semantic: Overlap | None = None
+    similar_examples: Sequence[SimilarPair] = ()
     group: Overlap | None
     label_conflicts: int | None
     examples: list[Leak]
@@ -223,11 +260,49 @@ class LeakageResult(Result):
     fields: list[str]
 
     def assert_clean(self, allow: Limit = 0) -> None:
-        """Fail a test if more than `allow` rows of a split are in an earlier one, by text or by group."""
+        """Fail a test if more than `allow` rows of a split are in an earlier one, at any level or by group."""
         __tracebackhide__ = True
         for pair in self.pairs:
-            rows = max(pair.normalized.rows, pair.group.rows if pair.group else 0)
+            rows = max(level.rows for level in [pair.normalized, pair.near, pair.semantic, pair.group] if level)
             self._check(allow, rows, pair.target_rows, f"of {pair.target} leak from {pair.source}")
+
+
+class ContaminatedItem(Excerpt):
+    """A benchmark item, the share of its words that the corpus covers, and where it first appears."""
+
+    _parts: ClassVar[dict[str, type[Record]]] = {"first_document": Excerpt}
+    coverage: float
+    documents: int
+    first_document: Excerpt
+    word: int
+
+
+class BenchmarkResult(Record):
+    """What was found of one benchmark. Items that are `too_short` are unchecked, not clean."""
+
+    _parts: ClassVar[dict[str, type[Record]]] = {"matches": ContaminatedItem}
+    name: str
+    items: int
+    contaminated: int
+    too_short: int
+    share: float
+    matches: list[ContaminatedItem]
+
+
+class ContaminationResult(Cleaned):
+    """Benchmark items inside a corpus. For a corpus in memory, `data` and `mask` give its clean documents."""
+
+    _parts: ClassVar[dict[str, type[Record]]] = {"benchmarks": BenchmarkResult}
+    benchmarks: list[BenchmarkResult]
+    rows: int
+    contaminated_rows: int
+    written: list[str]
+
+    def assert_clean(self, allow: Limit = 0) -> None:
+        """Fail a test if more than `allow` items of a benchmark are in the corpus."""
+        __tracebackhide__ = True
+        for benchmark in self.benchmarks:
+            self._check(allow, benchmark.contaminated, benchmark.items, f"of {benchmark.name} are in the corpus")
 
 
 class DatasetPrint(Record):

@@ -10,6 +10,8 @@ from pathlib import Path
 import bloomgate as bg
 import pytest
 
+pytestmark = pytest.mark.filterwarnings("ignore:a stored gate was dropped")
+
 KINDS = {"exact": bg.ExactSetGate, "bloom": lambda **place: bg.BloomGate(100, 1e-9, **place)}
 
 
@@ -91,6 +93,13 @@ def test_a_slow_worker_keeps_its_claims(cli, flags, write):
     time.sleep(2)
     others = cli.run("dedupe", "in.txt", *flags).stdout
     assert sorted((b"r" + worker.communicate()[0] + others).splitlines()) == Path("in.txt").read_bytes().splitlines()
+
+
+def test_rows_that_a_reader_left_in_the_pipe_pass_again(cli, flags, write):
+    write("in.txt", "".join(f"{number}\n" for number in range(50_000)))
+    worker = cli.start("dedupe", "in.txt", *flags)
+    worker.stdout.close()
+    assert worker.wait() == 0 and cli("dedupe", "in.txt", *flags)["kept"] == 50_000
 
 
 def test_a_run_that_fails_frees_its_claims(cli, flags, write):

@@ -35,6 +35,7 @@ mod write;
 
 pub use bloomgate_core::bloom::{BloomFilter, GrowingFilter, Shape};
 pub use bloomgate_core::key::{self, Key, Matching};
+pub use bloomgate_core::text::Shingle;
 #[doc(hidden)]
 pub use bloomgate_core::reserve_large;
 pub use error::{Error, Result};

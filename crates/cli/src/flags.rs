@@ -3,8 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use bloomgate::gate::RedisOptions;
-use bloomgate::jobs::{Limit, Size};
-use bloomgate::{Dataset, Destination, Error, Format, Matching, Quoting, ReadOptions, Result, read, units};
+use bloomgate::jobs::{Benchmark, Contamination, Cosine, Limit, Near, Size, Vectors};
+use bloomgate::{Dataset, Destination, Error, Format, Matching, Quoting, ReadOptions, Result, Shingle, read, units};
 use clap::{Args, ValueEnum};
 
 #[derive(Args)]
@@ -25,7 +25,7 @@ enum Normalize {
 
 impl KeyFlags {
     pub fn fields(&self) -> Vec<String> {
-        self.fields.iter().map(|field| field.trim().into()).collect()
+        trimmed(&self.fields)
     }
 
     pub fn matching(&self) -> Matching {
@@ -76,6 +76,83 @@ impl ReadFlags {
 
     pub fn open(&self, paths: &[PathBuf]) -> Result<Dataset> {
         Dataset::open_with(paths, self.options())
+    }
+}
+
+pub fn trimmed(fields: &[String]) -> Vec<String> {
+    fields.iter().map(|field| field.trim().into()).collect()
+}
+
+#[derive(Args)]
+pub struct NearFlags {
+    /// Match texts whose shingles have at least this Jaccard similarity [default: 0.8]
+    #[arg(long, value_name = "0.8", num_args = 0..=1, require_equals = true, default_missing_value = "0.8", value_parser = units::parse_rate)]
+    near: Option<f64>,
+    /// What texts are cut into: word:5 for documents, char:5 for short texts [default: chosen from a dataset]
+    #[arg(long, value_name = "UNIT:N", requires = "near")]
+    shingle: Option<Shingle>,
+}
+
+impl NearFlags {
+    pub fn options(&self) -> Option<Near> {
+        self.near.map(|threshold| Near { threshold, shingle: self.shingle })
+    }
+}
+
+#[derive(Args)]
+pub struct VectorFlags {
+    /// Match by embeddings: a field with a list of numbers, or a .npy file for each dataset, in order
+    #[arg(long, value_name = "FIELD|NPY", value_delimiter = ',')]
+    vectors: Vec<String>,
+    /// The least cosine of a match
+    #[arg(long, value_name = "C", requires = "vectors", default_value_t = Cosine::default().threshold)]
+    cosine: f64,
+    /// For millions of rows: search only nearby partitions, and print the recall on a sample
+    #[arg(long, requires = "vectors")]
+    partitioned: bool,
+}
+
+impl VectorFlags {
+    /// Gives each of the named datasets its vectors. A file may also be given as `NAME=FILE`.
+    pub fn attach(&self, datasets: &mut [(String, Dataset)]) -> Result<Option<Cosine>> {
+        let count = datasets.len();
+        for (at, (name, dataset)) in datasets.iter_mut().enumerate().filter(|_| !self.vectors.is_empty()) {
+            let by_name = self.vectors.iter().find_map(|given| given.strip_prefix(&**name)?.strip_prefix('='));
+            let vectors = match (by_name, &self.vectors[..]) {
+                (Some(given), _) => Vectors::named(given),
+                (_, given) if given.len() == count => Vectors::named(&given[at]),
+                (_, [only]) if let column @ Vectors::Column(_) = Vectors::named(only) => column,
+                _ => return Err(Error::Options(format!("--vectors takes one field, or a .npy file for each of the {count} datasets"))),
+            };
+            *dataset = std::mem::take(dataset).with_vectors(vectors);
+        }
+        Ok((!self.vectors.is_empty()).then_some(Cosine { threshold: self.cosine, partitioned: self.partitioned }))
+    }
+}
+
+#[derive(Args)]
+pub struct BenchmarkFlags {
+    /// A test set to look for. May be repeated
+    #[arg(long, value_name = "NAME=FILE")]
+    benchmark: Vec<PathBuf>,
+    /// Its items' text [default: --fields if it has them, or its columns less the id-like ones]
+    #[arg(long, visible_alias = "benchmark-field", value_name = "A,B", value_delimiter = ',', requires = "benchmark")]
+    benchmark_fields: Vec<String>,
+    /// The words in a row that make a match
+    #[arg(long, value_name = "N", default_value_t = Contamination::default().ngram)]
+    ngram: usize,
+}
+
+impl BenchmarkFlags {
+    pub fn options(&self, read: &ReadFlags) -> Result<Contamination> {
+        // The overrides for the corpus, such as --files, seldom fit a benchmark whose name gives its format.
+        let open = |(name, path): (String, PathBuf)| {
+            let options = ReadOptions { format: None, delimiter: None, no_header: false, ..read.options() };
+            let own = if read.options().format.is_some() { options } else { read.options() };
+            Ok(Benchmark { name, dataset: Dataset::open_with([path], own)?, write: Destination::Nowhere })
+        };
+        let benchmarks = self.benchmark.iter().map(|benchmark| open(named(benchmark))).collect::<Result<_>>()?;
+        Ok(Contamination { benchmarks, benchmark_fields: trimmed(&self.benchmark_fields), ngram: self.ngram, ..Contamination::default() })
     }
 }
 

@@ -8,6 +8,9 @@ pub enum Error {
     /// The error rate is not a probability that a filter can deliver.
     #[error("the error rate must be at least 1e-24 and below 1 (0.01 is 1%), not {0}")]
     ErrorRate(f64),
+    /// A shingle was misspelt.
+    #[error("a shingle is word:N or char:N, with N from 1 to 64")]
+    Shingle,
     /// The allocator refused.
     #[error("{bytes} bytes of memory are needed and this machine cannot provide them")]
     OutOfMemory {

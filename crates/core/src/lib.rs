@@ -3,6 +3,7 @@
 //! Most programs want the `bloomgate` crate, which builds gates and dataset jobs on these parts.
 
 pub mod bloom;
+pub mod cosine;
 mod error;
 mod exact;
 pub mod key;

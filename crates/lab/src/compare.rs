@@ -51,6 +51,8 @@ pub struct Comparison {
     pub planted: u64,
     /// Rows to test on.
     pub held_out: u64,
+    /// Those whose text is also among the training rows.
+    pub leaked: u64,
     /// The first seed.
     pub seed: u64,
     /// The learner's loss.
@@ -135,8 +137,11 @@ impl Compare {
     /// Trains three learners for each seed.
     pub fn run(&self, session: &Session) -> Result<Comparison> {
         let rate = self.duplicate_rate.unwrap_or(if matches!(self.source, Source::Own { .. }) { 0.0 } else { 0.3 });
-        if !(0.0..=100.0).contains(&rate) || !(1..=10_000).contains(&self.seeds) {
-            return Err(Error::Options("the duplicate rate is from 0 to 100, and there are 1 to 10,000 seeds".into()));
+        if !(0.0..=10.0).contains(&rate) {
+            return Err(Error::Options(format!("the duplicate rate is from 0 to 10 (0.3 is 30%), not {rate}")));
+        }
+        if !(1..=10_000).contains(&self.seeds) {
+            return Err(Error::Options("there are 1 to 10,000 seeds".into()));
         }
         let size = Size { error_rates: vec![self.error_rate], headrooms: vec![self.headroom] };
         size.run(1)?;
@@ -166,6 +171,7 @@ impl Compare {
             rows: corpus.train.len() as u64,
             planted,
             held_out: corpus.test.len() as u64,
+            leaked: corpus.test.iter().filter(|row| distinct.contains(&*row.text)).count() as u64,
             seed: self.seed,
             loss: self.loss,
             text_bytes: distinct.iter().map(|text| text.len() as u64).sum(),

@@ -40,7 +40,7 @@ impl Gate {
     fn read_clock(&self, py: Python) -> PyResult<()> {
         if let Some((clock, reading)) = &self.clock {
             let before = reading.load(Relaxed);
-            let now = ((clock.call0(py)?.extract::<f64>(py)? * 1e6).round() / 1e3).floor() as i64;
+            let now = read_clock(py, clock)?;
             // Another thread may have read the clock meanwhile; only an earlier time than before is a step back.
             reading.store(if now < before { now } else { now.max(reading.load(Relaxed)) }, Relaxed);
         }
@@ -102,6 +102,11 @@ impl Gate {
     ) -> PyResult<R> {
         self.inner.without_gil(py, |inner| work(inner.local()?))?.map_err(raise)
     }
+}
+
+/// In milliseconds.
+pub fn read_clock(py: Python, clock: &Py<PyAny>) -> PyResult<i64> {
+    Ok(((clock.call0(py)?.extract::<f64>(py)? * 1e6).round() / 1e3).floor() as i64)
 }
 
 fn open(py: Python, options: &Options) -> PyResult<Backing> {

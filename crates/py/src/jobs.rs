@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use bloomgate::jobs::{Dropped, Fingerprint, InputSummary, Inspect, Leakage, Prep, PrepReport, Size, Subject};
+use bloomgate::jobs::{Benchmark, Contamination, Vectors, Dropped, Fingerprint, InputSummary, Inspect, Leakage, Prep, PrepReport, Size, Subject};
 use bloomgate::read::ValueRows;
 use bloomgate::{Dataset, Destination};
 use bloomgate_cli::render::Summary;
@@ -42,6 +42,20 @@ impl Data {
         }
         Ok(Self(collected.into_dataset(name, columns)))
     }
+
+    fn with_vectors(&self, name: &str) -> Self {
+        Self(self.0.clone().with_vectors(Vectors::named(name)))
+    }
+
+    fn with_matrix(&self, bytes: &[u8], dimensions: usize) -> Self {
+        let values = bytes.as_chunks().0.iter().map(|bytes| f32::from_le_bytes(*bytes));
+        Self(self.0.clone().with_vectors(Vectors::Memory(values.collect(), dimensions)))
+    }
+
+    fn texts(&self, options: Options) -> PyResult<Vec<String>> {
+        let fields: Vec<String> = options.or_default("fields")?;
+        options.run(|session| bloomgate::jobs::texts(&self.0, &[&fields], session)).map(|mut texts| texts.remove(0))
+    }
 }
 
 /// The rows that `prep` dropped.
@@ -62,15 +76,11 @@ impl DroppedRows {
         self.0.dropped_rows.len()
     }
 
-    /// The row, its line, its match, and the level at which they match.
-    fn get(&self, position: usize) -> (Place<'_>, Option<u64>, Place<'_>, &str) {
-        let (report, Dropped { row, line, matched, against }) = (&self.0, self.0.dropped_rows[position]);
-        let (files, level) = if against {
-            (&report.against, report.matching.across_splits())
-        } else {
-            (&report.inputs.files, report.matching)
-        };
-        (locate(&report.inputs.files, row), line.map(u64::from), locate(files, matched), level.name())
+    /// The row, its line, its match, and why and how closely they match.
+    fn get(&self, position: usize) -> (Place<'_>, Option<u64>, Place<'_>, &str, f64) {
+        let (report, Dropped { row, line, matched, against, similarity }) = (&self.0, self.0.dropped_rows[position]);
+        let files = if against { &report.against } else { &report.inputs.files };
+        (locate(&report.inputs.files, row), line.map(u64::from), locate(files, matched), report.reason(against), similarity)
     }
 
     fn mask(&self) -> Mask {
@@ -90,6 +100,8 @@ pub fn prep(data: &Data, options: Options) -> PyResult<((String, String), Droppe
     let job = Prep {
         fields: options.or_default("fields")?,
         matching: options.matching()?.unwrap_or_default(),
+        near: options.near()?,
+        cosine: options.cosine()?,
         keep: options.parsed("keep")?.unwrap_or_default(),
         against: options.get::<Data>("against")?.map(|data| data.0),
         label: options.get("label")?,
@@ -107,6 +119,7 @@ pub fn inspect(data: &Data, options: Options) -> PyResult<(String, String)> {
     let job = Inspect {
         fields: options.or_default("fields")?,
         matching: options.matching()?.unwrap_or_default(),
+        near: options.near()?,
         top: options.get("top")?.unwrap_or(Inspect::default().top),
         size: Size { error_rates: options.or_default("error_rates")?, headrooms: options.or_default("headrooms")? },
     };
@@ -122,8 +135,37 @@ pub fn leakage(splits: Vec<(String, Data)>, options: Options) -> PyResult<(Strin
         label: options.get("label")?,
         group: options.get("group")?,
         matches: options.get("matches")?,
+        near: options.near()?,
+        cosine: options.cosine()?,
+        list_matches: false,
     };
     both_forms(&options.run(|session| job.run(&splits, session))?)
+}
+
+fn destination(path: Option<PathBuf>) -> Destination {
+    path.map_or(Destination::Nowhere, Destination::Path)
+}
+
+pub fn contamination_job(options: &Options) -> PyResult<Contamination> {
+    let (usual, benchmarks) = (Contamination::default(), options.or_default::<Vec<(String, Data, Option<PathBuf>)>>("benchmarks")?);
+    Ok(Contamination {
+        benchmarks: benchmarks.into_iter().map(|(name, data, write)| Benchmark { name, dataset: data.0, write: destination(write) }).collect(),
+        benchmark_fields: options.or_default("benchmark_fields")?,
+        ngram: options.get("ngram")?.unwrap_or(usual.ngram),
+        least_words: options.get("min_words")?.unwrap_or(usual.least_words),
+        ..usual
+    })
+}
+
+/// With the report, whether each document is clean, if the corpus is in memory.
+#[pyfunction]
+pub fn contamination(corpus: &Data, options: Options) -> PyResult<((String, String), Mask)> {
+    let (fields, matches, list_matches) = (options.or_default("fields")?, options.get("matches")?, options.or_default("in_memory")?);
+    let job = Contamination { fields, matches, list_matches, write: destination(options.get("write")?), ..contamination_job(&options)? };
+    let report = options.run(|session| job.run(&corpus.0, session))?;
+    let mut clean = vec![true; if list_matches { report.rows as usize } else { 0 }];
+    report.occurrences.iter().for_each(|found| clean[found.row as usize] = false);
+    Ok((both_forms(&report)?, Mask(clean)))
 }
 
 /// A path may hold saved fingerprints.

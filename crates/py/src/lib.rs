@@ -9,6 +9,7 @@ mod jobs;
 mod keys;
 mod lab;
 mod lendable;
+mod near;
 mod options;
 mod shortcut;
 mod values;
@@ -27,11 +28,13 @@ mod _native {
     #[pymodule_export]
     use crate::gate::Gate;
     #[pymodule_export]
-    use crate::jobs::{Data, DroppedRows, fingerprint, inspect, leakage, prep};
+    use crate::jobs::{Data, DroppedRows, contamination, fingerprint, inspect, leakage, prep};
     #[pymodule_export]
     use crate::keys::Keys;
     #[pymodule_export]
     use crate::lab::{Classifier, compare, features};
+    #[pymodule_export]
+    use crate::near::NearGate;
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");
 

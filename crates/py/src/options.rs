@@ -4,7 +4,8 @@ use std::str::FromStr;
 use std::time::Duration;
 
 use bloomgate::gate::{GateOptions, Kind, RedisOptions, Worker};
-use bloomgate::{Error, Format, Matching, ReadOptions, Session, read, units};
+use bloomgate::jobs::{Cosine, Near};
+use bloomgate::{Error, Shingle, Format, Matching, ReadOptions, Session, read, units};
 use pyo3::conversion::FromPyObjectOwned;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
@@ -47,6 +48,29 @@ impl<'py> Options<'py> {
             "url" => Ok(Matching::Url),
             _ => Err(Error::Options(format!("it is False, True or 'url', not {level:?}"))),
         })
+    }
+
+    pub fn shingle(&self) -> PyResult<Option<Shingle>> {
+        self.read("shingle", |shingle| Ok(shingle.parse()?))
+    }
+
+    pub fn near(&self) -> PyResult<Option<Near>> {
+        let threshold = match self.get::<bool>("near") {
+            Ok(wanted) => wanted.filter(|wanted| *wanted).map(|_| Near::default().threshold),
+            Err(_) => self.get("near")?,
+        };
+        match (threshold, self.shingle()?) {
+            (None, Some(_)) => Err(named("OptionError", "shingle needs near".into())),
+            (threshold, shingle) => Ok(threshold.map(|threshold| Near { threshold, shingle })),
+        }
+    }
+
+    pub fn cosine(&self) -> PyResult<Option<Cosine>> {
+        match (self.or_default("semantic")?, self.get("cosine")?, self.or_default("partitioned")?) {
+            (true, threshold, partitioned) => Ok(Some(Cosine { threshold: threshold.unwrap_or(Cosine::default().threshold), partitioned })),
+            (false, None, false) => Ok(None),
+            _ => Err(named("OptionError", "cosine and partitioned need vectors or embed".into())),
+        }
     }
 
     pub fn gate(&self) -> PyResult<GateOptions> {

@@ -5,6 +5,7 @@ mod feed;
 mod ledger;
 mod partitions;
 mod scan;
+mod spool;
 mod turn;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -14,6 +15,7 @@ pub(crate) use ledger::{Ledger, Locator};
 pub(crate) use partitions::retain;
 pub(crate) use partitions::{Entries, Partitions, RowOrder};
 pub(crate) use scan::{Decision, Scan};
+pub(crate) use spool::Spool;
 
 /// A panic in one worker reaches the caller when it is joined; the others only need to finish.
 pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

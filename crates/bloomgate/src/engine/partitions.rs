@@ -81,7 +81,7 @@ pub(crate) struct Partitions {
     stored_bytes: u64,
 }
 
-fn temporary_folder() -> String {
+pub(super) fn temporary_folder() -> String {
     format!("the temporary folder {} (set TMPDIR to use another)", std::env::temp_dir().display())
 }
 

@@ -118,7 +118,7 @@ impl<'a> Scan<'a> {
                 let parsed =
                     chunk.iter().filter(|_| self.wants(number)).map(|chunk| chunk.parse(&reading, &arena)).next();
                 let prepared =
-                    unreadable.map(Err).or(parsed).map(|rows| rows.map(|rows| (prepare(&rows, &mut matcher), rows)));
+                    unreadable.map(Err).or(parsed).map(|rows| rows.map(|rows| self.placed(number, rows)).map(|rows| (prepare(&rows, &mut matcher), rows)));
                 let kept = deciding.visit(number, |judge| self.decide(judge, number, prepared?, &reading)).flatten();
                 if let Some(output) = self.output {
                     let piece = kept.as_ref().map(|(rows, keep)| (rows, output.encode(rows, keep)));
@@ -140,6 +140,12 @@ impl<'a> Scan<'a> {
         writing.into_inner()?;
         let Judge { ledger, failure, .. } = deciding.into_inner();
         failure.map_or(Ok(Ledger { complete: !reading.stopped.load(Relaxed), ..ledger }), Err)
+    }
+
+    /// In a later pass, `prepare` too can tell the rows' numbers.
+    fn placed<'r>(&self, chunk: u64, mut rows: Rows<'r>) -> Rows<'r> {
+        rows.place = self.earlier.and_then(|(ledger, _)| ledger.rows_of_chunk(chunk)).map_or(rows.place, |(place, _)| place);
+        rows
     }
 
     fn wants(&self, chunk: u64) -> bool {

@@ -230,7 +230,7 @@ impl<S: KeySet> Gate for LocalGate<S> {
     }
 
     fn offer_keys_at(&mut self, keys: &[Key], times: &[i64]) -> Result<Vec<bool>> {
-        let window = self.settings.window_for(keys, times)?;
+        let window = self.settings.window_for(keys.len(), times)?;
         // Keys are decided in runs that see the same slices and go into the same one.
         let (mut new, mut start, mut run) = (vec![true; keys.len()], 0, None);
         let mut last_time = None;

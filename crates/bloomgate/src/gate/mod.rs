@@ -4,6 +4,7 @@ mod clock;
 mod confirmed;
 mod local;
 mod metrics;
+mod near;
 mod null;
 #[cfg(feature = "redis")]
 mod redis;
@@ -18,12 +19,14 @@ pub use clock::Clock;
 pub use confirmed::{ConfirmedGate, History, settle_batch};
 pub use local::{BloomGate, ExactSetGate, LocalGate};
 pub use metrics::MetricsServer;
+pub use near::{NearGate, Sketch, Sketcher};
 pub use null::NullGate;
 #[cfg(feature = "redis")]
 pub use redis::{Layout, RedisGate, RedisOptions, RedisUrl, Worker};
 use serde::Serialize;
 pub use settings::{Capacity, GateOptions, Kind, OnFull, Settings};
 pub use shared::SharedGate;
+pub(crate) use store::Stored;
 pub use store::{AnyGate, Store, filter_from_bytes, filter_to_bytes, gate_from_bytes, gate_to_bytes, load, save};
 
 use crate::{Error, Key, Result};

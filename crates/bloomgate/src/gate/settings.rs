@@ -5,7 +5,7 @@ use std::time::Duration;
 use bloomgate_core::window::{MOST_SLICES, Window};
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, GrowingFilter, Key, Matching, Result, Shape};
+use crate::{Error, GrowingFilter, Matching, Result, Shape};
 
 /// Where a filter starts when nothing says how many keys will come.
 const DEFAULT_CAPACITY: u64 = 1_000_000;
@@ -215,10 +215,10 @@ impl Settings {
     }
 
     /// The window, if keys can be offered with these times.
-    pub(super) fn window_for(&self, keys: &[Key], times: &[i64]) -> Result<Window> {
+    pub(super) fn window_for(&self, keys: usize, times: &[i64]) -> Result<Window> {
         let window = self.window.filter(|_| self.event_time).ok_or_else(super::no_event_time)?;
-        if keys.len() != times.len() {
-            return Err(Error::options(format!("there are {} keys and {} times", keys.len(), times.len())));
+        if keys != times.len() {
+            return Err(Error::options(format!("there are {keys} keys and {} times", times.len())));
         }
         Ok(window)
     }

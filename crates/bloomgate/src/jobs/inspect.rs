@@ -6,7 +6,8 @@ use bloomgate_core::KeyIndex;
 use serde::Serialize;
 
 use super::excerpt::{Excerpt, look_up};
-use super::{Inputs, Limit, Size, Sizing, keep_smallest};
+use super::similar::Match;
+use super::{Inputs, Limit, Methods, Near, SimilarPair, Size, Sizing, keep_smallest};
 use crate::engine::{Decision, Entries, Partitions, Scan};
 use crate::key::Value;
 use crate::read::Selector;
@@ -19,6 +20,8 @@ pub struct Inspect {
     pub fields: Vec<String>,
     /// The level for `distinct`, `duplicates` and `top`.
     pub matching: Matching,
+    /// Also count the near-duplicates, at this threshold and others around it.
+    pub near: Option<Near>,
     /// How many of the most repeated values to show.
     pub top: usize,
     /// The rows of the sizing table.
@@ -27,7 +30,7 @@ pub struct Inspect {
 
 impl Default for Inspect {
     fn default() -> Self {
-        Self { fields: Vec::new(), matching: Matching::Exact, top: 10, size: Size::default() }
+        Self { fields: Vec::new(), matching: Matching::Exact, near: None, top: 10, size: Size::default() }
     }
 }
 
@@ -43,6 +46,15 @@ pub struct InspectReport {
     pub duplicates: u64,
     /// The same, with normalised matching.
     pub duplicates_normalized: u64,
+    /// Rows that `prep` would drop as near-duplicates, if that was asked for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub duplicates_near: Option<u64>,
+    /// The same at several thresholds, from the highest.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub thresholds: Vec<NearLevel>,
+    /// How they were looked for.
+    #[serde(flatten)]
+    pub methods: Methods,
     /// Rows whose fields are all blank.
     pub no_key: u64,
     /// The mean number of characters in a key's text.
@@ -63,8 +75,20 @@ pub struct InspectReport {
 impl InspectReport {
     /// Whether the duplicates go over `limit`.
     pub fn exceeds(&self, limit: Limit) -> bool {
-        limit.is_exceeded(self.duplicates, self.rows)
+        limit.is_exceeded(self.duplicates_near.unwrap_or(self.duplicates), self.rows)
     }
+}
+
+/// What one threshold would drop.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct NearLevel {
+    /// The threshold.
+    pub threshold: f64,
+    /// The rows.
+    pub dropped: u64,
+    /// The least alike of them.
+    pub borderline: Vec<SimilarPair>,
 }
 
 /// A value that occurs more than once.
@@ -114,9 +138,32 @@ fn characters(value: Value) -> u64 {
 }
 
 impl Inspect {
+    fn near_levels(&self, dataset: &Dataset, session: &Session) -> Result<(Vec<NearLevel>, Methods)> {
+        const BORDERLINE: usize = 2;
+        let Some(near) = self.near else { return Ok(Default::default()) };
+        let mut thresholds = vec![1.0, 0.9, 0.8, 0.7, 0.6, near.threshold];
+        thresholds.sort_by(|one, other| other.total_cmp(one));
+        thresholds.dedup();
+        let search = near.read(vec![(dataset, Selector::of(&self.fields))], near.threshold.min(0.6), session)?;
+        let (mut levels, mut borderline) = (Vec::new(), Vec::<Match>::new());
+        for threshold in thresholds {
+            let mut matches = search.within(0, threshold, |_| (), session)?;
+            levels.push(NearLevel { threshold, dropped: matches.len() as u64, borderline: Vec::new() });
+            matches.retain(|found| !borderline.contains(found));
+            matches.sort_by(|one, other| one.similarity.total_cmp(&other.similarity));
+            borderline.extend(matches.into_iter().take(BORDERLINE));
+        }
+        for pair in search.show(0, 0, &borderline, session)? {
+            let level = levels.iter_mut().find(|level| pair.similarity >= level.threshold);
+            level.filter(|level| level.borderline.len() < BORDERLINE).into_iter().for_each(|level| level.borderline.push(pair.clone()));
+        }
+        Ok((levels, Methods::of([&search])))
+    }
+
     /// Reads `dataset` and writes nothing.
     pub fn run(&self, dataset: &Dataset, session: &Session) -> Result<InspectReport> {
         self.size.run(1)?;
+        super::similar::check_matching(self.matching, self.near)?;
         dataset.check_whole_rows(&self.fields)?;
         let dataset = &dataset.expecting(&self.fields).rereadable(session)?;
         let selectors = [Selector::of(&self.fields)];
@@ -145,7 +192,13 @@ impl Inspect {
         let firsts = top.iter().map(|(_, row)| *row);
         let mut shown =
             look_up(dataset, (&selectors, &ledger), firsts, session, |rows, row| Excerpt::of(rows, row, 0, None))?;
+        drop(keys);
+        let (thresholds, methods) = self.near_levels(dataset, session)?;
+        let asked = thresholds.iter().find(|level| Some(level.threshold) == self.near.map(|near| near.threshold));
         Ok(InspectReport {
+            duplicates_near: asked.map(|level| level.dropped),
+            thresholds,
+            methods,
             rows: ledger.rows,
             distinct,
             duplicates: keyed - distinct,

@@ -2,6 +2,7 @@
 //! to the command's `--json`, and never prints.
 
 mod conflicts;
+mod contamination;
 mod dedupe;
 mod excerpt;
 mod fingerprint;
@@ -10,19 +11,22 @@ mod keys;
 mod leakage;
 mod limit;
 mod prep;
+mod similar;
 mod sizing;
 mod texts;
 
 pub use conflicts::LabelConflict;
+pub use contamination::{Benchmark, BenchmarkReport, ContaminatedItem, Contamination, ContaminationReport, Occurrence};
 pub use dedupe::{Dedupe, DedupeReport, GateReport, event_time};
 pub use excerpt::Excerpt;
 pub use fingerprint::{DatasetPrint, Fingerprint, FingerprintReport, Relation, Subject, Verdict};
-pub use inspect::{Inspect, InspectReport, Repeated};
+pub use inspect::{Inspect, InspectReport, NearLevel, Repeated};
 pub use keys::for_each_key;
-pub use leakage::{Leak, Leakage, LeakageReport, Levels, Overlap, Pair, Split};
+pub use leakage::{Leak, Leakage, LeakedRow, LeakageReport, Levels, Overlap, Pair, Split};
 pub use limit::Limit;
 pub use prep::{Dropped, Keep, Prep, PrepReport};
 use serde::Serialize;
+pub use similar::{Cosine, Methods, Near, NearMethod, SemanticMethod, SimilarPair, Vectors};
 pub use sizing::{Size, Sizing};
 pub use texts::texts;
 

@@ -10,6 +10,7 @@ use tempfile::{NamedTempFile, TempPath};
 use super::stream::RawStream;
 use super::{Extent, Format, ReadOptions, Reading, Selector, Source, Step, paths};
 use crate::error::InFile;
+use crate::jobs::Vectors;
 use crate::{Error, Result, Session};
 
 /// One or more inputs whose rows follow each other.
@@ -21,6 +22,7 @@ pub struct Dataset {
     pub(crate) expected: Vec<String>,
     /// Which files were passed over.
     pub(crate) notes: Vec<String>,
+    pub(crate) vectors: Option<Vectors>,
 }
 
 #[derive(Debug, Clone)]
@@ -67,6 +69,11 @@ impl Dataset {
         let bytes = Some(batches.iter().map(super::table::used_bytes).sum::<usize>() as u64);
         let input = Input { name: name.into(), origin: Origin::Memory(schema, batches.into()), folder: None, bytes };
         Self { inputs: vec![input], ..Self::default() }
+    }
+
+    /// Says where its rows' embeddings are, for a job that searches by cosine.
+    pub fn with_vectors(self, vectors: Vectors) -> Self {
+        Self { vectors: Some(vectors), ..self }
     }
 
     /// Its file's name, or the first with a count of the rest.

@@ -32,6 +32,9 @@ pub use table::is_decoding;
 /// The field name of a row that is one bare value, such as a line of text.
 pub(crate) const BARE_COLUMN: &str = "text";
 
+/// Starts a value that is 32-bit floats as they lie in memory. No text starts with it.
+pub(crate) const PACKED_FLOATS: u8 = 0xFF;
+
 /// The longest row that is read.
 pub const MAX_ROW_BYTES: usize = 128 << 20;
 /// The most columns that a table may have.

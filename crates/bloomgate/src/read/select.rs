@@ -19,6 +19,8 @@ pub(crate) struct Selector {
     pub(crate) optional: bool,
     /// The field is just a column's name, and this many columns before it have that name too.
     pub(crate) nth_namesake: Option<usize>,
+    /// If this is the only selector, a list of floats may come as [`PACKED_FLOATS`](super::PACKED_FLOATS).
+    pub(crate) floats: bool,
 }
 
 impl Selector {

@@ -8,7 +8,17 @@ use super::targets::Target;
 use crate::engine::Locator;
 use crate::key::number::write_integer;
 use crate::read::Rows;
-use crate::{Matching, Result};
+use crate::Result;
+
+/// What a row matched, why, and how closely.
+pub(crate) struct Proof<'a> {
+    /// A file's name as JSON, and the row in it.
+    pub(crate) matched: (&'a str, u64),
+    pub(crate) reason: &'a str,
+    pub(crate) similarity: f64,
+    /// Further members of the line, each after a comma.
+    pub(crate) more: &'a str,
+}
 
 pub(crate) struct Evidence {
     packer: Packer,
@@ -28,8 +38,7 @@ impl Evidence {
         rows: &Rows,
         row: u64,
         own: &Locator,
-        matched: (&str, u64),
-        reason: Matching,
+        Proof { matched, reason, similarity, more }: Proof,
     ) -> Result<()> {
         let (out, (file, row_in_file)) = (&mut self.lines, own.locate(row));
         out.extend_from_slice(b"{\"file\":");
@@ -46,8 +55,11 @@ impl Evidence {
         out.extend_from_slice(b",\"match_row\":");
         write_integer(matched.1, out);
         out.extend_from_slice(b",\"reason\":\"");
-        out.extend_from_slice(reason.name().as_bytes());
-        out.extend_from_slice(b"\",\"similarity\":1.0}\n");
+        out.extend_from_slice(reason.as_bytes());
+        out.extend_from_slice(b"\",\"similarity\":");
+        serde_json::to_writer(&mut *out, &similarity).expect("writing to memory");
+        out.extend_from_slice(more.as_bytes());
+        out.extend_from_slice(b"}\n");
         if out.len() >= 256 << 10 { self.flush() } else { Ok(()) }
     }
 

@@ -12,7 +12,7 @@ mod text;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
-pub(crate) use evidence::Evidence;
+pub(crate) use evidence::{Evidence, Proof};
 pub use file::save_files;
 pub(crate) use file::{Finished, commit, lock_for_appending, sync_folder_of, temporary_beside, unbuffered, whole_file};
 pub use targets::Destination;
@@ -132,6 +132,11 @@ impl Output {
     /// Whether these rows can be read as soon as they are written, with no footer or flush to come.
     pub(crate) fn holds_nothing_back(&self, rows: &Rows) -> bool {
         matches!(self.method(rows), Method::Copy { array: false }) && self.target(rows).compression.is_none()
+    }
+
+    /// For a stored gate, which is about to take the rows written so far as delivered.
+    pub(crate) fn wait_for_reader(&self) -> Result<()> {
+        if self.paths().next().is_none() { crate::error::InFile::in_file(file::wait_for_reader(), "stdout") } else { Ok(()) }
     }
 
     pub(crate) fn is_appending(&self) -> bool {

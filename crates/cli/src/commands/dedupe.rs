@@ -6,7 +6,7 @@ use bloomgate::jobs::Dedupe;
 use bloomgate::{Destination, Matching, OnFull, Result, Session, units};
 
 use super::Outcome;
-use crate::flags::{self, KeyFlags, ReadFlags, RedisFlags};
+use crate::flags::{self, KeyFlags, NearFlags, ReadFlags, RedisFlags};
 
 /// Pass on each row the first time that it is seen
 ///
@@ -20,6 +20,7 @@ Examples:
   bloomgate dedupe news.csv --fields headline --write unique.csv
   tail -f views.jsonl | bloomgate dedupe --fields visitor --window 2m --resolution 10s
   bloomgate dedupe today.csv --fields id --state seen.bloomgate --write all.csv --append
+  tail -f news.jsonl | bloomgate dedupe --fields body --near --shingle word:5 --window 1d
   consumer | bloomgate dedupe --fields id --redis redis://cache:6379 --name orders --worker w1
   producer | bloomgate dedupe --no-confirm --capacity 100M --error-rate 1e-6 --on-full rotate
 
@@ -30,6 +31,8 @@ pub struct Flags {
     inputs: Vec<PathBuf>,
     #[command(flatten)]
     key: KeyFlags,
+    #[command(flatten)]
+    near: NearFlags,
     /// Write to this file [default: stdout]
     #[arg(long, short, value_name = "FILE")]
     write: Option<PathBuf>,
@@ -117,7 +120,7 @@ impl Flags {
         let (layout, must_exist) = (self.layout, self.must_exist);
         let redis = self.redis.options()?.map(|place| RedisOptions { layout, must_exist, worker, ..place });
         let job =
-            Dedupe { gate, headroom: self.headroom, time_field, state, redis, metrics, write: self.destination() };
+            Dedupe { gate, headroom: self.headroom, near: self.near.options(), time_field, state, redis, metrics, write: self.destination() };
         Ok(Outcome::new(&job.run(&self.read.open(&self.inputs)?, session)?, false))
     }
 }

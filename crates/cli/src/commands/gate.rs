@@ -1,6 +1,6 @@
 use std::path::{Path, PathBuf};
 
-use bloomgate::gate::{self, AnyGate, GateOptions, Layout, RedisGate, RedisOptions, Settings, Store};
+use bloomgate::gate::{self, AnyGate, GateOptions, Layout, NearGate, RedisGate, RedisOptions, Settings, Store};
 use bloomgate::{Error, Result, Stats};
 
 use super::Outcome;
@@ -59,27 +59,42 @@ struct Report {
     state: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     layout: Option<Layout>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    near: Option<NearSettings>,
     settings: Settings,
     #[serde(flatten)]
     stats: Stats,
 }
 
+#[derive(serde::Serialize)]
+struct NearSettings {
+    threshold: f64,
+    shingle: String,
+}
+
 impl Report {
+    fn of_near(path: &Path, gate: NearGate) -> Self {
+        let shingle = gate.near().shingle.map(|shingle| shingle.to_string()).unwrap_or_default();
+        let near = Some(NearSettings { threshold: gate.near().threshold, shingle });
+        Self { state: path.display().to_string(), layout: None, near, settings: gate.settings().clone(), stats: gate.stats() }
+    }
+
     fn of_file(path: &Path, gate: Box<dyn AnyGate>) -> Self {
-        Self { state: path.display().to_string(), layout: None, settings: gate.settings().clone(), stats: gate.stats() }
+        Self { state: path.display().to_string(), layout: None, near: None, settings: gate.settings().clone(), stats: gate.stats() }
     }
 
     fn of_redis(place: RedisOptions) -> Result<Self> {
         let gate = RedisGate::open(&RedisOptions { must_exist: true, ..place }, &GateOptions::default())?;
         let (state, layout, settings) = (gate.label().into(), Some(gate.layout()), gate.settings().clone());
-        Ok(Self { state, layout, settings, stats: gate.try_stats()? })
+        Ok(Self { state, layout, near: None, settings, stats: gate.try_stats()? })
     }
 }
 
 impl Summary for Report {
     fn summary(&self) -> String {
         let layout = self.layout.map(|layout| format!(" ({} layout)", layout.name())).unwrap_or_default();
-        describe_gate(&format!("{}{layout}", self.state), &self.settings, &self.stats)
+        let near = self.near.as_ref().map(|near| format!("a near gate at {} on {}", near.threshold, near.shingle));
+        describe_gate(&format!("{}{layout}", self.state), near, &self.settings, &self.stats)
     }
 }
 
@@ -114,6 +129,12 @@ impl Flags {
             Action::Stats(at) if let Some(place) = at.redis.options()? => Report::of_redis(place)?,
             Action::Clear(at) if let Some(place) = at.redis.options()? => {
                 place.clear().and_then(|()| Report::of_redis(place))?
+            }
+            Action::Stats(at) if NearGate::is_stored_at(at.file()) => Report::of_near(at.file(), NearGate::load(at.file())?),
+            Action::Clear(at) if NearGate::is_stored_at(at.file()) => {
+                let (mut store, mut gate) = NearGate::open(at.file(), None, None, &GateOptions::default())?;
+                gate.clear();
+                gate.commit(&mut store).map(|()| Report::of_near(at.file(), gate))?
             }
             Action::Stats(at) => Report::of_file(at.file(), gate::load(at.file())?),
             Action::Clear(at) => Report::of_file(at.file(), change(at.file(), |gate| gate.clear())?),

@@ -4,7 +4,7 @@ use bloomgate::jobs::Inspect;
 use bloomgate::{Result, Session};
 
 use super::Outcome;
-use crate::flags::{CheckFlags, KeyFlags, ReadFlags, SizeFlags};
+use crate::flags::{CheckFlags, KeyFlags, NearFlags, ReadFlags, SizeFlags};
 
 /// Count a dataset's duplicates, and size a filter for it
 #[derive(clap::Args)]
@@ -21,6 +21,8 @@ pub struct Flags {
     inputs: Vec<PathBuf>,
     #[command(flatten)]
     key: KeyFlags,
+    #[command(flatten)]
+    near: NearFlags,
     /// How many of the most repeated values to show
     #[arg(long, value_name = "N", default_value_t = Inspect::default().top)]
     top: usize,
@@ -37,6 +39,7 @@ impl Flags {
         let job = Inspect {
             fields: self.key.fields(),
             matching: self.key.matching(),
+            near: self.near.options(),
             top: self.top,
             size: self.size.options(),
         };

@@ -4,7 +4,7 @@ use bloomgate::jobs::Leakage;
 use bloomgate::{Result, Session};
 
 use super::Outcome;
-use crate::flags::{self, CheckFlags, KeyFlags, ReadFlags};
+use crate::flags::{self, CheckFlags, KeyFlags, NearFlags, VectorFlags, ReadFlags};
 
 /// Find the rows that splits share
 ///
@@ -24,6 +24,10 @@ pub struct Flags {
     splits: Vec<PathBuf>,
     #[command(flatten)]
     key: KeyFlags,
+    #[command(flatten)]
+    near: NearFlags,
+    #[command(flatten)]
+    vectors: VectorFlags,
     /// Write a line of JSON for each leaked row, naming the row that it matched
     #[arg(long, value_name = "FILE")]
     matches: Option<PathBuf>,
@@ -42,13 +46,17 @@ pub struct Flags {
 impl Flags {
     pub fn run(&self, session: &Session) -> Result<Outcome> {
         let split = |(name, path)| Ok((name, self.read.open(&[path])?));
-        let splits: Vec<_> = self.splits.iter().map(|split| flags::named(split)).map(split).collect::<Result<_>>()?;
+        let mut splits: Vec<_> = self.splits.iter().map(|split| flags::named(split)).map(split).collect::<Result<_>>()?;
+        let cosine = self.vectors.attach(&mut splits)?;
         let job = Leakage {
             fields: self.key.fields(),
             matching: self.key.matching(),
+            near: self.near.options(),
+            cosine,
             label: self.label.clone(),
             group: self.group.clone(),
             matches: self.matches.clone(),
+            list_matches: false,
         };
         let report = job.run(&splits, session)?;
         Ok(Outcome::new(&report, self.check.failed(|limit| report.exceeds(limit))))

@@ -1,5 +1,6 @@
 //! A file for each verb.
 
+mod contamination;
 mod dedupe;
 mod fingerprint;
 mod gate;
@@ -20,6 +21,7 @@ pub enum Command {
     Inspect(inspect::Flags),
     Prep(prep::Flags),
     Leakage(leakage::Flags),
+    Contamination(contamination::Flags),
     Fingerprint(fingerprint::Flags),
     Dedupe(dedupe::Flags),
     Gate(gate::Flags),
@@ -50,6 +52,7 @@ impl Command {
             Self::Inspect(flags) => flags.run(session),
             Self::Prep(flags) => flags.run(session),
             Self::Leakage(flags) => flags.run(session),
+            Self::Contamination(flags) => flags.run(session),
             Self::Dedupe(flags) => flags.run(session),
             Self::Fingerprint(flags) => flags.run(session),
             Self::Gate(flags) => flags.run(),
@@ -62,6 +65,7 @@ impl Command {
         match self {
             Self::Prep(flags) => flags.destination() == Destination::Stdout,
             Self::Dedupe(flags) => flags.destination() == Destination::Stdout,
+            Self::Contamination(flags) => flags.writes_to_stdout(),
             _ => false,
         }
     }

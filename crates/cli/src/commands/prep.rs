@@ -4,7 +4,7 @@ use bloomgate::jobs::{Keep, Prep};
 use bloomgate::{Destination, Result, Session};
 
 use super::Outcome;
-use crate::flags::{self, CheckFlags, KeyFlags, ReadFlags};
+use crate::flags::{self, CheckFlags, KeyFlags, NearFlags, VectorFlags, ReadFlags};
 
 /// Write a dataset without its duplicates
 ///
@@ -16,6 +16,8 @@ Examples:
   bloomgate prep train.csv --fields text --normalize --label intent --dry-run
   bloomgate prep train.jsonl --fields question --against test.jsonl --dropped why.jsonl
   bloomgate prep pages.csv --fields url --normalize=url --keep max:crawled_at
+  bloomgate prep docs.jsonl --fields text --near=0.9
+  bloomgate prep questions.parquet --vectors embedding --cosine 0.95
   bloomgate prep shards/ --write clean/
 
 Memory: 26 to 36 bytes a distinct key; past --memory, hashes go to a temporary file.")]
@@ -25,6 +27,10 @@ pub struct Flags {
     inputs: Vec<PathBuf>,
     #[command(flatten)]
     key: KeyFlags,
+    #[command(flatten)]
+    near: NearFlags,
+    #[command(flatten)]
+    vectors: VectorFlags,
     /// A file, a folder for shards, or `-` [default: NAME.clean.EXT; stdout for stdin]
     #[arg(long, short, value_name = "PATH")]
     write: Option<PathBuf>,
@@ -63,18 +69,25 @@ impl Flags {
     }
 
     pub fn run(&self, session: &Session) -> Result<Outcome> {
+        let mut datasets = vec![("data".into(), self.read.open(&self.inputs)?)];
+        if !self.against.is_empty() {
+            datasets.push(("against".into(), self.read.open(&self.against)?));
+        }
+        let (cosine, (_, dataset)) = (self.vectors.attach(&mut datasets)?, datasets.remove(0));
         let job = Prep {
             fields: self.key.fields(),
             matching: self.key.matching(),
+            near: self.near.options(),
+            cosine,
             keep: self.keep.clone(),
-            against: (!self.against.is_empty()).then(|| self.read.open(&self.against)).transpose()?,
+            against: datasets.pop().map(|(_, against)| against),
             label: self.label.clone(),
             write: self.destination(),
             mark: self.mark,
             dropped: self.dropped.clone(),
             list_dropped: false,
         };
-        let report = job.run(&self.read.open(&self.inputs)?, session)?;
+        let report = job.run(&dataset, session)?;
         Ok(Outcome::new(&report, self.check.failed(|limit| report.exceeds(limit))))
     }
 }

@@ -32,6 +32,8 @@ fn setting(report: &Comparison) -> String {
     };
     let skipped = Some(report.corpus.skipped).filter(|rows| *rows > 0);
     let skipped = skipped.map(|rows| format!("; {} with no text or label left out", count(rows))).unwrap_or_default();
+    let leaked = Some(report.leaked).filter(|rows| *rows > 0).map(|rows| format!(", but {} of those are also in training", count(rows)));
+    let skipped = leaked.unwrap_or_default() + &skipped;
     format!("{} to train on, with {planted}; {} held out{skipped}.", plural(report.rows, "row"), count(report.held_out))
 }
 
@@ -40,14 +42,14 @@ fn findings(report: &Comparison) -> Vec<String> {
     let [_, exact, bloom] = &report.runs[..] else { return Vec::new() };
     let seeds = exact.accuracies.len() as u64;
     let effect = match report.effect {
-        None => "That is too few seeds to say whether the gate changed it.".into(),
+        None => "That is too few seeds to say whether the gate changed accuracy.".into(),
         Some(Effect { mean, margin }) => {
             let meaning = match mean {
                 _ if mean.abs() <= margin => "no change that these runs can show",
                 ..0.0 => "lower on this stream",
                 _ => "higher on this stream",
             };
-            format!("The exact gate changed it by {mean:+.4} ± {margin:.4} (95% interval): {meaning}.")
+            format!("The exact gate changed accuracy by {mean:+.4} ± {margin:.4} (95% interval): {meaning}.")
         }
     };
     vec![
@@ -57,15 +59,15 @@ fn findings(report: &Comparison) -> Vec<String> {
             bytes(bloom.bytes)
         ),
         format!("The Bloom gate lost {} that the exact gate kept.", plural(exact.trained - bloom.trained, "new row")),
-        format!(
+        match report.probes { 0 => "Its error rate was not measured, since no held-out text is new to it.".into(), _ => format!(
             "Of {} that it had never seen, it called {} seen ({}; it was sized for {}).",
             plural(report.probes, "held-out text"),
             count(report.false_positives),
             percent(report.false_positives, report.probes),
             rate(report.error_rate)
-        ),
+        )},
         format!(
-            "Counts are for seed {}. Accuracy is the mean and standard deviation over {}.",
+            "Counts are for seed {}. Accuracy is the mean over {}, with its standard deviation if there is one.",
             report.seed,
             plural(seeds, "seed")
         ),

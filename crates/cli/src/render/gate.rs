@@ -6,16 +6,16 @@ use bloomgate::gate::{Kind, Settings};
 use super::words::{bytes, count, percent, plural, printable, rate};
 use super::{compared, row, section};
 
-pub(crate) fn describe_gate(name: &str, settings: &Settings, stats: &Stats) -> String {
+pub(crate) fn describe_gate(name: &str, near: Option<String>, settings: &Settings, stats: &Stats) -> String {
     let kind = match settings.kind {
-        Kind::Exact => "an exact gate".into(),
+        Kind::Exact => near.clone().unwrap_or("an exact gate".into()),
         Kind::Bloom => {
             format!("a Bloom gate for {} at {}", plural(stats.capacity.unwrap_or(0), "key"), rate(settings.error_rate))
         }
     };
     let window = settings.window.map(|window| {
         let [length, resolution] = [window.length, window.resolution].map(Duration::from_millis);
-        format!(", over {length:?} in slices of {resolution:?}")
+        if near.is_some() { format!(", over {length:?}") } else { format!(", over {length:?} in slices of {resolution:?}") }
     });
     let fields = settings.fields.as_ref().map(|fields| format!(", on {}", compared(fields)));
     let title = format!(
@@ -23,7 +23,7 @@ pub(crate) fn describe_gate(name: &str, settings: &Settings, stats: &Stats) -> S
         printable(name),
         window.unwrap_or_default(),
         fields.unwrap_or_default(),
-        settings.matching.name()
+        if near.is_some() { "normalized" } else { settings.matching.name() }
     );
     let mut figures = vec![
         row([&"offered", &count(stats.offered)]),

@@ -1,7 +1,7 @@
 use bloomgate::jobs::{Excerpt, Leak, LeakageReport, Overlap, Pair};
 
 use super::words::{count, percent, plural, printable, short};
-use super::{Summary, compared, notes, paragraphs, place, row, section};
+use super::{Summary, compared, notes, paragraphs, place, row, section, similar};
 
 impl Summary for LeakageReport {
     fn summary(&self) -> String {
@@ -19,7 +19,7 @@ impl Summary for LeakageReport {
                 self.matching.name()
             )
         }));
-        paragraphs(parts.into_iter().chain([notes(&self.inputs)]))
+        paragraphs(parts.into_iter().chain([similar::methods(&self.methods), notes(&self.inputs)]))
     }
 }
 
@@ -34,6 +34,7 @@ fn describe(pair: &Pair, report: &LeakageReport) -> String {
         ])
     };
     let mut figures = vec![overlap("exact", &pair.exact), overlap(report.matching.name(), &pair.normalized)];
+    figures.extend([("near", &pair.near), ("semantic", &pair.semantic)].iter().filter_map(|(name, found)| Some(overlap(name, found.as_ref()?))));
     figures.extend(pair.label_conflicts.map(|rows| row([&"with another label", &count(rows)])));
     figures.extend(pair.group.as_ref().map(|group| overlap("by group", group)));
 
@@ -50,6 +51,7 @@ fn describe(pair: &Pair, report: &LeakageReport) -> String {
     let parts = [
         section(&title, "lrrl", figures),
         section("  For example", "lll", examples(&pair.examples)),
+        similar::pairs("  Alike", pair.similar_examples.iter().filter(|pair| pair.similarity < 1.0).take(3), &report.inputs),
         section("  Groups on both sides", "lll", examples(&pair.group_examples)),
     ];
     parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n")

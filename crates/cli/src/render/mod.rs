@@ -1,6 +1,7 @@
 //! Reports as text for people.
 
 mod compare;
+mod contamination;
 mod dedupe;
 mod fingerprint;
 mod gate;
@@ -8,6 +9,7 @@ mod inspect;
 mod lab;
 mod leakage;
 mod prep;
+mod similar;
 mod words;
 
 use bloomgate::jobs::{Excerpt, Inputs};

@@ -1,13 +1,13 @@
 use bloomgate::jobs::{Excerpt, PrepReport};
 
 use super::words::{count, percent, plural, short};
-use super::{Summary, compared, no_key_row, notes, paragraphs, place, read_from, row, section, wrote};
+use super::{Summary, compared, no_key_row, notes, paragraphs, place, read_from, row, section, similar, wrote};
 
 impl Summary for PrepReport {
     fn summary(&self) -> String {
         let (rows, inputs) = (plural(self.rows, "row"), &self.inputs);
         let title =
-            format!("{}: {rows}, compared on {} ({})", read_from(inputs), compared(&self.fields), self.matching.name());
+            format!("{}: {rows}, compared on {} ({})", read_from(inputs), if self.methods.semantic.is_some() { "vectors".into() } else { compared(&self.fields) }, self.reason(false));
         let with_share = |name: &str, rows| row([&name, &count(rows), &percent(rows, self.rows)]);
         let mut figures = vec![row([&"kept", &count(self.kept)]), with_share("dropped", self.dropped)];
         figures.extend((self.dropped_against > 0).then(|| with_share("  by --against", self.dropped_against)));
@@ -27,7 +27,12 @@ impl Summary for PrepReport {
             .flat_map(|conflict| [labelled(&conflict.first), labelled(&conflict.other)]);
         paragraphs([
             section(&title, "lrl", figures),
-            section("First dropped", "ll", dropped),
+            self.warning.as_ref().map(|warning| format!("Warning: {warning}")).unwrap_or_default(),
+            match &self.similar_examples[..] {
+                [] => section("First dropped", "ll", dropped),
+                pairs => similar::pairs("First dropped, each above its match", pairs, inputs),
+            },
+            similar::methods(&self.methods),
             section("Same text, different label", "lll", conflicts),
             notes(inputs),
             wrote(&self.written),

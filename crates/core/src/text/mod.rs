@@ -1,5 +1,11 @@
-//! Texts as words.
+//! Texts as words, shingles and MinHash bands. `docs/formats.md` specifies them; stored near gates depend on it.
 
+mod bands;
 mod runs;
+mod shingle;
+mod words;
 
+pub use bands::Bands;
 pub use runs::{PADDING, Runs};
+pub use shingle::{Outline, Shingle, Shingler, grams, similarity};
+pub use words::Words;

@@ -4,9 +4,11 @@ mod download;
 mod newsgroups;
 mod synthetic;
 
+use std::collections::HashSet;
 use std::path::PathBuf;
 
-use bloomgate::{Dataset, Error, Key, Result, Session, jobs};
+use bloomgate::key::Matcher;
+use bloomgate::{Dataset, Error, Key, Matching, Result, Session, jobs};
 pub use download::{Download, cache_folder};
 use serde::Serialize;
 
@@ -20,6 +22,7 @@ pub struct Row {
 
 /// Where rows come from.
 #[derive(Debug, Clone, Default)]
+#[allow(clippy::large_enum_variant, reason = "a run has one")]
 pub enum Source {
     /// Three of the 20 Newsgroups, downloaded once into the user's cache.
     #[default]
@@ -59,6 +62,11 @@ pub struct Corpus {
     pub skipped: u64,
 }
 
+/// So that `1.0` is `1`, and `Spam` is `spam`.
+fn normal(label: &str) -> String {
+    Matcher::default().scalar(label.as_bytes(), Matching::Normalized).to_string()
+}
+
 impl Source {
     /// Reads, downloads or makes the rows.
     pub fn load(&self, session: &Session) -> Result<Corpus> {
@@ -72,7 +80,7 @@ impl Source {
                     let rows = jobs::texts(dataset, &[fields, std::slice::from_ref(label)], session)?;
                     let [texts, labels] = <[_; 2]>::try_from(rows).expect("two were asked for");
                     let rows =
-                        texts.into_iter().zip(labels).map(|(text, label)| Row { text, label: label.trim().into() });
+                        texts.into_iter().zip(labels).map(|(text, label)| Row { text, label: normal(&label) });
                     let (rows, blank): (Vec<_>, Vec<_>) =
                         rows.partition(|row| !row.text.trim().is_empty() && !row.label.is_empty());
                     corpus.skipped += blank.len() as u64;
@@ -87,6 +95,10 @@ impl Source {
                         "{} has too few labelled texts to train and test",
                         corpus.name
                     )));
+                }
+                let classes: HashSet<_> = corpus.train.iter().map(|row| &row.label).collect();
+                if classes.len() < 2 || !corpus.test.iter().any(|row| classes.contains(&row.label)) {
+                    return Err(Error::Options("training needs two or more labels, and the test rows some of the same".into()));
                 }
                 Ok(corpus)
             }

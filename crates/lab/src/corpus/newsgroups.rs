@@ -46,7 +46,8 @@ fn find(path: &Path) -> io::Result<Posts> {
     for entry in archive.entries()? {
         let entry = entry?;
         if entry.header().entry_type().is_file() {
-            add(&mut posts, &entry.path()?.into_owned(), || Ok(entry))?;
+            let name = entry.path()?.into_owned();
+            add(&mut posts, &name, || Ok(entry))?;
         }
     }
     // To the end, where the checksum is.

@@ -137,7 +137,11 @@ impl RedisUrl {
         let info = address.into_connection_info()?.set_redis_settings(login.clone());
         let info = info.set_tcp_settings(TcpSettings::default().set_nodelay(true));
         let client = match &self.tls {
-            Some(certificates) => Client::build_with_tls(info, certificates.clone()),
+            Some(certificates) => {
+                // Unless the program has chosen its own.
+                let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
+                Client::build_with_tls(info, certificates.clone())
+            }
             None => Client::open(info),
         };
         let connection = client?.get_connection_with_timeout(wait)?;

@@ -319,7 +319,7 @@ impl Gate for RedisGate {
     }
 
     fn offer_keys_at(&mut self, keys: &[Key], times: &[i64]) -> Result<Vec<bool>> {
-        self.settings().window_for(keys, times)?;
+        self.settings().window_for(keys.len(), times)?;
         self.member()?.offer(keys, times)
     }
 

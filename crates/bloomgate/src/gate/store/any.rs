@@ -62,13 +62,18 @@ pub trait AnyGate: Gate + Storable + Send + Any {
     fn clear(&mut self) -> Result<()>;
 }
 
-pub(in crate::gate) trait Storable {
+/// What a [`Store`](super::Store) can keep.
+pub(crate) trait Stored {
+    fn magic(&self) -> &'static [u8; 8];
     fn write_snapshot(&self, out: &mut dyn Write) -> io::Result<()>;
     fn snapshot_size(&self) -> u64;
     /// Starts a new journal, and gives the old one as a record unless it passed its budget.
     fn take_record(&mut self, next_budget: u64) -> Option<Vec<u8>>;
     fn replay(&mut self, record: &mut Bounded) -> io::Result<()>;
     fn offered(&self) -> u64;
+}
+
+pub(in crate::gate) trait Storable: Stored {
     /// Peeks as at the time `now`, and leaves the gate's own time where it was.
     #[cfg(feature = "redis")]
     fn peek_at(&mut self, keys: &[Key], now: i64, span: Option<std::time::Duration>) -> Result<Vec<bool>>;
@@ -111,7 +116,11 @@ pub(super) fn read_snapshot(bytes: &mut Bounded) -> io::Result<Box<dyn AnyGate>>
     }
 }
 
-impl<S: Codec> Storable for LocalGate<S> {
+impl<S: Codec> Stored for LocalGate<S> {
+    fn magic(&self) -> &'static [u8; 8] {
+        super::format::GATE
+    }
+
     fn write_snapshot(&self, out: &mut dyn Write) -> io::Result<()> {
         put_json(out, &self.settings)?;
         put_json(out, &self.state)?;
@@ -149,7 +158,9 @@ impl<S: Codec> Storable for LocalGate<S> {
     fn offered(&self) -> u64 {
         self.state.offered
     }
+}
 
+impl<S: Codec> Storable for LocalGate<S> {
     #[cfg(feature = "redis")]
     fn peek_at(&mut self, keys: &[Key], now: i64, span: Option<std::time::Duration>) -> Result<Vec<bool>> {
         let timeline = self.state.timeline.clone();

@@ -12,11 +12,11 @@ use crate::{BloomFilter, GrowingFilter, Key, Shape};
 // Words and keys are written as they lie in memory.
 const _: () = assert!(cfg!(target_endian = "little"));
 
-pub(super) fn damaged(what: &str) -> io::Error {
+pub(in crate::gate) fn damaged(what: &str) -> io::Error {
     io::Error::new(io::ErrorKind::InvalidData, what)
 }
 
-pub(super) fn put(out: &mut dyn Write, numbers: &[u64]) -> io::Result<()> {
+pub(in crate::gate) fn put(out: &mut dyn Write, numbers: &[u64]) -> io::Result<()> {
     out.write_all(bytemuck::cast_slice(numbers))
 }
 
@@ -27,23 +27,23 @@ pub(in crate::gate) fn put_json(out: &mut dyn Write, value: &impl Serialize) -> 
 }
 
 /// Bytes whose number is known, so that a damaged length is an error and not a huge allocation.
-pub(in crate::gate) struct Bounded<'a> {
+pub(crate) struct Bounded<'a> {
     pub(in crate::gate) bytes: &'a mut dyn Read,
     pub(in crate::gate) left: u64,
 }
 
 impl Bounded<'_> {
-    pub(super) fn expect(&self, count: u64, size: usize, what: &str) -> io::Result<()> {
+    pub(in crate::gate) fn expect(&self, count: u64, size: usize, what: &str) -> io::Result<()> {
         if count <= self.left / size as u64 { Ok(()) } else { Err(damaged(&format!("it ends within {what}"))) }
     }
 
-    pub(super) fn fill<T: bytemuck::Pod>(&mut self, items: &mut [T], what: &str) -> io::Result<()> {
+    pub(in crate::gate) fn fill<T: bytemuck::Pod>(&mut self, items: &mut [T], what: &str) -> io::Result<()> {
         self.expect(items.len() as u64, size_of::<T>(), what)?;
         self.left -= size_of_val(items) as u64;
         self.bytes.read_exact(bytemuck::cast_slice_mut(items))
     }
 
-    pub(super) fn numbers<const N: usize>(&mut self, what: &str) -> io::Result<[u64; N]> {
+    pub(in crate::gate) fn numbers<const N: usize>(&mut self, what: &str) -> io::Result<[u64; N]> {
         let mut numbers = [0; N];
         self.fill(&mut numbers, what).map(|()| numbers)
     }

@@ -2,15 +2,20 @@
 
 use std::io::{self, Read, Write};
 
-use super::any::{AnyGate, read_snapshot};
+use super::any::{AnyGate, Stored, read_snapshot};
 use super::codec::{Bounded, damaged, put, put_filter, take_filter};
 use crate::{BloomFilter, Error, Result};
 
-const GATE: &[u8; 8] = b"BLOOMGT\n";
+pub(in crate::gate) const NEAR_GATE: &[u8; 8] = b"BLOOMNG\n";
+pub(super) const GATE: &[u8; 8] = b"BLOOMGT\n";
 const FILTER: &[u8; 8] = b"BLOOMFL\n";
 const VERSION: u64 = 1;
 /// Where the header says how much of the file is known to be whole.
 pub(super) const COMMITTED_AT: u64 = 16;
+
+/// How a kind of gate's file starts, and what reads its snapshot.
+pub(in crate::gate) type Kind<G> = (&'static [u8; 8], fn(&mut Bounded) -> io::Result<Box<G>>);
+pub(super) const KEYS: Kind<dyn AnyGate> = (GATE, read_snapshot);
 
 /// Passes bytes on and sums them.
 struct Summed<T> {
@@ -66,8 +71,8 @@ fn write_framed(
     put(out, &[sum.into()]).map(|()| 40 + count)
 }
 
-pub(super) fn write_gate(out: &mut dyn Write, gate: &dyn AnyGate) -> io::Result<u64> {
-    write_framed(out, GATE, |out| gate.write_snapshot(out))
+pub(super) fn write_gate(out: &mut dyn Write, gate: &(impl Stored + ?Sized)) -> io::Result<u64> {
+    write_framed(out, gate.magic(), |out| gate.write_snapshot(out))
 }
 
 /// What goes before a record in the log.
@@ -84,7 +89,11 @@ fn read_framed<T>(
     let refuse = |problem: String| Err(io::Error::new(io::ErrorKind::Unsupported, problem));
     let mut start = [0u8; 8];
     if bytes.fill(&mut start, "").is_err() || start != *magic {
-        return refuse(format!("this is not a stored {}", if magic == GATE { "gate" } else { "filter" }));
+        return refuse(match (magic, &start) {
+            (GATE, NEAR_GATE) => "this is a near gate, which holds shingles and not keys".into(),
+            (NEAR_GATE, GATE) => "this gate holds keys, and is no near gate".into(),
+            _ => format!("this is not a stored {}", if magic == FILTER { "filter" } else { "gate" }),
+        });
     }
     let [version, length, check] = bytes.numbers("its header")?;
     if version != VERSION {
@@ -114,10 +123,10 @@ fn explain(name: &str, error: io::Error) -> Error {
 }
 
 /// The gate, and how many of the `length` bytes are good. What a crash tore off the log is left out.
-pub(super) fn read_gate(name: &str, reader: &mut dyn Read, length: u64) -> Result<(Box<dyn AnyGate>, u64)> {
+pub(super) fn read_gate<G: Stored + ?Sized>(name: &str, reader: &mut dyn Read, length: u64, (magic, snapshot): Kind<G>) -> Result<(Box<G>, u64)> {
     let bytes = &mut Bounded { bytes: reader, left: length };
     let mut read = || {
-        let (mut gate, committed) = read_framed(bytes, GATE, read_snapshot)?;
+        let (mut gate, committed) = read_framed(bytes, magic, snapshot)?;
         let mut good = length - bytes.left;
         while let Some(record) = next_record(bytes)? {
             gate.replay(&mut Bounded { bytes: &mut &record[..], left: record.len() as u64 })?;
@@ -143,6 +152,10 @@ fn next_record(bytes: &mut Bounded) -> io::Result<Option<Vec<u8>>> {
 
 /// A gate as the bytes that [`save`](super::save) writes.
 pub fn gate_to_bytes(gate: &dyn AnyGate) -> Vec<u8> {
+    stored_bytes(gate)
+}
+
+pub(super) fn stored_bytes(gate: &dyn Stored) -> Vec<u8> {
     let mut bytes = Vec::with_capacity(gate.snapshot_size() as usize + 1024);
     write_gate(&mut bytes, gate).expect("writing to memory");
     bytes
@@ -151,7 +164,7 @@ pub fn gate_to_bytes(gate: &dyn AnyGate) -> Vec<u8> {
 /// The gate in these bytes.
 pub fn gate_from_bytes(mut bytes: &[u8]) -> Result<Box<dyn AnyGate>> {
     let length = bytes.len() as u64;
-    read_gate("the bytes", &mut bytes, length).map(|(gate, _)| gate)
+    read_gate("the bytes", &mut bytes, length, KEYS).map(|(gate, _)| gate)
 }
 
 /// A plain filter as bytes, with a version and a checksum.

@@ -10,7 +10,10 @@ use std::path::{Path, PathBuf};
 
 pub use any::AnyGate;
 pub(super) use any::Journal;
+pub(crate) use any::Stored;
 use codec::put;
+pub(super) use format::NEAR_GATE;
+use format::Kind;
 pub use format::{filter_from_bytes, filter_to_bytes, gate_from_bytes, gate_to_bytes};
 
 use super::GateOptions;
@@ -23,8 +26,12 @@ const LOG_ALLOWANCE: u64 = 8 << 20;
 
 /// Reads a stored gate into memory. The file is neither locked nor changed.
 pub fn load(path: impl AsRef<Path>) -> Result<Box<dyn AnyGate>> {
-    let name = path.as_ref().display().to_string();
-    read(&File::open(path).in_file(&name)?, &name).map(|(gate, _)| gate)
+    load_as(path.as_ref(), format::KEYS)
+}
+
+pub(super) fn load_as<G: Stored + ?Sized>(path: &Path, kind: Kind<G>) -> Result<Box<G>> {
+    let name = path.display().to_string();
+    read(&File::open(path).in_file(&name)?, &name, kind).map(|(gate, _)| gate)
 }
 
 /// Writes `gate` to `path`, whole or not at all. A file that is not a gate is never replaced.
@@ -36,9 +43,9 @@ pub fn save(gate: &dyn AnyGate, path: impl AsRef<Path>) -> Result<()> {
     store.replace(|out| format::write_gate(out, gate))
 }
 
-fn read(file: &File, name: &str) -> Result<(Box<dyn AnyGate>, u64)> {
+fn read<G: Stored + ?Sized>(file: &File, name: &str, kind: Kind<G>) -> Result<(Box<G>, u64)> {
     let length = file.metadata().in_file(name)?.len();
-    format::read_gate(name, &mut BufReader::with_capacity(256 << 10, file), length)
+    format::read_gate(name, &mut BufReader::with_capacity(256 << 10, file), length, kind)
 }
 
 /// The file of a gate, locked against other writers.
@@ -99,20 +106,29 @@ impl Store {
 
     /// Opens the gate at `path`, or makes it if there is no such file.
     pub fn open(path: impl AsRef<Path>, options: &GateOptions) -> Result<(Self, Box<dyn AnyGate>)> {
-        let mut store = Self::at(path.as_ref());
+        Self::open_as(path.as_ref(), format::KEYS, || options.build(), |gate| options.contradiction(gate.settings()))
+    }
+
+    pub(super) fn open_as<G: Stored + ?Sized>(
+        path: &Path,
+        kind: Kind<G>,
+        make: impl FnOnce() -> Result<Box<G>>,
+        contradiction: impl FnOnce(&G) -> Result<Option<String>>,
+    ) -> Result<(Self, Box<G>)> {
+        let mut store = Self::at(path);
         let name = store.name.clone();
         let mut gate = match store.lock()? {
             Some(file) => {
-                let (gate, length) = read(file, &name)?;
+                let (gate, length) = read(file, &name, kind)?;
                 store.length = length;
                 gate
             }
             None => {
-                let gate = options.build()?;
+                let gate = make()?;
                 store.replace(|out| format::write_gate(out, &*gate)).map(|()| gate)?
             }
         };
-        if let Some(contradiction) = options.contradiction(gate.settings())? {
+        if let Some(contradiction) = contradiction(&gate)? {
             return Err(store.error(format!("{contradiction}; leave that option out, or use another file")));
         }
         store.take_record(&mut *gate);
@@ -159,7 +175,7 @@ impl Store {
     }
 
     /// The journal as a record, unless it is time for a snapshot.
-    fn take_record(&mut self, gate: &mut dyn AnyGate) -> Option<Vec<u8>> {
+    fn take_record(&mut self, gate: &mut (impl Stored + ?Sized)) -> Option<Vec<u8>> {
         let limit = 2 * gate.snapshot_size() + LOG_ALLOWANCE;
         self.offered = gate.offered();
         let record = gate.take_record(limit).filter(|record| self.planned + record.len() as u64 <= limit);
@@ -169,11 +185,19 @@ impl Store {
 
     /// Whether `gate` was offered keys since the last commit.
     pub fn is_behind(&self, gate: &dyn AnyGate) -> bool {
+        self.lags(gate)
+    }
+
+    pub(super) fn lags(&self, gate: &dyn Stored) -> bool {
         self.behind || self.offered != gate.offered()
     }
 
     /// Makes all that `gate` has taken last through a crash. It must be the gate that came with this store.
     pub fn commit(&mut self, gate: &mut dyn AnyGate) -> Result<()> {
+        self.commit_any(gate)
+    }
+
+    pub(crate) fn commit_any(&mut self, gate: &mut dyn Stored) -> Result<()> {
         if self.process != std::process::id() {
             return Err(self.error("this gate was opened before a fork; only the parent can commit it"));
         }
@@ -191,8 +215,8 @@ impl Store {
     }
 
     /// The first half of a commit, for a pipeline that goes on deciding while rows are written.
-    pub(crate) fn take_change(&mut self, gate: &mut dyn AnyGate) -> Change {
-        self.take_record(gate).map_or_else(|| Change::Snapshot(gate_to_bytes(gate)), Change::Record)
+    pub(crate) fn take_change(&mut self, gate: &mut dyn Stored) -> Change {
+        self.take_record(gate).map_or_else(|| Change::Snapshot(format::stored_bytes(gate)), Change::Record)
     }
 
     /// The second half. It outlasts the process, and after [`commit`](Self::commit), the machine.

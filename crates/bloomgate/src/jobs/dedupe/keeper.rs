@@ -4,15 +4,20 @@ use std::any::Any;
 use std::sync::Mutex;
 
 use crate::engine::lock;
-use crate::gate::{AnyGate, Store};
+use crate::gate::{AnyGate, NearGate, Store, Stored};
 use crate::{ExactSetGate, Gate, Key, Result, SharedGate, Stats};
 
 /// Makes final what the gate had taken when this was made.
 pub(super) type Commit<'a> = Box<dyn FnOnce() -> Result<()> + Send + 'a>;
 
+/// A handle on the gate that decides.
+pub(super) enum Judge {
+    Keys(Box<dyn Gate + Send>),
+    Near(SharedGate<Box<NearGate>>),
+}
+
 pub(super) trait Keeper: Sync {
-    /// A handle on the gate.
-    fn gate(&self) -> Box<dyn Gate + Send>;
+    fn judge(&self) -> Judge;
 
     /// The first half of a commit, for a pipeline that goes on deciding while rows are written.
     /// `None` if the gate ends with the run.
@@ -28,32 +33,40 @@ pub(super) trait Keeper: Sync {
 }
 
 /// A gate in memory, and its file if it has one.
-pub(super) struct Local {
-    gate: SharedGate<Box<dyn AnyGate>>,
+pub(super) struct Local<G: ?Sized> {
+    gate: SharedGate<Box<G>>,
     store: Option<Mutex<Store>>,
 }
 
-impl Local {
-    pub(super) fn keeping(gate: Box<dyn AnyGate>, store: Option<Store>) -> Box<dyn Keeper> {
+impl<G: ?Sized> Local<G> {
+    pub(super) fn new(gate: Box<G>, store: Option<Store>) -> Box<Self> {
         Box::new(Self { gate: SharedGate::new(gate), store: store.map(Mutex::new) })
+    }
+
+    fn take_change(&self, gate: &mut dyn Stored) -> Option<Commit<'_>> {
+        self.store.as_ref().map(|store| {
+            let change = lock(store).take_change(gate);
+            Box::new(move || lock(store).apply(change)) as Commit
+        })
+    }
+
+    fn commit(&self, gate: &mut dyn Stored) -> Result<()> {
+        self.store.iter().try_for_each(|store| lock(store).commit_any(gate))
     }
 }
 
-impl Keeper for Local {
-    fn gate(&self) -> Box<dyn Gate + Send> {
-        Box::new(self.gate.clone())
+impl Keeper for Local<dyn AnyGate> {
+    fn judge(&self) -> Judge {
+        Judge::Keys(Box::new(self.gate.clone()))
     }
 
     fn cut(&self) -> Result<Option<Commit<'_>>> {
-        Ok(self.store.as_ref().map(|store| {
-            let change = lock(store).take_change(&mut **self.gate.lock());
-            Box::new(move || lock(store).apply(change)) as Commit
-        }))
+        Ok(self.take_change(&mut **self.gate.lock()))
     }
 
     fn finish(&self) -> Result<Stats> {
-        self.store.iter().try_for_each(|store| lock(store).commit(&mut **self.gate.lock()))?;
-        Ok(self.gate.stats())
+        let gate = &mut **self.gate.lock();
+        self.commit(gate).map(|()| gate.stats())
     }
 
     fn visit_keys(&self, visit: &mut dyn FnMut(&[Key]) -> Result<()>) -> Result<()> {
@@ -63,10 +76,25 @@ impl Keeper for Local {
     }
 }
 
+impl Keeper for Local<NearGate> {
+    fn judge(&self) -> Judge {
+        Judge::Near(self.gate.clone())
+    }
+
+    fn cut(&self) -> Result<Option<Commit<'_>>> {
+        Ok(self.take_change(&mut **self.gate.lock()))
+    }
+
+    fn finish(&self) -> Result<Stats> {
+        let gate = &mut **self.gate.lock();
+        self.commit(gate).map(|()| gate.stats())
+    }
+}
+
 #[cfg(feature = "redis")]
 impl Keeper for SharedGate<crate::gate::RedisGate> {
-    fn gate(&self) -> Box<dyn Gate + Send> {
-        Box::new(self.clone())
+    fn judge(&self) -> Judge {
+        Judge::Keys(Box::new(self.clone()))
     }
 
     fn cut(&self) -> Result<Option<Commit<'_>>> {

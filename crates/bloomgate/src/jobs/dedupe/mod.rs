@@ -1,6 +1,7 @@
 //! One pass through a gate.
 
 mod keeper;
+mod open;
 mod pass;
 mod repair;
 mod time;
@@ -8,20 +9,21 @@ mod time;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
-use keeper::{Keeper, Local};
+use keeper::Keeper;
+use open::Opened;
 use pass::{Gates, Pass};
 use serde::Serialize;
 pub use time::event_time;
 
 use super::sizing::{DEFAULT_HEADROOM, with_headroom};
-use super::{Inputs, finish_output, inspect};
-use crate::engine::{Decision, Entries, Partitions, Scan, lock};
-use crate::gate::{Capacity, GateOptions, Kind, MetricsServer, Settings, Store};
+use super::{Inputs, Methods, Near, finish_output};
+use crate::engine::lock;
 #[cfg(feature = "redis")]
-use crate::gate::{RedisGate, RedisOptions};
+use crate::gate::RedisOptions;
+use crate::gate::{Capacity, GateOptions, Kind, MetricsServer, Settings};
 use crate::read::Selector;
 use crate::write::{Output, Style, check_distinct};
-use crate::{BloomGate, Dataset, Destination, Error, Gate, OnFull, Result, Session, Stats};
+use crate::{BloomGate, Dataset, Destination, Error, Gate, Result, Session, Stats};
 
 /// The options of `dedupe`.
 #[derive(Debug, Clone)]
@@ -32,6 +34,8 @@ pub struct Dedupe {
     pub gate: GateOptions,
     /// See `gate`.
     pub headroom: f64,
+    /// Drop near-duplicates, through a [`NearGate`](crate::gate::NearGate). A stored one is used without this.
+    pub near: Option<Near>,
     /// Take the window's time from this field, not from the clock.
     pub time_field: Option<String>,
     /// Keep the gate in this file between runs.
@@ -50,6 +54,7 @@ impl Default for Dedupe {
         Self {
             gate: GateOptions::default(),
             headroom: DEFAULT_HEADROOM,
+            near: None,
             time_field: None,
             state: None,
             #[cfg(feature = "redis")]
@@ -74,6 +79,9 @@ pub struct DedupeReport {
     pub no_key: u64,
     /// The gate.
     pub gate: GateReport,
+    /// How a near gate compares.
+    #[serde(flatten)]
+    pub methods: Methods,
     /// Whether this run made its gate in Redis.
     pub created: bool,
     /// The files written.
@@ -105,9 +113,8 @@ impl Dedupe {
         with_headroom(1, self.headroom)?;
         self.check_state(dataset)?;
         let mut options = GateOptions { event_time: Some(self.time_field.is_some()), ..self.gate.clone() };
-        let stored =
-            self.state.as_ref().filter(|path| path.exists()).map(|path| Store::open(path, &options)).transpose()?;
-        let known = stored.as_ref().map(|(_, gate)| gate.settings().clone());
+        let stored = self.reopen(&options)?;
+        let known = stored.as_ref().map(|stored| stored.settings.clone());
         #[cfg(feature = "redis")]
         let known = self.redis.as_ref().map_or(Ok(known), RedisOptions::settings)?;
         let fields =
@@ -119,10 +126,8 @@ impl Dedupe {
         let output = Output::new(dataset, &self.write, Style { terminate: true, mark: false }, session)?;
         let outputs = output.iter().flat_map(Output::paths).chain(self.state.as_deref());
         check_distinct(outputs, self.write == Destination::Stdout, &[dataset])?;
-        let Opened { keeper, settings, trial, created } = match stored {
-            Some((store, gate)) => Opened::local(gate, Some(store), None),
-            None => self.open(options, dataset, session)?,
-        };
+        let Opened { keeper, settings, trial, near, created } = stored.map_or_else(|| self.open(options, dataset, session), Ok)?;
+        let (sketcher, near) = near.unzip();
 
         let appending = match &self.write {
             Destination::Append(path) if self.is_stored() => {
@@ -132,7 +137,7 @@ impl Dedupe {
         };
         let selectors =
             [Selector::of(&fields)].into_iter().chain(self.time_field.as_deref().map(Selector::one)).collect();
-        let gates = Arc::new(Mutex::new(Gates::new(keeper.gate(), trial)));
+        let gates = Arc::new(Mutex::new(Gates::new(keeper.judge(), trial)));
         let watched = gates.clone();
         let _server = self
             .metrics
@@ -143,6 +148,7 @@ impl Dedupe {
             gates: gates.clone(),
             selectors,
             matching: settings.matching,
+            sketcher,
             output: output.as_ref(),
             keeper: self.is_stored().then_some(&*keeper),
             appending: appending.as_ref(),
@@ -159,6 +165,7 @@ impl Dedupe {
             dropped,
             no_key: ledger.rows - gates.offered,
             gate: self.describe(gates, &*keeper, &settings, after)?,
+            methods: Methods { near, semantic: None },
             created,
             written,
             inputs: ledger.inputs,
@@ -195,41 +202,11 @@ impl Dedupe {
         Err(Error::options(format!("with a stored gate, {problem}")))
     }
 
-    /// Any gate but one that a file already has.
-    fn open(&self, mut options: GateOptions, dataset: &Dataset, session: &Session) -> Result<Opened> {
-        #[cfg(feature = "redis")]
-        if let Some(place) = &self.redis {
-            let place = RedisOptions { worker: Some(place.worker.clone().unwrap_or_default()), ..place.clone() };
-            let gate = RedisGate::open_in(&place, &options, session)?;
-            let (settings, created) = (gate.settings().clone(), gate.is_new());
-            return Ok(Opened { keeper: Box::new(crate::SharedGate::new(gate)), settings, trial: None, created });
-        }
-        let settings = options.settings()?;
-        let unsized_file = options.capacity.is_none() && dataset.bytes().is_some();
-        // A stored gate is there for the rows to come, and a window holds only some of these.
-        let fits_file = unsized_file && self.state.is_none() && settings.window.is_none();
-        match settings.kind {
-            Kind::Bloom if fits_file => {
-                options.capacity =
-                    Some(Capacity::Keys(with_headroom(count_distinct(&options, dataset, session)?, self.headroom)?));
-            }
-            // The exact set is also the count, so its filter is sized and tried afterwards.
-            Kind::Exact if fits_file => options.on_full = Some(OnFull::Grow),
-            _ => {}
-        }
-        let tried = settings.kind == Kind::Exact && self.state.is_none() && !fits_file;
-        let trial = tried.then(|| BloomGate::with(&options)).transpose()?;
-        Ok(match &self.state {
-            Some(path) => Store::open(path, &options).map(|(store, gate)| Opened::local(gate, Some(store), trial))?,
-            None => Opened::local(options.build()?, None, trial),
-        })
-    }
-
     fn describe(&self, gates: &Gates, keeper: &dyn Keeper, settings: &Settings, judged: Stats) -> Result<GateReport> {
         let confirmed = settings.kind == Kind::Exact;
         let filter = match &gates.trial {
             Some(trial) => Stats { false_positives: Some(gates.false_positives), ..trial.stats() },
-            None if confirmed && !self.is_stored() => {
+            None if confirmed && !self.is_stored() && self.near.is_none() => {
                 let capacity = Some(Capacity::Keys(with_headroom(judged.kept, self.headroom)?));
                 let mut trial = BloomGate::with(&GateOptions { capacity, ..self.gate.clone() })?;
                 keeper.visit_keys(&mut |keys| trial.offer_keys(keys).map(drop))?;
@@ -248,27 +225,3 @@ impl Dedupe {
     }
 }
 
-/// A run's gate, and the filter that is tried beside it.
-struct Opened {
-    keeper: Box<dyn Keeper>,
-    settings: Settings,
-    trial: Option<BloomGate>,
-    created: bool,
-}
-
-impl Opened {
-    fn local(gate: Box<dyn crate::gate::AnyGate>, store: Option<Store>, trial: Option<BloomGate>) -> Self {
-        Self { settings: gate.settings().clone(), keeper: Local::keeping(gate, store), trial, created: false }
-    }
-}
-
-fn count_distinct(options: &GateOptions, dataset: &Dataset, session: &Session) -> Result<u64> {
-    // Whoever runs the filter alone wants to save memory.
-    let session = &Session { memory: Some(session.memory_cap().min(32 << 20)), ..session.clone() };
-    let mut keys = Partitions::for_keys(dataset.bytes(), 0.5, session);
-    Scan::new(dataset, &[Selector::of(options.fields.as_deref().unwrap_or_default())], session, "counting").run(
-        |rows, matcher| Entries::keyed([rows.keys(0, options.matching.unwrap_or_default(), matcher)]),
-        |_, entries| keys.add(&entries, 0).map(|()| Decision::Next),
-    )?;
-    Ok(inspect::tally(&keys, 0, session)?.distinct)
-}

@@ -4,11 +4,12 @@ use std::collections::VecDeque;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use super::keeper::{Commit, Keeper};
+use super::keeper::{Commit, Judge, Keeper};
 use super::repair::Appending;
 use super::time::event_time;
 use crate::engine::{Decision, Entries, Ledger, Scan, lock};
 use crate::error::quoted;
+use crate::gate::{Sketch, Sketcher};
 use crate::jobs::Excerpt;
 use crate::key::Matcher;
 use crate::read::{Rows, Selector};
@@ -20,7 +21,7 @@ const SYNC_INTERVAL: Duration = Duration::from_millis(100);
 
 /// The gate that decides, and beside an exact one, the filter whose mistakes are counted.
 pub(super) struct Gates {
-    pub(super) judge: Box<dyn Gate + Send>,
+    pub(super) judge: Judge,
     pub(super) trial: Option<BloomGate>,
     pub(super) false_positives: u64,
     /// This run's own counts. A stored gate's include other runs.
@@ -29,16 +30,19 @@ pub(super) struct Gates {
 }
 
 impl Gates {
-    pub(super) fn new(judge: Box<dyn Gate + Send>, trial: Option<BloomGate>) -> Self {
+    pub(super) fn new(judge: Judge, trial: Option<BloomGate>) -> Self {
         Self { judge, trial, false_positives: 0, offered: 0, kept: 0 }
     }
 
-    fn offer(&mut self, keys: &[Key], times: Option<&[i64]>) -> Result<Vec<bool>> {
+    fn offer(&mut self, keys: &[Key], sketches: Vec<Sketch>, times: Option<&[i64]>) -> Result<Vec<bool>> {
         let offer = |gate: &mut dyn Gate| match times {
             Some(times) => gate.offer_keys_at(keys, times),
             None => gate.offer_keys(keys),
         };
-        let new = offer(&mut *self.judge)?;
+        let new = match &mut self.judge {
+            Judge::Keys(gate) => offer(&mut **gate),
+            Judge::Near(gate) => gate.lock().offer_sketches(sketches, times),
+        }?;
         self.offered += keys.len() as u64;
         self.kept += bloomgate_core::count_flags(&new);
         if let Some(trial) = &mut self.trial {
@@ -50,7 +54,10 @@ impl Gates {
 
     /// The filter's figures if there is one, with the counts of the gate that decides.
     pub(super) fn stats(&self) -> Stats {
-        let judge = self.judge.stats();
+        let judge = match &self.judge {
+            Judge::Keys(gate) => gate.stats(),
+            Judge::Near(gate) => gate.lock().stats(),
+        };
         let Some(trial) = self.trial.as_ref().map(Gate::stats) else { return judge };
         let Stats { fill_ratio, error_rate, growths, .. } = trial;
         Stats {
@@ -69,21 +76,27 @@ pub(super) struct Pass<'a> {
     /// The key, and then the time if rows have one.
     pub(super) selectors: Vec<Selector>,
     pub(super) matching: Matching,
+    pub(super) sketcher: Option<Sketcher>,
     pub(super) output: Option<&'a Output>,
     /// Only if the gate outlives the run.
     pub(super) keeper: Option<&'a dyn Keeper>,
     pub(super) appending: Option<&'a Appending>,
 }
 
+/// The rows that have a key, their sketches for a near gate, and their times.
+type Prepared = (Entries, Vec<Sketch>, Option<Vec<i64>>);
+
 impl Pass<'_> {
     /// Fails with the position of a row whose time cannot be read.
-    fn prepare(&self, rows: &Rows, matcher: &mut Matcher) -> Result<(Entries, Option<Vec<i64>>), usize> {
+    fn prepare(&self, rows: &Rows, matcher: &mut Matcher) -> Result<Prepared, usize> {
         let entries = Entries::keyed([rows.keys(0, self.matching, matcher)]);
         let times = rows
             .values
             .get(1)
             .map(|times| entries.rows.iter().map(|&row| event_time(times[row as usize]).ok_or(row as usize)).collect());
-        times.transpose().map(|times| (entries, times))
+        let keyed = entries.rows.iter().map(|&row| rows.values[0][row as usize]);
+        let sketches = self.sketcher.as_ref().map(|sketcher| sketcher.sketch(keyed)).unwrap_or_default();
+        times.transpose().map(|times| (entries, sketches, times))
     }
 
     pub(super) fn run(&self, dataset: &Dataset, session: &Session) -> Result<Ledger> {
@@ -99,13 +112,14 @@ impl Pass<'_> {
             if !is_due || lock(&changes).is_empty() {
                 return Ok(());
             }
+            output.wait_for_reader()?;
             output.secure()?;
             *synced = Instant::now();
             let ready: Vec<_> = lock(&changes).drain(..std::mem::take(chunks)).collect();
             ready.into_iter().try_for_each(|commit| commit())
         };
-        let decide = |rows: &Rows, prepared: Result<(Entries, Option<Vec<i64>>), usize>| {
-            let (entries, times) = prepared.map_err(|row| {
+        let decide = |rows: &Rows, prepared: Result<Prepared, usize>| {
+            let (entries, sketches, times) = prepared.map_err(|row| {
                 let value = quoted(&Excerpt::of(rows, row, 1, None).value);
                 rows.error(
                     row,
@@ -113,7 +127,7 @@ impl Pass<'_> {
                 )
             })?;
             let gates = &mut *lock(&self.gates);
-            let keep = entries.spread(gates.offer(&entries.columns[0], times.as_deref())?, rows.len());
+            let keep = entries.spread(gates.offer(&entries.columns[0], sketches, times.as_deref())?, rows.len());
             if let Some((keeper, _)) = live.filter(|(_, output)| output.holds_nothing_back(rows)) {
                 let commit = keeper.cut()?;
                 lock(&changes).extend(commit);

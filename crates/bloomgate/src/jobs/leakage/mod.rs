@@ -1,20 +1,23 @@
 //! Rows that splits share.
 
-mod columns;
+pub(super) mod columns;
+mod listing;
 mod overlap;
 mod report;
+mod similar;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
-use std::sync::Mutex;
 
 use bloomgate_core::KeySet;
+use listing::Listing;
 use overlap::{Counts, EXACT, Findings, Match, NORMALIZED};
-pub use report::{Leak, LeakageReport, Levels, Overlap, Pair, Split};
+pub use report::{Leak, LeakageReport, LeakedRow, Levels, Overlap, Pair, Split};
 
 use super::excerpt::{Excerpt, look_up};
-use super::{Inputs, share};
-use crate::engine::{Decision, Entries, Ledger, Partitions, RowOrder, Scan, lock};
+use super::similar::Search;
+use super::{Cosine, Inputs, Methods, Near, share};
+use crate::engine::{Decision, Entries, Ledger, Partitions, Scan};
 use crate::key::Matcher;
 use crate::read::{Rows, Selector};
 use crate::write::{Evidence, check_distinct};
@@ -27,12 +30,18 @@ pub struct Leakage {
     pub fields: Vec<String>,
     /// Exact and normalised matches are always counted; `Url` takes the place of the second.
     pub matching: Matching,
+    /// Also count near-duplicates.
+    pub near: Option<Near>,
+    /// Also count by the embeddings of each split; see [`Dataset::with_vectors`].
+    pub cosine: Option<Cosine>,
     /// Count matches whose values in this field differ.
     pub label: Option<String>,
     /// Count rows whose value in this field, such as a patient, is in both splits.
     pub group: Option<String>,
     /// Write a line of JSON for each leaked row here.
     pub matches: Option<PathBuf>,
+    /// Also list them in the report.
+    pub list_matches: bool,
 }
 
 /// A split that has been read.
@@ -79,9 +88,15 @@ fn screened(mut keys: Vec<Key>, later: Option<&GrowingFilter>) -> Vec<Key> {
 impl Leakage {
     /// Checks each of the named `splits` against each one before it.
     pub fn run(&self, splits: &[(String, Dataset)], session: &Session) -> Result<LeakageReport> {
+        self.run_with(splits, None, session)
+    }
+
+    /// `given` are searches over the same splits that have been read already.
+    pub(super) fn run_with(&self, splits: &[(String, Dataset)], given: Option<&[Search]>, session: &Session) -> Result<LeakageReport> {
         check_names(splits)?;
+        super::similar::check_matching(self.matching, self.near)?;
         if let Some(label) = splits[0].1.own_label().filter(|_| self.label.is_none()) {
-            return Self { label: Some(label), ..self.clone() }.run(splits, session);
+            return Self { label: Some(label), ..self.clone() }.run_with(splits, given, session);
         }
         check_distinct(self.matches.as_deref(), false, &splits.iter().map(|(_, dataset)| dataset).collect::<Vec<_>>())?;
         let mut evidence = self.matches.as_deref().map(Evidence::create).transpose()?;
@@ -94,7 +109,8 @@ impl Leakage {
         let datasets: Vec<&Dataset> = datasets.iter().collect();
         let mut inputs = Inputs::default();
         let (names, fields) = if self.fields.is_empty() {
-            let except: Vec<_> = self.label.iter().chain(&self.group).map(String::as_str).collect();
+            let vectors = datasets.iter().filter_map(|dataset| dataset.vectors.as_ref()?.column());
+            let except: Vec<_> = self.label.iter().chain(&self.group).map(String::as_str).chain(vectors).collect();
             let choice = columns::choose(&datasets, &except, session)?;
             inputs.notes.push(choice.note);
             (choice.names, choice.fields)
@@ -120,9 +136,16 @@ impl Leakage {
         }
 
         let [texts, groups] = collectors.map(|collector| collector.partitions);
-        let texts = self.compare(&texts, &scanned, evidence.as_mut(), session)?;
-        let groups = self.compare(&groups, &scanned, None, session)?;
-        let pairs = self.pairs(splits, &scanned, &texts, &groups, session)?;
+        let listing = (evidence.is_some() || self.list_matches).then(|| Listing::new(&scanned, session));
+        let texts = compare(&texts, splits.len(), listing.as_ref(), session)?;
+        let groups = compare(&groups, splits.len(), None, session)?;
+        let mut pairs = self.pairs(splits, &scanned, &texts, &groups, session)?;
+        let own = if given.is_some() { Vec::new() } else { self.read_similar(&scanned, session)? };
+        let searches = given.unwrap_or(&own);
+        searches.iter().try_for_each(|search| similar::count(search, &mut pairs, listing.as_ref(), session))?;
+        let leaked_rows = listing.map(|listing| listing.finish(self, &scanned, evidence.as_mut(), session)).transpose()?;
+        let methods = Methods::of(searches);
+        drop(own);
         let split = |((name, _), split): (&(String, Dataset), Scanned)| {
             inputs.extend(split.ledger.inputs);
             Split { name: name.clone(), rows: split.ledger.rows, no_key: split.no_key }
@@ -135,6 +158,8 @@ impl Leakage {
             .map(|_| Levels { exact: texts.conflicts[EXACT], normalized: texts.conflicts[NORMALIZED] });
         Ok(LeakageReport {
             pairs,
+            methods,
+            leaked_rows: leaked_rows.unwrap_or_default(),
             splits,
             fields: names,
             matching: self.matching.across_splits(),
@@ -184,38 +209,6 @@ impl Leakage {
 
     fn reason(&self, matched: Match) -> Matching {
         if matched.exact { Matching::Exact } else { self.matching.across_splits() }
-    }
-
-    fn compare(
-        &self,
-        keys: &Partitions,
-        splits: &[Scanned],
-        evidence: Option<&mut Evidence>,
-        session: &Session,
-    ) -> Result<Findings> {
-        let order = |split: &Scanned| Mutex::new(RowOrder::new(split.ledger.rows, 0.2 / splits.len() as f64, session));
-        let ordered: Vec<_> = splits.iter().filter(|_| evidence.is_some()).map(order).collect();
-        let keep = |target: usize, matches: &[Match]| {
-            let matches = matches.iter().map(|matched| (matched.row, matched.packed()));
-            ordered.get(target).map_or(Ok(()), |ordered| lock(ordered).add(matches))
-        };
-        let parts = keys.map(session, |part| overlap::compare(keys, part, splits.len(), keep))?;
-        if let Some(evidence) = evidence {
-            let locators: Vec<_> = splits.iter().map(|split| split.ledger.locator()).collect();
-            for (target, split) in splits.iter().enumerate().skip(1) {
-                let ordered = &mut *lock(&ordered[target]);
-                let record = |rows: &Rows, ()| {
-                    for matched in ordered.take(rows.numbers())?.iter().map(|&(row, bits)| Match::unpacked(row, bits)) {
-                        let source = locators[matched.source].locate(matched.source_row);
-                        evidence.record(rows, matched.row, &locators[target], source, self.reason(matched))?;
-                    }
-                    Ok(Decision::Next)
-                };
-                let scan = Scan::new(split.dataset, &split.selectors, session, "writing matches");
-                scan.revisiting(&split.ledger, &|_, _| true).run(|_, _| (), record)?;
-            }
-        }
-        Ok(parts.into_iter().fold(Findings::new(splits.len()), Findings::add))
     }
 
     /// For each split, its rows among the examples, showing the value of `selector`.
@@ -272,15 +265,26 @@ impl Leakage {
                 normalized: overlap(text, NORMALIZED),
                 group: self.group.as_ref().map(|_| overlap(group, NORMALIZED)),
                 label_conflicts: self.label.as_ref().map(|_| text.other_label),
+                near: None,
+                semantic: None,
+                similar_examples: Vec::new(),
                 examples: examples(text, &shown[0]),
                 group_examples: examples(group, &shown[1]),
             }
         };
-        Ok((0..splits.len())
-            .flat_map(|source| (source + 1..splits.len()).map(move |target| (source, target)))
-            .map(pair)
-            .collect())
+        Ok(each_pair(splits.len()).map(pair).collect())
     }
+}
+
+/// Each source and each later target, in the order of a report's pairs.
+fn each_pair(splits: usize) -> impl Iterator<Item = (usize, usize)> {
+    (0..splits).flat_map(move |source| (source + 1..splits).map(move |target| (source, target)))
+}
+
+fn compare(keys: &Partitions, splits: usize, listing: Option<&Listing>, session: &Session) -> Result<Findings> {
+    let list = |target: usize, matches: &[Match]| listing.map_or(Ok(()), |listing| listing.add_equal(target, matches));
+    let parts = keys.map(session, |part| overlap::compare(keys, part, splits, list))?;
+    Ok(parts.into_iter().fold(Findings::new(splits), Findings::add))
 }
 
 fn check_names(splits: &[(String, Dataset)]) -> Result<()> {

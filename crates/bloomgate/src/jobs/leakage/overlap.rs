@@ -28,17 +28,6 @@ pub(super) struct Match {
     pub(super) exact: bool,
 }
 
-impl Match {
-    /// All but the row, in a form that sorts by source.
-    pub(super) fn packed(self) -> u128 {
-        (self.source as u128) << 65 | u128::from(self.source_row) << 1 | u128::from(self.exact)
-    }
-
-    pub(super) fn unpacked(row: u64, bits: u128) -> Self {
-        Self { row, source: (bits >> 65) as usize, source_row: (bits >> 1) as u64, exact: bits & 1 == 1 }
-    }
-}
-
 /// The findings for one pair of splits.
 #[derive(Debug, Clone, Default)]
 pub(super) struct Counts {

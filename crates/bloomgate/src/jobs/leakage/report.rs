@@ -1,7 +1,7 @@
 use serde::Serialize;
 
 use crate::Matching;
-use crate::jobs::{Excerpt, Inputs, Limit};
+use crate::jobs::{Excerpt, Inputs, Limit, Methods, SimilarPair};
 
 /// What `leakage` found.
 #[derive(Debug, Clone, PartialEq, Serialize)]
@@ -17,16 +17,22 @@ pub struct LeakageReport {
     pub matching: Matching,
     /// Texts with more than one label in all splits together, if a label was named.
     pub label_conflicts: Option<Levels>,
+    /// How searches by similarity were made.
+    #[serde(flatten)]
+    pub methods: Methods,
+    /// Each leaked row, if `list_matches` asked for it.
+    #[serde(skip)]
+    pub leaked_rows: Vec<LeakedRow>,
     /// What was read.
     #[serde(flatten)]
     pub inputs: Inputs,
 }
 
 impl LeakageReport {
-    /// Whether the leaked rows of any pair go over `limit`, by text or by group.
+    /// Whether the leaked rows of any pair go over `limit`, at any level or by group.
     pub fn exceeds(&self, limit: Limit) -> bool {
         self.pairs.iter().any(|pair| {
-            [&pair.normalized].into_iter().chain(&pair.group).any(|leak| limit.is_exceeded(leak.rows, pair.target_rows))
+            [&pair.normalized].into_iter().chain([&pair.near, &pair.semantic, &pair.group].into_iter().flatten()).any(|leak| limit.is_exceeded(leak.rows, pair.target_rows))
         })
     }
 }
@@ -57,6 +63,15 @@ pub struct Pair {
     pub exact: Overlap,
     /// Its rows that are in the source once normalised, the exact ones among them.
     pub normalized: Overlap,
+    /// Its rows that have a near-duplicate in the source, if that was asked for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub near: Option<Overlap>,
+    /// Likewise by their embeddings.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub semantic: Option<Overlap>,
+    /// The first few of those.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub similar_examples: Vec<SimilarPair>,
     /// Its rows whose group is also in the source, if a group was named.
     pub group: Option<Overlap>,
     /// Leaked rows whose label differs from their match's, if a label was named.
@@ -96,4 +111,16 @@ pub struct Leak {
     pub source: Excerpt,
     /// The closest level at which they match.
     pub reason: Matching,
+}
+
+/// A leaked row and its closest match in one source. Splits are counted from 0, and so are their rows.
+#[derive(Debug, Clone, Copy, PartialEq)]
+#[allow(missing_docs)]
+pub struct LeakedRow {
+    pub target: usize,
+    pub row: u64,
+    pub source: usize,
+    pub source_row: u64,
+    pub reason: &'static str,
+    pub similarity: f64,
 }

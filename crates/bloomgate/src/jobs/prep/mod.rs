@@ -3,13 +3,15 @@
 mod judge;
 mod keep;
 mod passes;
+mod recorder;
+mod similar;
 
 use std::path::PathBuf;
 
 pub use keep::Keep;
 use serde::Serialize;
 
-use super::{Excerpt, InputSummary, Inputs, LabelConflict, Limit};
+use super::{Cosine, Excerpt, InputSummary, Inputs, LabelConflict, Limit, Methods, Near, SimilarPair};
 use crate::write::{Evidence, Output, Style, check_distinct};
 use crate::{Dataset, Destination, Error, Matching, Result, Session};
 
@@ -20,6 +22,10 @@ pub struct Prep {
     pub fields: Vec<String>,
     /// How alike rows must be.
     pub matching: Matching,
+    /// Drop near-duplicates, which include the normalised ones.
+    pub near: Option<Near>,
+    /// Or drop by the embeddings of each dataset; see [`Dataset::with_vectors`].
+    pub cosine: Option<Cosine>,
     /// Which copy stays.
     pub keep: Keep,
     /// Also drop the rows that are in this dataset, compared normalised (or as addresses).
@@ -47,6 +53,8 @@ pub struct Dropped {
     pub matched: u64,
     /// Whether that row is in the `against` dataset.
     pub against: bool,
+    /// 1, unless the search was by similarity.
+    pub similarity: f64,
 }
 
 /// What `prep` did. `rows` is `kept` + `dropped`.
@@ -73,6 +81,15 @@ pub struct PrepReport {
     pub fields: Vec<String>,
     /// The level that they were compared at.
     pub matching: Matching,
+    /// How a search by similarity was made.
+    #[serde(flatten)]
+    pub methods: Methods,
+    /// The first few rows that it dropped, with their matches.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub similar_examples: Vec<SimilarPair>,
+    /// Set if it dropped an extreme share of the rows.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub warning: Option<String>,
     /// Whether hashes went to a temporary file.
     pub spilled: bool,
     /// Each dropped row, in order, if `list_dropped` asked for it.
@@ -88,6 +105,16 @@ pub struct PrepReport {
 }
 
 impl PrepReport {
+    /// The `reason` for the rows that were dropped as copies, or for being in the `against` dataset.
+    pub fn reason(&self, against: bool) -> &'static str {
+        match self.methods {
+            Methods { near: Some(_), .. } => "near",
+            Methods { semantic: Some(_), .. } => "semantic",
+            _ if against => self.matching.across_splits().name(),
+            _ => self.matching.name(),
+        }
+    }
+
     /// Whether the dropped rows go over `limit`.
     pub fn exceeds(&self, limit: Limit) -> bool {
         limit.is_exceeded(self.dropped, self.rows)
@@ -100,13 +127,17 @@ impl Prep {
         if self.label.is_none() && dataset.own_label().is_some() {
             return Self { label: dataset.own_label(), ..self.clone() }.run(dataset, session);
         }
+        super::similar::check_matching(self.matching, self.near)?;
+        if self.near.is_some() && self.cosine.is_some() {
+            return Err(Error::options("drop by --near or by --vectors, not both at once"));
+        }
         dataset.check_whole_rows(&self.fields)?;
         let rank = self.keep.field().map(String::from);
         let dataset = &dataset.expecting(self.fields.iter().chain(&self.label).chain(&rank)).rereadable(session)?;
         let against =
             self.against.as_ref().map(|against| against.expecting(&self.fields).rereadable(session)).transpose()?;
         let fields = match &against {
-            Some(against) if self.fields.is_empty() => sole_column(dataset, against, session)?,
+            Some(against) if self.fields.is_empty() && self.cosine.is_none() => sole_column(dataset, against, session)?,
             _ => self.fields.clone(),
         };
         let output = Output::new(dataset, &self.write, Style { mark: self.mark, terminate: false }, session)?;
@@ -116,7 +147,8 @@ impl Prep {
         let mut evidence = self.dropped.as_deref().map(Evidence::create).transpose()?;
 
         let passes = passes::Passes::new(self, &fields, dataset, against.as_ref(), output.as_ref(), session);
-        let mut report = passes.run(evidence.as_mut())?;
+        let is_similar = self.near.is_some() || self.cosine.is_some();
+        let mut report = if is_similar { passes.run_similar(evidence.as_mut()) } else { passes.run(evidence.as_mut()) }?;
         report.written = super::finish_output(output, evidence, &mut report.inputs)?;
         Ok(PrepReport { fields: self.fields.clone(), matching: self.matching, ..report })
     }

@@ -6,73 +6,29 @@
 
 use std::sync::Mutex;
 
-use super::judge::{self, Cause, Judge};
-use super::{Dropped, Keep, Prep, PrepReport};
-use crate::engine::{Decision, Entries, Ledger, Locator, Partitions, RowOrder, Scan, lock};
+use super::judge::{self, Judge};
+use super::recorder::Recorder;
+use super::{Keep, Prep, PrepReport};
+use crate::engine::{Decision, Entries, Ledger, Partitions, RowOrder, Scan, lock};
 use crate::jobs::conflicts::Conflicts;
 use crate::jobs::excerpt::look_up;
-use crate::jobs::{EXAMPLES, Excerpt, LabelConflict};
+use crate::jobs::{Excerpt, LabelConflict};
 use crate::key::Matcher;
 use crate::read::{Rows, Selector};
 use crate::write::{Evidence, Output};
 use crate::{Dataset, Key, Matching, Result, Session};
 
 pub(super) struct Passes<'a> {
-    prep: &'a Prep,
-    dataset: &'a Dataset,
-    against: Option<&'a Dataset>,
-    output: Option<&'a Output>,
-    session: &'a Session,
+    pub(super) prep: &'a Prep,
+    pub(super) dataset: &'a Dataset,
+    pub(super) against: Option<&'a Dataset>,
+    pub(super) output: Option<&'a Output>,
+    pub(super) session: &'a Session,
     /// The key first, and then those below.
-    selectors: Vec<Selector>,
+    pub(super) selectors: Vec<Selector>,
     label: Option<usize>,
     unlabelled_row: Option<usize>,
     rank: Option<usize>,
-}
-
-/// Takes the verdicts in row order, however they were reached.
-struct Recorder<'a> {
-    report: PrepReport,
-    evidence: Option<&'a mut Evidence>,
-    own: Locator,
-    reference: Locator,
-    levels: (Matching, Matching),
-    lists: bool,
-    /// Chunks recorded, and the rows in them.
-    chunks: usize,
-    rows: u64,
-}
-
-impl Recorder<'_> {
-    fn record(&mut self, rows: &Rows, dropped: impl IntoIterator<Item = (u64, Cause)>) -> Result<Decision> {
-        self.own.follow(rows);
-        self.chunks += 1;
-        self.rows = rows.numbers().end;
-        let mut keep = vec![true; rows.len()];
-        for (row, cause) in dropped {
-            let position = (row - rows.place.in_dataset) as usize;
-            keep[position] = false;
-            self.report.dropped += 1;
-            self.report.dropped_against += u64::from(matches!(cause, Cause::Leak(_)));
-            if self.report.examples.len() < EXAMPLES {
-                self.report.examples.push(Excerpt::of(rows, position, 0, None));
-            }
-            if self.lists {
-                let (Cause::Copy(matched) | Cause::Leak(matched)) = cause;
-                let line = rows.line(position).and_then(std::num::NonZeroU64::new);
-                bloomgate_core::reserve_large(&mut self.report.dropped_rows, 1);
-                self.report.dropped_rows.push(Dropped { row, line, matched, against: cause != Cause::Copy(matched) });
-            }
-            if let Some(evidence) = &mut self.evidence {
-                let (matched, reason) = match cause {
-                    Cause::Copy(row) => (self.own.locate(row), self.levels.0),
-                    Cause::Leak(row) => (self.reference.locate(row), self.levels.1),
-                };
-                evidence.record(rows, row, &self.own, matched, reason)?;
-            }
-        }
-        Ok(Decision::Keep(keep))
-    }
 }
 
 /// What either way ends with.
@@ -105,16 +61,7 @@ impl<'a> Passes<'a> {
     }
 
     pub(super) fn run(&self, evidence: Option<&mut Evidence>) -> Result<PrepReport> {
-        let mut recorder = Recorder {
-            report: PrepReport::default(),
-            evidence,
-            own: Locator::following(self.dataset),
-            reference: Locator::default(),
-            levels: (self.prep.matching, self.prep.matching.across_splits()),
-            lists: self.prep.list_dropped,
-            chunks: 0,
-            rows: 0,
-        };
+        let mut recorder = Recorder::new(self, evidence, (self.prep.matching.name(), self.prep.matching.across_splits().name()));
         let streamed = if self.prep.keep == Keep::First { self.stream(&mut recorder)? } else { None };
         let Outcome { ledger, reference, keyed, conflicts } =
             streamed.map_or_else(|| self.partition(&mut recorder), Ok)?;
@@ -125,22 +72,12 @@ impl<'a> Passes<'a> {
         let conflict = |(other, first): &(u64, u64)| {
             Some(LabelConflict { first: shown.get(first)?.clone(), other: shown.get(other)?.clone() })
         };
-        let mut report = PrepReport {
-            rows: ledger.rows,
-            kept: ledger.rows - recorder.report.dropped,
-            no_key: ledger.rows - keyed,
+        let no_key = ledger.rows - keyed;
+        Ok(PrepReport {
             label_conflicts: self.label.map(|_| conflicts.texts),
             label_conflict_examples: conflicts.examples.iter().filter_map(conflict).collect(),
-            inputs: ledger.inputs,
-            ..recorder.report
-        };
-        if let Some(mut reference) = reference.map(|ledger| ledger.inputs) {
-            report.inputs.notes.append(&mut reference.notes);
-            report.against = reference.files;
-            let skipped = format!("{} malformed rows of the --against data were skipped", reference.bad_rows);
-            report.inputs.notes.extend((reference.bad_rows > 0).then_some(skipped));
-        }
-        Ok(report)
+            ..recorder.finish(ledger, reference, no_key)
+        })
     }
 
     fn judge(&self) -> Judge {
@@ -164,7 +101,7 @@ impl<'a> Passes<'a> {
         Ok(Entries::keyed([rows.keys(0, level, matcher), wider, labels, ranks.collect::<Result<_, _>>()?]))
     }
 
-    fn scan_entries(
+    pub(super) fn scan_entries(
         &self,
         output: Option<&Output>,
         mut take: impl FnMut(&Rows, Entries) -> Result<Decision> + Send,
@@ -210,7 +147,7 @@ impl<'a> Passes<'a> {
                 return Ok(Decision::Stop);
             }
             keyed += entries.len() as u64;
-            recorder.record(rows, judge.judge(&entries)?)
+            recorder.record(rows, judge.judge(&entries)?.into_iter().map(|(row, cause)| (row, cause, 1.0)))
         })?;
         Ok(ledger.complete.then(|| Outcome { ledger, reference, keyed, conflicts: judge.into_conflicts() }))
     }
@@ -251,7 +188,7 @@ impl<'a> Passes<'a> {
         scan.revisiting(&ledger, &|chunk, _| chunk >= done).run(
             |_, _| (),
             |rows, ()| {
-                recorder.record(rows, dropped.take(rows.numbers())?.iter().map(|&(row, cause)| (row, cause.into())))
+                recorder.record(rows, dropped.take(rows.numbers())?.iter().map(|&(row, cause)| (row, cause.into(), 1.0)))
             },
         )?;
         Ok(Outcome { ledger, reference, keyed, conflicts })

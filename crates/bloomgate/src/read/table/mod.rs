@@ -204,7 +204,9 @@ impl TableChunk {
                     let unreadable = |error| {
                         Error::data(&source.name, None, format!("column {:?}: {error}", source.columns[column]))
                     };
-                    values[column] = cells::values(array, rows.arena).map_err(unreadable)?;
+                    let wants_floats = rows.reading.selectors[0].floats && matches!(plan.picks[..], [super::select::Pick::Cell { .. }]);
+                    let packed = wants_floats.then(|| cells::packed_floats(array, rows.arena)).flatten();
+                    values[column] = packed.map_or_else(|| cells::values(array, rows.arena), Ok).map_err(unreadable)?;
                 }
                 rows.push_columns(&plan, values, batch.num_rows());
             }

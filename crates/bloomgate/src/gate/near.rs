@@ -1,0 +1,338 @@
+//! A gate for texts that are nearly the same, such as a story that several sites carry.
+
+use std::io::{self, Write};
+use std::path::Path;
+
+use bloomgate_core::text::{Bands, Outline, Shingle, Shingler, similarity};
+use fearless_simd::{Level, dispatch};
+use foldhash::HashMap;
+
+use super::local::State;
+use super::store::codec::{Bounded, damaged, put, put_json};
+use super::store::{NEAR_GATE, Stored};
+use super::{Clock, GateOptions, Kind, OnFull, Settings, Stats, Store};
+use crate::jobs::Near;
+use crate::key::Value;
+use crate::{Error, Matching, Result};
+
+const NO_ROW: u32 = u32::MAX;
+
+/// A text, made ready for a [`NearGate`] by any thread.
+#[derive(Clone, Default)]
+pub struct Sketch {
+    set: Vec<u64>,
+    parity: Vec<u64>,
+    keys: Vec<u64>,
+}
+
+impl Sketch {
+    fn outline(&self) -> Outline<'_> {
+        Outline { size: self.set.len(), parity: &self.parity }
+    }
+}
+
+/// Makes sketches for one gate.
+#[derive(Clone)]
+pub struct Sketcher {
+    shingle: Shingle,
+    bands: Bands,
+}
+
+impl Sketcher {
+    fn of_set(&self, set: Vec<u64>) -> Sketch {
+        let (mut parity, mut keys) = (Vec::new(), Vec::with_capacity(self.bands.count));
+        Outline::draw(&set, &mut parity);
+        self.bands.keys(&set, &mut keys);
+        Sketch { set, parity, keys }
+    }
+
+    /// A sketch of each value.
+    pub fn sketch<'a>(&self, values: impl IntoIterator<Item = Value<'a>>) -> Vec<Sketch> {
+        let mut shingler = Shingler::default();
+        values.into_iter().map(|value| self.of_set(shingler.set(value, self.shingle).into())).collect()
+    }
+}
+
+struct Kept {
+    sketch: Sketch,
+    time: i64,
+    /// For each band, the row before this one with the same key.
+    earlier: Vec<u32>,
+    /// The last search that met it.
+    met: u64,
+}
+
+/// Says whether a text is new: unlike every text that it has kept. Each match is verified, so it holds
+/// their shingle hashes, 8 bytes each, and only a window bounds its memory.
+///
+/// ```
+/// use bloomgate::gate::{GateOptions, NearGate};
+/// use bloomgate::jobs::Near;
+///
+/// let near = Near { threshold: 0.8, shingle: Some("char:5".parse()?) };
+/// let mut gate = NearGate::new(near, &GateOptions::default())?;
+/// assert!(gate.offer("Markets rally as the central bank cuts rates")?);
+/// assert!(!gate.offer("Markets rally as the central bank cuts rates - AP")?);
+/// # Ok::<(), bloomgate::Error>(())
+/// ```
+pub struct NearGate {
+    settings: Settings,
+    threshold: f64,
+    sketcher: Sketcher,
+    state: State,
+    clock: Clock,
+    rows: Vec<Kept>,
+    /// The last row with each band key.
+    latest: HashMap<u64, u32>,
+    searches: u64,
+    shingles: u64,
+    /// When the rows reach this many, the expired ones are swept out.
+    sweep_at: usize,
+    /// The last rows, which its store does not have yet. `None` if only a snapshot will do.
+    unstored: Option<usize>,
+}
+
+impl NearGate {
+    /// `near` must name its shingle, since a stream cannot be sampled. Of `options`, the window,
+    /// event time and the fields apply.
+    pub fn new(near: Near, options: &GateOptions) -> Result<Self> {
+        near.check()?;
+        let shingle = near.shingle.ok_or_else(|| {
+            Error::options("a stream's shingle must be named: word:5 for documents, or char:5 for short texts")
+        })?;
+        let settings = GateOptions { resolution: options.resolution.or(options.window), ..options.clone() }.settings()?;
+        let is_sized = settings.capacity.is_some() || options.error_rate.is_some() || settings.on_full != OnFull::Grow;
+        if is_sized || settings.kind == Kind::Bloom || settings.refresh || options.resolution.is_some() || settings.matching == Matching::Url {
+            return Err(Error::options(
+                "a near gate verifies each match and keeps exact times; it takes a window, but no filter, capacity, resolution, refreshing or URL matching",
+            ));
+        }
+        Ok(Self::empty(settings, near.threshold, shingle))
+    }
+
+    fn empty(settings: Settings, threshold: f64, shingle: Shingle) -> Self {
+        let (sketcher, (state, clock, rows, latest)) = (Sketcher { shingle, bands: Bands::new(threshold) }, Default::default());
+        Self { settings, threshold, sketcher, state, clock, rows, latest, searches: 0, shingles: 0, sweep_at: 0, unstored: None }
+    }
+
+    /// Opens the gate at `path`, or makes it. What is given must agree with a gate that is there.
+    pub fn open(path: impl AsRef<Path>, threshold: Option<f64>, shingle: Option<Shingle>, options: &GateOptions) -> Result<(Store, Self)> {
+        let near = Near { threshold: threshold.unwrap_or(Near::default().threshold), shingle };
+        let contradiction = |gate: &Self| {
+            let Near { threshold: own, shingle: Some(own_shingle) } = gate.near() else { return Ok(None) };
+            let threshold = threshold.filter(|asked| *asked != own).map(|asked| format!("its threshold is {own}, not {asked}"));
+            let shingle = shingle.filter(|asked| *asked != own_shingle).map(|asked| format!("its shingle is {own_shingle}, not {asked}"));
+            Ok(threshold.or(shingle).or(options.contradiction(&gate.settings)?))
+        };
+        let (store, gate) = Store::open_as(path.as_ref(), (NEAR_GATE, Self::read), || Self::new(near, options).map(Box::new), contradiction)?;
+        Ok((store, *gate))
+    }
+
+    /// Whether the file at `path` holds a near gate.
+    pub fn is_stored_at(path: impl AsRef<Path>) -> bool {
+        let mut start = [0; 8];
+        std::fs::File::open(path).and_then(|mut file| io::Read::read_exact(&mut file, &mut start)).is_ok() && start == *NEAR_GATE
+    }
+
+    /// A copy in memory of a stored one. The file is neither locked nor changed.
+    pub fn load(path: impl AsRef<Path>) -> Result<Self> {
+        super::store::load_as(path.as_ref(), (NEAR_GATE, Self::read)).map(|gate| *gate)
+    }
+
+    /// As [`Store::commit`]. `store` must be the one that came with this gate.
+    pub fn commit(&mut self, store: &mut Store) -> Result<()> {
+        store.commit_any(self)
+    }
+
+    /// Whether it was offered texts since the last commit to `store`.
+    pub fn is_ahead_of(&self, store: &Store) -> bool {
+        store.lags(self)
+    }
+
+    /// Its threshold and shingle.
+    pub fn near(&self) -> Near {
+        Near { threshold: self.threshold, shingle: Some(self.sketcher.shingle) }
+    }
+
+    /// Its window and fields.
+    pub fn settings(&self) -> &Settings {
+        &self.settings
+    }
+
+    /// What makes texts ready for it.
+    pub fn sketcher(&self) -> &Sketcher {
+        &self.sketcher
+    }
+
+    /// Gives a windowed gate another clock than the machine's.
+    pub fn set_clock(&mut self, clock: Clock) {
+        self.clock = clock;
+    }
+
+    /// Forgets every text and count.
+    pub fn clear(&mut self) {
+        *self = Self { clock: self.clock.clone(), ..Self::empty(self.settings.clone(), self.threshold, self.sketcher.shingle) };
+    }
+
+    /// Says whether `text` is new, and if so remembers it. A blank text is always new.
+    pub fn offer(&mut self, text: impl AsRef<[u8]>) -> Result<bool> {
+        Ok(self.offer_sketches(self.sketcher.sketch([Value::Text(text.as_ref())]), None)?[0])
+    }
+
+    /// What [`offer`](Self::offer) would say, without remembering.
+    pub fn peek(&mut self, text: impl AsRef<[u8]>) -> bool {
+        self.peek_sketches(&self.sketcher.sketch([Value::Text(text.as_ref())]))[0]
+    }
+
+    fn now(&mut self) -> i64 {
+        let timeline = &mut self.state.timeline;
+        match self.settings.window {
+            None => 0,
+            Some(_) if self.settings.event_time => timeline.latest(),
+            Some(_) => timeline.tick(self.clock.now(timeline.watermark())),
+        }
+    }
+
+    /// Peeks at each.
+    pub fn peek_sketches(&mut self, sketches: &[Sketch]) -> Vec<bool> {
+        let now = self.now();
+        sketches.iter().map(|sketch| !self.has_match(sketch, now)).collect()
+    }
+
+    /// Offers texts in order. On event time, each needs its time in milliseconds since 1970.
+    pub fn offer_sketches(&mut self, sketches: Vec<Sketch>, times: Option<&[i64]>) -> Result<Vec<bool>> {
+        let timed = match times {
+            Some(times) => Some((times, self.settings.window_for(sketches.len(), times)?)),
+            None => self.settings.check_clocked().map(|()| None)?,
+        };
+        let now = self.now();
+        let offer = |(at, sketch): (usize, Sketch)| {
+            if sketch.set.is_empty() {
+                return true;
+            }
+            let time = timed.map_or(now, |(times, window)| self.state.timeline.observe(times[at], window));
+            let is_new = !self.has_match(&sketch, time);
+            if is_new {
+                self.sweep();
+                self.keep(sketch, time);
+                self.unstored.iter_mut().for_each(|rows| *rows += 1);
+            }
+            (self.state.offered, self.state.kept) = (self.state.offered + 1, self.state.kept + u64::from(is_new));
+            is_new
+        };
+        Ok(sketches.into_iter().enumerate().map(offer).collect())
+    }
+
+    fn has_match(&mut self, sketch: &Sketch, time: i64) -> bool {
+        let (slack, span) = (Outline::slack(self.threshold), self.settings.window.map_or(u64::MAX, |window| window.length));
+        self.searches += 1;
+        // For the instructions that count bits.
+        dispatch!(Level::new(), _simd => {
+            for (band, key) in sketch.keys.iter().enumerate() {
+                let mut at = self.latest.get(key).copied().unwrap_or(NO_ROW);
+                while let Some(row) = self.rows.get_mut(at as usize) {
+                    if std::mem::replace(&mut row.met, self.searches) != self.searches
+                        && row.time.abs_diff(time) <= span
+                        && row.sketch.outline().may_match(sketch.outline(), slack)
+                        && similarity(&row.sketch.set, &sketch.set) >= self.threshold
+                    {
+                        return true;
+                    }
+                    at = row.earlier[band];
+                }
+            }
+            false
+        })
+    }
+
+    fn keep(&mut self, sketch: Sketch, time: i64) {
+        let earlier = sketch.keys.iter().map(|key| self.latest.insert(*key, self.rows.len() as u32).unwrap_or(NO_ROW)).collect();
+        self.shingles += sketch.set.len() as u64;
+        self.rows.push(Kept { sketch, time, earlier, met: 0 });
+    }
+
+    fn is_live(&self, row: &Kept) -> bool {
+        self.settings.window.is_none_or(|window| row.time.saturating_add(window.length as i64) >= self.state.timeline.watermark())
+    }
+
+    /// Each time that the rows have doubled, so that it costs each a constant.
+    fn sweep(&mut self) {
+        if self.settings.window.is_some() && self.rows.len() >= self.sweep_at {
+            let first_unstored = self.rows.len() - self.unstored.unwrap_or(0);
+            (self.latest, self.shingles) = Default::default();
+            for (at, row) in std::mem::take(&mut self.rows).into_iter().enumerate() {
+                match self.is_live(&row) {
+                    true => self.keep(row.sketch, row.time),
+                    false => self.unstored.iter_mut().for_each(|rows| *rows -= usize::from(at >= first_unstored)),
+                }
+            }
+            self.sweep_at = 2 * self.rows.len() + 64;
+        }
+    }
+
+    /// Counts and measures the gate.
+    pub fn stats(&self) -> Stats {
+        let State { offered, kept, ref timeline, .. } = self.state;
+        let each = size_of::<Kept>() + 12 * self.sketcher.bands.count;
+        Stats {
+            offered,
+            kept,
+            dropped: offered.saturating_sub(kept),
+            keys: self.rows.iter().filter(|row| self.is_live(row)).count() as u64,
+            bytes: self.shingles * 17 / 2 + (each * self.rows.len() + 17 * self.latest.capacity()) as u64,
+            late: timeline.late,
+            stray: timeline.stray,
+            ..Stats::default()
+        }
+    }
+
+    fn write_rows(&self, rows: &[Kept], out: &mut dyn Write) -> io::Result<()> {
+        put_json(out, &self.state)?;
+        put(out, &[rows.len() as u64])?;
+        rows.iter().try_for_each(|row| put(out, &[row.time as u64, row.sketch.set.len() as u64]).and_then(|()| put(out, &row.sketch.set)))
+    }
+
+    fn read(bytes: &mut Bounded) -> io::Result<Box<Self>> {
+        let (settings, threshold, shingle): (Settings, _, _) = bytes.json("the settings")?;
+        settings.check().and(Near { threshold, shingle: None }.check()).map_err(|_| damaged("its settings are impossible"))?;
+        let mut gate = Box::new(Self::empty(settings, threshold, shingle));
+        gate.replay(bytes).map(|()| gate)
+    }
+}
+
+impl Stored for NearGate {
+    fn magic(&self) -> &'static [u8; 8] {
+        NEAR_GATE
+    }
+
+    fn write_snapshot(&self, out: &mut dyn Write) -> io::Result<()> {
+        put_json(out, &(&self.settings, self.threshold, self.sketcher.shingle))?;
+        self.write_rows(&self.rows, out)
+    }
+
+    fn snapshot_size(&self) -> u64 {
+        8 * self.shingles + 16 * self.rows.len() as u64
+    }
+
+    fn take_record(&mut self, _: u64) -> Option<Vec<u8>> {
+        let (mut record, unstored) = (Vec::new(), self.unstored.replace(0)?);
+        self.write_rows(&self.rows[self.rows.len() - unstored..], &mut record).ok().map(|()| record)
+    }
+
+    fn replay(&mut self, record: &mut Bounded) -> io::Result<()> {
+        self.state = record.json("the counts")?;
+        for _ in 0..record.numbers::<1>("a count of texts")?[0] {
+            let [time, size] = record.numbers("a text")?;
+            record.expect(size, 8, "a text's shingles")?;
+            let mut set = vec![0; size as usize];
+            record.fill(&mut set, "a text's shingles")?;
+            self.sweep();
+            self.keep(self.sketcher.of_set(set), time as i64);
+        }
+        Ok(())
+    }
+
+    fn offered(&self) -> u64 {
+        self.state.offered
+    }
+}
