@@ -42,6 +42,7 @@ bench: $(VENV)/bench programs
 
 programs: | $(VENV)/bin/pip
 	scripts/need "redis-server valkey-server" redis-server redis redis-server
+	scripts/need "chromium chromium-browser" chromium chromium
 
 $(VENV)/bin/pip:
 	$(PYTHON) -m venv $(VENV)

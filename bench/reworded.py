@@ -17,7 +17,9 @@ def read(name: str, field: str) -> list[str]:
 
 
 texts = {"test": read("test", "question"), "train": read("train", "question")}
-texts["reworded"] = [text.removeprefix("Question: ").partition("\nAnswer:")[0] for text in read("rephrase_gsm8k", "text")]
+texts["reworded"] = [
+    text.removeprefix("Question: ").partition("\nAnswer:")[0] for text in read("rephrase_gsm8k", "text")
+]
 model = SentenceTransformer("sentence-transformers/all-MiniLM-L6-v2")
 vectors = {name: model.encode(rows) for name, rows in texts.items()}
 

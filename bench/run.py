@@ -153,7 +153,9 @@ def dropping(name: str, source: Path, *options: str | Path) -> Contender:
     """`prep`, file to file. Its answer is the rows that it drops."""
     output, evidence = WORK / f"output{source.suffix}", WORK / "dropped.jsonl"
     command = bloomgate("prep", source, *options, "-w", output, "--dropped", evidence, "--json")
-    return Contender(name, command, leaves=output, answer=lambda _: [json.loads(line)["row"] for line in evidence.open()])
+    return Contender(
+        name, command, leaves=output, answer=lambda _: [json.loads(line)["row"] for line in evidence.open()]
+    )
 
 
 def near() -> Rows:
@@ -176,7 +178,9 @@ def near_scale() -> Rows:
 
 def contamination() -> Rows:
     corpus, items = workload("documents.jsonl"), Path(os.environ["BLOOMGATE_DATA"], "gsm8k", "test.jsonl")
-    command = bloomgate("contamination", corpus, "-f", "text", "--benchmark", items, "--benchmark-fields", "question", "--json")
+    command = bloomgate(
+        "contamination", corpus, "-f", "text", "--benchmark", items, "--benchmark-fields", "question", "--json"
+    )
     ours = Contender("bloomgate", command, answer=lambda report: report["contaminated_rows"])
     results = agreed(ours, Contender("a Python set", script("similar.py", "ngram_set", corpus, items)))
     yield row("`contamination`, GSM8K against 400k documents", results, 25)
@@ -185,7 +189,9 @@ def contamination() -> Rows:
 def vectors() -> Rows:
     source = workload("vectors.npy")
     ours = dropping("bloomgate", workload("ids.csv"), "--vectors", source, "--cosine", "0.95")
-    yield row("`prep --vectors`, 50k x 256", agreed(ours, Contender("NumPy", script("similar.py", "matmul", source))), 2.5)
+    yield row(
+        "`prep --vectors`, 50k x 256", agreed(ours, Contender("NumPy", script("similar.py", "matmul", source))), 2.5
+    )
 
 
 def learner() -> Rows:

@@ -74,7 +74,10 @@ def edited(count: int, words: int, varied: bool = False) -> pl.DataFrame:
             parts[at] = "".join(rng.choice(list("xyzq"), 7))
         return " ".join(parts)
 
-    rows = {"original": np.append(np.arange(distinct), sources), "text": originals + [edit(originals[at]) for at in sources]}
+    rows = {
+        "original": np.append(np.arange(distinct), sources),
+        "text": originals + [edit(originals[at]) for at in sources],
+    }
     return pl.DataFrame(rows).sample(fraction=1, shuffle=True, seed=SEED)
 
 

@@ -9,6 +9,7 @@
 """
 
 from . import _native
+from .auditing import AuditResult, audit
 from .awaitable import AsyncGate
 from .errors import (
     BloomgateError,
@@ -34,11 +35,13 @@ __version__ = _native.VERSION
 
 __all__ = [
     "AsyncGate",
+    "AuditResult",
     "BloomFilter",
     "BloomGate",
     "BloomgateError",
     "CompareResult",
     "ConfirmedGate",
+    "ContaminationResult",
     "DataError",
     "ExactSetGate",
     "FileError",
@@ -50,6 +53,7 @@ __all__ = [
     "LeakageResult",
     "MissingFieldError",
     "MissingFileError",
+    "NearGate",
     "NullGate",
     "OnlineClassifier",
     "OptionError",
@@ -58,10 +62,9 @@ __all__ = [
     "RowTypeError",
     "StateError",
     "Stats",
+    "audit",
     "compare",
     "contamination",
-    "NearGate",
-    "ContaminationResult",
     "fingerprint",
     "hash_features",
     "inspect",

@@ -160,6 +160,18 @@ def inspect(
     return InspectResult.from_json(*_native.inspect(_open("data", data, options)[0], options))
 
 
+def _named_splits(splits: object, named: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The common options among the keywords, and the splits."""
+    common = {name: named.pop(name) for name in _OPTIONS & named.keys()}
+    if not isinstance(splits, Mapping | None):
+        raise TypeError("name the splits, as in train=a, test=b")
+    for name, value in named.items():
+        # A misspelt option would otherwise be taken for a split.
+        if value is None or isinstance(value, bool | int | float) or name == "field":
+            raise TypeError(f"there is no option {name!r}")
+    return common, {str(name): data for name, data in {**(splits or {}), **named}.items()}
+
+
 def leakage(
     splits: Mapping[str, Any] | None = None,
     /,
@@ -184,19 +196,12 @@ def leakage(
     for the evidence. `near`, `vectors` (a field, or a dict by split) and `embed` add levels, as in `prep`.
     In a test: `leakage(train=a, test=b).assert_clean()`.
     """
-    common = {name: named.pop(name) for name in _OPTIONS & named.keys()}
-    if not isinstance(splits, Mapping | None):
-        raise TypeError("name the splits, as in leakage(train=a, test=b)")
-    for name, value in named.items():
-        # A misspelt option would otherwise be taken for a split.
-        if value is None or isinstance(value, bool | int | float) or name == "field":
-            raise TypeError(f"there is no option {name!r}")
+    common, given = _named_splits(splits, named)
     options = _options(common, fields, normalize=normalize, label=label, group=group, matches=matches)
     options |= {"near": near, "shingle": shingle, "cosine": cosine, "partitioned": partitioned}
     options |= {"vectors": vectors, "embed": embed}
     opened = [
-        (str(name), _open(str(name), data, options, label, group, *_vectors.columns(vectors))[0])
-        for name, data in {**(splits or {}), **named}.items()
+        (name, _open(name, data, options, label, group, *_vectors.columns(vectors))[0]) for name, data in given.items()
     ]
     return LeakageResult.from_json(*_native.leakage(_vectors.attach(opened, options), options))
 

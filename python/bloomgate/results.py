@@ -188,7 +188,11 @@ class Cleaned(Result):
 class PrepResult(Cleaned):
     """A dataset without its duplicates."""
 
-    _parts: ClassVar[dict[str, type[Record]]] = {"examples": Excerpt, "label_conflict_examples": LabelConflict, "similar_examples": SimilarPair}
+    _parts: ClassVar[dict[str, type[Record]]] = {
+        "examples": Excerpt,
+        "label_conflict_examples": LabelConflict,
+        "similar_examples": SimilarPair,
+    }
     rows: int
     kept: int
     dropped: DroppedRows

@@ -32,7 +32,10 @@ def jaccard(one, other):
 
 
 def edited_texts(seed, count):
-    chance, vocabulary = random.Random(seed), ["a", "Bé", "BÉ", "漢", "字", "x1", "it's", "longer_than_sixteen_bytes_1", "😀"]
+    chance, vocabulary = (
+        random.Random(seed),
+        ["a", "Bé", "BÉ", "漢", "字", "x1", "it's", "longer_than_sixteen_bytes_1", "😀"],
+    )
     vocabulary += [f"w{number}" for number in range(30)] + ["supercalifragilistic", "supercalifragilistix", "\n", "!"]
     texts = []
     for _ in range(count):
@@ -78,10 +81,25 @@ def test_a_row_is_dropped_only_for_a_kept_one():
 @pytest.mark.parametrize("options", [{}, {"keep": "last"}, {"keep": "max:n"}, {"shingle": "word:5"}, {"memory": "1MB"}])
 def test_copies_short_texts_and_other_scripts(options):
     passage = "".join(chr(0x4E00 + 7 * at) for at in range(200))
-    texts = ["yes", "no", "yes", "Yes!", passage, passage[:99] + "字" + passage[100:], "😀😀", "🎉🎉", "😀😀", "", " ", None]
+    texts = [
+        "yes",
+        "no",
+        "yes",
+        "Yes!",
+        passage,
+        passage[:99] + "字" + passage[100:],
+        "😀😀",
+        "🎉🎉",
+        "😀😀",
+        "",
+        " ",
+        None,
+    ]
     result = bg.prep([{"text": text, "n": n % 3} for n, text in enumerate(texts)], "text", near=True, **options)
     assert (result.kept, len(result.dropped), result.no_key) == (8, 4, 3)
-    assert result.mask[0:3:2] == ([False, True] if "max" in options.get("keep", "") else [not options.get("keep"), False])
+    assert result.mask[0:3:2] == (
+        [False, True] if "max" in options.get("keep", "") else [not options.get("keep"), False]
+    )
 
 
 def test_the_threshold_means_what_it_says():
@@ -104,7 +122,10 @@ def test_huge_buckets():
 def test_the_same_rows_from_any_format_thread_count_and_memory(cli, write, lines):
     rows = [{"id": at, "text": text} for at, text in enumerate(edited_texts(1, 6000))]
     for at in range(3):
-        write(f"shards/{at}.jsonl.gz", gzip.compress("".join(json.dumps(row) + "\n" for row in rows[2000 * at :][:2000]).encode()))
+        write(
+            f"shards/{at}.jsonl.gz",
+            gzip.compress("".join(json.dumps(row) + "\n" for row in rows[2000 * at :][:2000]).encode()),
+        )
     pq.write_table(pa.Table.from_pylist(rows), "rows.parquet", row_group_size=700)
     report = cli("prep", "rows.parquet", "-f", "text", "--near", "--dropped", "why.jsonl", "--label", "id")
     assert report["near"]["shingle"] == "char:5" and report["near"]["shingle_chosen"] and report["label_conflicts"]
@@ -150,15 +171,21 @@ def test_newsgroups(cli, data, write, lines):
         posts = {post.name: archive.extractfile(post).read().decode("latin-1") for post in archive if post.isfile()}
     splits = {split: [name for name in posts if f"-{split}/" in name] for split in ["train", "test"]}
     for split, names in splits.items():
-        write(f"{split}.jsonl", "".join(json.dumps({"text": posts[name].partition("\n\n")[2]}) + "\n" for name in names))
+        write(
+            f"{split}.jsonl", "".join(json.dumps({"text": posts[name].partition("\n\n")[2]}) + "\n" for name in names)
+        )
     report = cli("leakage", "train.jsonl", "test.jsonl", "--near", "--matches", "found.jsonl")
     assert (report["near"]["shingle"], report["pairs"][0]["near"]["rows"]) == ("word:5", 44)
     with (data / "20news" / "near_pairs_word5_j80.tsv").open() as pairs:
-        truth = {frozenset(pair[:2]): int(pair[2]) / int(pair[3]) for pair in list(csv.reader(pairs, delimiter="\t"))[1:]}
+        truth = {
+            frozenset(pair[:2]): int(pair[2]) / int(pair[3]) for pair in list(csv.reader(pairs, delimiter="\t"))[1:]
+        }
     found = lines("found.jsonl")
     assert len(found) == 44
     for leak in found:
-        assert leak["similarity"] == truth[frozenset([splits["test"][leak["row"]], splits["train"][leak["match_row"]]])]
+        pair = splits["test"][leak["row"]], splits["train"][leak["match_row"]]
+        assert leak["similarity"] == jaccard(*(shingles(posts[name].partition("\n\n")[2], "word:5") for name in pair))
+        assert leak["similarity"] == pytest.approx(truth[frozenset(pair)], abs=1e-3)
 
 
 @pytest.mark.parametrize(("review", "pairs", "true"), [("cytology_screening", 894, 870), ("stroke", 244, 229)])

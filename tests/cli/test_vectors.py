@@ -27,7 +27,9 @@ def brute_force(vectors, threshold):
     return dropped
 
 
-@pytest.mark.parametrize(("dimensions", "offset", "threshold"), [(3, 0, 0.999), (100, 0, 0.9), (61, 2, 0.9), (64, 0, 0.5)])
+@pytest.mark.parametrize(
+    ("dimensions", "offset", "threshold"), [(3, 0, 0.999), (100, 0, 0.9), (61, 2, 0.9), (64, 0, 0.5)]
+)
 def test_against_brute_force(dimensions, offset, threshold):
     vectors = embeddings(4000, dimensions, offset)
     result = bg.prep(range(4000), vectors=vectors, cosine=threshold)
@@ -39,7 +41,10 @@ def test_every_way_to_store_vectors_gives_the_same_rows(cli, write, lines):
     vectors = embeddings(300, 8).astype(np.float16)
     expected = [row for row in range(300) if row not in brute_force(vectors, 0.95)]
     frame = pd.DataFrame({"id": range(300), "v": vectors.astype(float).tolist()})
-    frame.to_json("rows.jsonl", orient="records", lines=True, double_precision=15), frame.to_csv("rows.csv", index=False)
+    (
+        frame.to_json("rows.jsonl", orient="records", lines=True, double_precision=15),
+        frame.to_csv("rows.csv", index=False),
+    )
     fixed = pa.FixedSizeListArray.from_arrays(vectors.ravel(), 8)
     pq.write_table(pa.table({"id": frame["id"], "v": fixed}), "half.parquet"), frame.to_parquet("double.parquet")
     cases = [(name, "v") for name in ["rows.jsonl", "rows.csv", "half.parquet", "double.parquet"]]
@@ -62,7 +67,12 @@ def test_bad_vectors_are_named_and_zeros_match_nothing(cli, write):
         message = cli.error("prep", rows([1, 2], bad), "--vectors", "v")
         assert cause in message and "line 2" in message
     assert 'no field "w"' in cli.error("prep", "rows.jsonl", "--vectors", "w")
-    arrays = {"3 vectors": np.ones((3, 2)), "shape": np.ones(2), "row 1": np.array([[1], [np.nan]]), "f16": np.eye(2, dtype=int)}
+    arrays = {
+        "3 vectors": np.ones((3, 2)),
+        "shape": np.ones(2),
+        "row 1": np.array([[1], [np.nan]]),
+        "f16": np.eye(2, dtype=int),
+    }
     for cause, array in arrays.items():
         np.save("v.npy", array)
         assert cause in cli.error("prep", "rows.jsonl", "--vectors", "v.npy")

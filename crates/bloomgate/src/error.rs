@@ -52,7 +52,9 @@ pub enum Error {
         problem: String,
     },
     /// Redis has lost some or all of a gate, which would now call old keys new.
-    #[error("Redis has forgotten the gate {gate}: {problem}; to start again, clear what is left of it, or open it anew")]
+    #[error(
+        "Redis has forgotten the gate {gate}: {problem}; to start again, clear what is left of it, or open it anew"
+    )]
     Forgotten {
         /// The gate's name and place.
         gate: String,

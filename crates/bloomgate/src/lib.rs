@@ -35,9 +35,9 @@ mod write;
 
 pub use bloomgate_core::bloom::{BloomFilter, GrowingFilter, Shape};
 pub use bloomgate_core::key::{self, Key, Matching};
-pub use bloomgate_core::text::Shingle;
 #[doc(hidden)]
 pub use bloomgate_core::reserve_large;
+pub use bloomgate_core::text::Shingle;
 pub use error::{Error, Result};
 pub use gate::{BloomGate, ConfirmedGate, ExactSetGate, Gate, NullGate, OnFull, SharedGate, Stats};
 pub use read::{Dataset, Format, Quoting, ReadOptions};

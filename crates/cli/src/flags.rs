@@ -74,6 +74,29 @@ impl ReadFlags {
         ReadOptions { format, delimiter, quoting, encoding, sheet, no_header, skip_bad_rows }
     }
 
+    /// The flags as they would be typed again.
+    pub fn arguments(&self) -> Vec<String> {
+        let switches =
+            [("--files", self.files), ("--no-header", self.no_header), ("--skip-bad-rows", self.skip_bad_rows)];
+        let values = [
+            ("format", self.format.map(|format| format.to_string())),
+            (
+                "delimiter",
+                self.delimiter.map(|byte| if byte == b'\t' { "tab".into() } else { char::from(byte).into() }),
+            ),
+            ("quoting", self.quoting.map(|quoting| format!("{quoting:?}").to_lowercase())),
+            ("encoding", self.encoding.clone()),
+            ("sheet", self.sheet.clone()),
+        ];
+        let switches = switches.into_iter().filter(|(_, is_on)| *is_on).map(|(flag, _)| flag.into());
+        switches.chain(values.into_iter().filter_map(|(flag, value)| Some(format!("--{flag}={}", value?)))).collect()
+    }
+
+    /// Each argument is `NAME=PATH`.
+    pub fn open_named(&self, arguments: &[PathBuf]) -> Result<Vec<(String, Dataset)>> {
+        arguments.iter().map(|argument| named(argument)).map(|(name, path)| Ok((name, self.open(&[path])?))).collect()
+    }
+
     pub fn open(&self, paths: &[PathBuf]) -> Result<Dataset> {
         Dataset::open_with(paths, self.options())
     }
@@ -122,7 +145,11 @@ impl VectorFlags {
                 (Some(given), _) => Vectors::named(given),
                 (_, given) if given.len() == count => Vectors::named(&given[at]),
                 (_, [only]) if let column @ Vectors::Column(_) = Vectors::named(only) => column,
-                _ => return Err(Error::Options(format!("--vectors takes one field, or a .npy file for each of the {count} datasets"))),
+                _ => {
+                    return Err(Error::Options(format!(
+                        "--vectors takes one field, or a .npy file for each of the {count} datasets"
+                    )));
+                }
             };
             *dataset = std::mem::take(dataset).with_vectors(vectors);
         }
@@ -152,7 +179,12 @@ impl BenchmarkFlags {
             Ok(Benchmark { name, dataset: Dataset::open_with([path], own)?, write: Destination::Nowhere })
         };
         let benchmarks = self.benchmark.iter().map(|benchmark| open(named(benchmark))).collect::<Result<_>>()?;
-        Ok(Contamination { benchmarks, benchmark_fields: trimmed(&self.benchmark_fields), ngram: self.ngram, ..Contamination::default() })
+        Ok(Contamination {
+            benchmarks,
+            benchmark_fields: trimmed(&self.benchmark_fields),
+            ngram: self.ngram,
+            ..Contamination::default()
+        })
     }
 }
 

@@ -28,6 +28,7 @@ const INTERRUPTED: u8 = 130;
     after_help = "\
 Examples:
   bloomgate demo
+  bloomgate audit train=train.csv test=test.csv --html report.html
   bloomgate inspect train.csv --fields text
   bloomgate prep train.csv --fields text --against test.csv
   bloomgate leakage train=train.csv test=test.csv --fail-above 0

@@ -51,7 +51,9 @@ impl Panels {
         let tile = (8192 / self.dimensions).max(1);
         let blocks = queries.chunks(QUERIES * self.dimensions).map(|block| {
             let value = |at: usize, query: usize| block.get(query * self.dimensions + at).copied().unwrap_or(0.0);
-            (0..self.dimensions).map(|at| std::array::from_fn(|query| value(at, query))).collect::<Vec<[f32; QUERIES]>>()
+            (0..self.dimensions)
+                .map(|at| std::array::from_fn(|query| value(at, query)))
+                .collect::<Vec<[f32; QUERIES]>>()
         });
         let blocks: Vec<_> = blocks.collect();
         dispatch!(Level::new(), simd => for (number, panels) in self.values.chunks(tile * self.dimensions).enumerate() {
@@ -94,7 +96,8 @@ mod tests {
 
     #[test]
     fn panels_give_the_plain_products() {
-        let vector = |number: usize| (0..300).map(move |at| ((number * 31 + at * at) % 17) as f32 - 8.0).collect::<Vec<_>>();
+        let vector =
+            |number: usize| (0..300).map(move |at| ((number * 31 + at * at) % 17) as f32 - 8.0).collect::<Vec<_>>();
         let (mut panels, mut found) = (Panels::new(300), Vec::new());
         (0..500).for_each(|number| panels.push(vector(number)));
         panels.multiply(&(0..8).flat_map(vector).collect::<Vec<_>>(), &mut [10.0; 8], &mut |query, at, product| {

@@ -2,7 +2,10 @@
 
 use std::path::PathBuf;
 
-use bloomgate::jobs::{Benchmark, Contamination, Vectors, Dropped, Fingerprint, InputSummary, Inspect, Leakage, Prep, PrepReport, Size, Subject};
+use bloomgate::jobs::{
+    Benchmark, Contamination, Dropped, Fingerprint, InputSummary, Inspect, Leakage, Prep, PrepReport, Size, Subject,
+    Vectors,
+};
 use bloomgate::read::ValueRows;
 use bloomgate::{Dataset, Destination};
 use bloomgate_cli::render::Summary;
@@ -80,7 +83,13 @@ impl DroppedRows {
     fn get(&self, position: usize) -> (Place<'_>, Option<u64>, Place<'_>, &str, f64) {
         let (report, Dropped { row, line, matched, against, similarity }) = (&self.0, self.0.dropped_rows[position]);
         let files = if against { &report.against } else { &report.inputs.files };
-        (locate(&report.inputs.files, row), line.map(u64::from), locate(files, matched), report.reason(against), similarity)
+        (
+            locate(&report.inputs.files, row),
+            line.map(u64::from),
+            locate(files, matched),
+            report.reason(against),
+            similarity,
+        )
     }
 
     fn mask(&self) -> Mask {
@@ -147,9 +156,13 @@ fn destination(path: Option<PathBuf>) -> Destination {
 }
 
 pub fn contamination_job(options: &Options) -> PyResult<Contamination> {
-    let (usual, benchmarks) = (Contamination::default(), options.or_default::<Vec<(String, Data, Option<PathBuf>)>>("benchmarks")?);
+    let (usual, benchmarks) =
+        (Contamination::default(), options.or_default::<Vec<(String, Data, Option<PathBuf>)>>("benchmarks")?);
     Ok(Contamination {
-        benchmarks: benchmarks.into_iter().map(|(name, data, write)| Benchmark { name, dataset: data.0, write: destination(write) }).collect(),
+        benchmarks: benchmarks
+            .into_iter()
+            .map(|(name, data, write)| Benchmark { name, dataset: data.0, write: destination(write) })
+            .collect(),
         benchmark_fields: options.or_default("benchmark_fields")?,
         ngram: options.get("ngram")?.unwrap_or(usual.ngram),
         least_words: options.get("min_words")?.unwrap_or(usual.least_words),
@@ -160,8 +173,15 @@ pub fn contamination_job(options: &Options) -> PyResult<Contamination> {
 /// With the report, whether each document is clean, if the corpus is in memory.
 #[pyfunction]
 pub fn contamination(corpus: &Data, options: Options) -> PyResult<((String, String), Mask)> {
-    let (fields, matches, list_matches) = (options.or_default("fields")?, options.get("matches")?, options.or_default("in_memory")?);
-    let job = Contamination { fields, matches, list_matches, write: destination(options.get("write")?), ..contamination_job(&options)? };
+    let (fields, matches, list_matches) =
+        (options.or_default("fields")?, options.get("matches")?, options.or_default("in_memory")?);
+    let job = Contamination {
+        fields,
+        matches,
+        list_matches,
+        write: destination(options.get("write")?),
+        ..contamination_job(&options)?
+    };
     let report = options.run(|session| job.run(&corpus.0, session))?;
     let mut clean = vec![true; if list_matches { report.rows as usize } else { 0 }];
     report.occurrences.iter().for_each(|found| clean[found.row as usize] = false);

@@ -1,6 +1,7 @@
 //! `bloomgate._native`: Python's objects in and out. The typed front is in `python/bloomgate`.
 
 mod arrow;
+mod audit;
 mod backing;
 mod errors;
 mod filter;
@@ -23,6 +24,8 @@ mod _native {
 
     #[pymodule_export]
     use crate::arrow::Mask;
+    #[pymodule_export]
+    use crate::audit::{Audited, audit, find_splits};
     #[pymodule_export]
     use crate::filter::Filter;
     #[pymodule_export]

@@ -31,11 +31,16 @@ pub struct NearGate {
 }
 
 impl NearGate {
-    fn ask(&self, texts: &Bound<PyList>, ask: impl FnOnce(&mut gate::NearGate, Vec<Sketch>) -> bloomgate::Result<Vec<bool>> + Send) -> PyResult<Mask> {
+    fn ask(
+        &self,
+        texts: &Bound<PyList>,
+        ask: impl FnOnce(&mut gate::NearGate, Vec<Sketch>) -> bloomgate::Result<Vec<bool>> + Send,
+    ) -> PyResult<Mask> {
         let (py, mut encoder, mut digits) = (texts.py(), Encoder::default(), Vec::new());
         let list = encoder.open_list();
         for (position, text) in texts.iter().enumerate() {
-            values::encode(&text, &mut encoder, &mut digits, 0).map_err(|error| values::at_position(py, error, position))?;
+            values::encode(&text, &mut encoder, &mut digits, 0)
+                .map_err(|error| values::at_position(py, error, position))?;
         }
         encoder.close(list);
         let bloomgate::key::View::List(values) = encoder.finish().view() else { unreachable!("it is a list") };
@@ -57,11 +62,21 @@ impl NearGate {
     fn new(py: Python, options: Options) -> PyResult<Self> {
         let (threshold, shingle, wanted) = (options.get("threshold")?, options.shingle()?, options.gate()?);
         let (store, gate) = match options.get::<PathBuf>("store")? {
-            Some(path) => py.detach(|| gate::NearGate::open(path, threshold, shingle, &wanted)).map(|(store, gate)| (Some(store), gate)),
-            None => gate::NearGate::new(Near { threshold: threshold.unwrap_or(Near::default().threshold), shingle }, &wanted).map(|gate| (None, gate)),
+            Some(path) => py
+                .detach(|| gate::NearGate::open(path, threshold, shingle, &wanted))
+                .map(|(store, gate)| (Some(store), gate)),
+            None => gate::NearGate::new(
+                Near { threshold: threshold.unwrap_or(Near::default().threshold), shingle },
+                &wanted,
+            )
+            .map(|gate| (None, gate)),
         }
         .map_err(raise)?;
-        Ok(Self { sketcher: gate.sketcher().clone(), inner: Lendable::new(Inner { gate, store, closed: false }), clock: options.get("clock")? })
+        Ok(Self {
+            sketcher: gate.sketcher().clone(),
+            inner: Lendable::new(Inner { gate, store, closed: false }),
+            clock: options.get("clock")?,
+        })
     }
 
     fn offer(&self, texts: &Bound<PyList>, times: Option<Bound<PyList>>) -> PyResult<Mask> {
@@ -82,7 +97,9 @@ impl NearGate {
     }
 
     fn commit(&self, py: Python) -> PyResult<()> {
-        self.inner.without_gil(py, |Inner { gate, store, .. }| store.iter_mut().try_for_each(|store| gate.commit(store)))?.map_err(raise)
+        self.inner
+            .without_gil(py, |Inner { gate, store, .. }| store.iter_mut().try_for_each(|store| gate.commit(store)))?
+            .map_err(raise)
     }
 
     /// Lets go of the store without committing, and says whether that left texts out.

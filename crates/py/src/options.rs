@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use bloomgate::gate::{GateOptions, Kind, RedisOptions, Worker};
 use bloomgate::jobs::{Cosine, Near};
-use bloomgate::{Error, Shingle, Format, Matching, ReadOptions, Session, read, units};
+use bloomgate::{Error, Format, Matching, ReadOptions, Session, Shingle, read, units};
 use pyo3::conversion::FromPyObjectOwned;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
@@ -67,7 +67,9 @@ impl<'py> Options<'py> {
 
     pub fn cosine(&self) -> PyResult<Option<Cosine>> {
         match (self.or_default("semantic")?, self.get("cosine")?, self.or_default("partitioned")?) {
-            (true, threshold, partitioned) => Ok(Some(Cosine { threshold: threshold.unwrap_or(Cosine::default().threshold), partitioned })),
+            (true, threshold, partitioned) => {
+                Ok(Some(Cosine { threshold: threshold.unwrap_or(Cosine::default().threshold), partitioned }))
+            }
             (false, None, false) => Ok(None),
             _ => Err(named("OptionError", "cosine and partitioned need vectors or embed".into())),
         }

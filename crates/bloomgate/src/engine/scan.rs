@@ -117,8 +117,9 @@ impl<'a> Scan<'a> {
                 let (chunk, unreadable) = chunk.map_or_else(|error| (None, Some(error)), |chunk| (Some(chunk), None));
                 let parsed =
                     chunk.iter().filter(|_| self.wants(number)).map(|chunk| chunk.parse(&reading, &arena)).next();
-                let prepared =
-                    unreadable.map(Err).or(parsed).map(|rows| rows.map(|rows| self.placed(number, rows)).map(|rows| (prepare(&rows, &mut matcher), rows)));
+                let prepared = unreadable.map(Err).or(parsed).map(|rows| {
+                    rows.map(|rows| self.placed(number, rows)).map(|rows| (prepare(&rows, &mut matcher), rows))
+                });
                 let kept = deciding.visit(number, |judge| self.decide(judge, number, prepared?, &reading)).flatten();
                 if let Some(output) = self.output {
                     let piece = kept.as_ref().map(|(rows, keep)| (rows, output.encode(rows, keep)));
@@ -144,7 +145,8 @@ impl<'a> Scan<'a> {
 
     /// In a later pass, `prepare` too can tell the rows' numbers.
     fn placed<'r>(&self, chunk: u64, mut rows: Rows<'r>) -> Rows<'r> {
-        rows.place = self.earlier.and_then(|(ledger, _)| ledger.rows_of_chunk(chunk)).map_or(rows.place, |(place, _)| place);
+        rows.place =
+            self.earlier.and_then(|(ledger, _)| ledger.rows_of_chunk(chunk)).map_or(rows.place, |(place, _)| place);
         rows
     }
 

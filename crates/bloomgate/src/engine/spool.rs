@@ -47,7 +47,12 @@ impl Spool {
     }
 
     /// Some words of a block. `loaded` takes them if they are on disk.
-    pub(crate) fn read<'a>(&'a self, block: usize, words: std::ops::Range<usize>, loaded: &'a mut Vec<u64>) -> Result<&'a [u64]> {
+    pub(crate) fn read<'a>(
+        &'a self,
+        block: usize,
+        words: std::ops::Range<usize>,
+        loaded: &'a mut Vec<u64>,
+    ) -> Result<&'a [u64]> {
         match &self.blocks[block] {
             Block::Held(held) => Ok(&held[words]),
             Block::Stored(offset) => {
@@ -55,7 +60,8 @@ impl Spool {
                 let file = file.as_mut().expect("a file for the blocks that were stored");
                 loaded.resize(words.len(), 0);
                 let read = file.seek(SeekFrom::Start(offset + 8 * words.start as u64));
-                read.and_then(|_| file.read_exact(bytemuck::cast_slice_mut(loaded))).or_else(|error| Err(error).in_file(temporary_folder()))?;
+                read.and_then(|_| file.read_exact(bytemuck::cast_slice_mut(loaded)))
+                    .or_else(|error| Err(error).in_file(temporary_folder()))?;
                 Ok(loaded)
             }
         }

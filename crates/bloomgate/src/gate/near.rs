@@ -100,9 +100,15 @@ impl NearGate {
         let shingle = near.shingle.ok_or_else(|| {
             Error::options("a stream's shingle must be named: word:5 for documents, or char:5 for short texts")
         })?;
-        let settings = GateOptions { resolution: options.resolution.or(options.window), ..options.clone() }.settings()?;
+        let settings =
+            GateOptions { resolution: options.resolution.or(options.window), ..options.clone() }.settings()?;
         let is_sized = settings.capacity.is_some() || options.error_rate.is_some() || settings.on_full != OnFull::Grow;
-        if is_sized || settings.kind == Kind::Bloom || settings.refresh || options.resolution.is_some() || settings.matching == Matching::Url {
+        if is_sized
+            || settings.kind == Kind::Bloom
+            || settings.refresh
+            || options.resolution.is_some()
+            || settings.matching == Matching::Url
+        {
             return Err(Error::options(
                 "a near gate verifies each match and keeps exact times; it takes a window, but no filter, capacity, resolution, refreshing or URL matching",
             ));
@@ -111,27 +117,54 @@ impl NearGate {
     }
 
     fn empty(settings: Settings, threshold: f64, shingle: Shingle) -> Self {
-        let (sketcher, (state, clock, rows, latest)) = (Sketcher { shingle, bands: Bands::new(threshold) }, Default::default());
-        Self { settings, threshold, sketcher, state, clock, rows, latest, searches: 0, shingles: 0, sweep_at: 0, unstored: None }
+        let (sketcher, (state, clock, rows, latest)) =
+            (Sketcher { shingle, bands: Bands::new(threshold) }, Default::default());
+        Self {
+            settings,
+            threshold,
+            sketcher,
+            state,
+            clock,
+            rows,
+            latest,
+            searches: 0,
+            shingles: 0,
+            sweep_at: 0,
+            unstored: None,
+        }
     }
 
     /// Opens the gate at `path`, or makes it. What is given must agree with a gate that is there.
-    pub fn open(path: impl AsRef<Path>, threshold: Option<f64>, shingle: Option<Shingle>, options: &GateOptions) -> Result<(Store, Self)> {
+    pub fn open(
+        path: impl AsRef<Path>,
+        threshold: Option<f64>,
+        shingle: Option<Shingle>,
+        options: &GateOptions,
+    ) -> Result<(Store, Self)> {
         let near = Near { threshold: threshold.unwrap_or(Near::default().threshold), shingle };
         let contradiction = |gate: &Self| {
             let Near { threshold: own, shingle: Some(own_shingle) } = gate.near() else { return Ok(None) };
-            let threshold = threshold.filter(|asked| *asked != own).map(|asked| format!("its threshold is {own}, not {asked}"));
-            let shingle = shingle.filter(|asked| *asked != own_shingle).map(|asked| format!("its shingle is {own_shingle}, not {asked}"));
+            let threshold =
+                threshold.filter(|asked| *asked != own).map(|asked| format!("its threshold is {own}, not {asked}"));
+            let shingle = shingle
+                .filter(|asked| *asked != own_shingle)
+                .map(|asked| format!("its shingle is {own_shingle}, not {asked}"));
             Ok(threshold.or(shingle).or(options.contradiction(&gate.settings)?))
         };
-        let (store, gate) = Store::open_as(path.as_ref(), (NEAR_GATE, Self::read), || Self::new(near, options).map(Box::new), contradiction)?;
+        let (store, gate) = Store::open_as(
+            path.as_ref(),
+            (NEAR_GATE, Self::read),
+            || Self::new(near, options).map(Box::new),
+            contradiction,
+        )?;
         Ok((store, *gate))
     }
 
     /// Whether the file at `path` holds a near gate.
     pub fn is_stored_at(path: impl AsRef<Path>) -> bool {
         let mut start = [0; 8];
-        std::fs::File::open(path).and_then(|mut file| io::Read::read_exact(&mut file, &mut start)).is_ok() && start == *NEAR_GATE
+        std::fs::File::open(path).and_then(|mut file| io::Read::read_exact(&mut file, &mut start)).is_ok()
+            && start == *NEAR_GATE
     }
 
     /// A copy in memory of a stored one. The file is neither locked nor changed.
@@ -171,7 +204,10 @@ impl NearGate {
 
     /// Forgets every text and count.
     pub fn clear(&mut self) {
-        *self = Self { clock: self.clock.clone(), ..Self::empty(self.settings.clone(), self.threshold, self.sketcher.shingle) };
+        *self = Self {
+            clock: self.clock.clone(),
+            ..Self::empty(self.settings.clone(), self.threshold, self.sketcher.shingle)
+        };
     }
 
     /// Says whether `text` is new, and if so remembers it. A blank text is always new.
@@ -224,7 +260,8 @@ impl NearGate {
     }
 
     fn has_match(&mut self, sketch: &Sketch, time: i64) -> bool {
-        let (slack, span) = (Outline::slack(self.threshold), self.settings.window.map_or(u64::MAX, |window| window.length));
+        let (slack, span) =
+            (Outline::slack(self.threshold), self.settings.window.map_or(u64::MAX, |window| window.length));
         self.searches += 1;
         // For the instructions that count bits.
         dispatch!(Level::new(), _simd => {
@@ -246,13 +283,16 @@ impl NearGate {
     }
 
     fn keep(&mut self, sketch: Sketch, time: i64) {
-        let earlier = sketch.keys.iter().map(|key| self.latest.insert(*key, self.rows.len() as u32).unwrap_or(NO_ROW)).collect();
+        let earlier =
+            sketch.keys.iter().map(|key| self.latest.insert(*key, self.rows.len() as u32).unwrap_or(NO_ROW)).collect();
         self.shingles += sketch.set.len() as u64;
         self.rows.push(Kept { sketch, time, earlier, met: 0 });
     }
 
     fn is_live(&self, row: &Kept) -> bool {
-        self.settings.window.is_none_or(|window| row.time.saturating_add(window.length as i64) >= self.state.timeline.watermark())
+        self.settings
+            .window
+            .is_none_or(|window| row.time.saturating_add(window.length as i64) >= self.state.timeline.watermark())
     }
 
     /// Each time that the rows have doubled, so that it costs each a constant.
@@ -289,12 +329,17 @@ impl NearGate {
     fn write_rows(&self, rows: &[Kept], out: &mut dyn Write) -> io::Result<()> {
         put_json(out, &self.state)?;
         put(out, &[rows.len() as u64])?;
-        rows.iter().try_for_each(|row| put(out, &[row.time as u64, row.sketch.set.len() as u64]).and_then(|()| put(out, &row.sketch.set)))
+        rows.iter().try_for_each(|row| {
+            put(out, &[row.time as u64, row.sketch.set.len() as u64]).and_then(|()| put(out, &row.sketch.set))
+        })
     }
 
     fn read(bytes: &mut Bounded) -> io::Result<Box<Self>> {
         let (settings, threshold, shingle): (Settings, _, _) = bytes.json("the settings")?;
-        settings.check().and(Near { threshold, shingle: None }.check()).map_err(|_| damaged("its settings are impossible"))?;
+        settings
+            .check()
+            .and(Near { threshold, shingle: None }.check())
+            .map_err(|_| damaged("its settings are impossible"))?;
         let mut gate = Box::new(Self::empty(settings, threshold, shingle));
         gate.replay(bytes).map(|()| gate)
     }

@@ -10,7 +10,7 @@ use crate::key::Value;
 use crate::read::{Rows, Selector};
 use crate::{Dataset, Result, Session};
 
-const LONGEST_TEXT: usize = 1000;
+pub(super) const LONGEST_TEXT: usize = 1000;
 
 /// A row, as an example.
 #[derive(Debug, Clone, Default, PartialEq, Serialize)]
@@ -31,28 +31,32 @@ pub struct Excerpt {
 impl Excerpt {
     /// Shows the row's value for the selector numbered `key`, and for `label`.
     pub(crate) fn of(rows: &Rows, row: usize, key: usize, label: Option<usize>) -> Self {
+        Self::up_to(LONGEST_TEXT, rows, row, key, label)
+    }
+
+    pub(super) fn up_to(longest: usize, rows: &Rows, row: usize, key: usize, label: Option<usize>) -> Self {
         Self {
             file: rows.chunk.source.name.clone(),
             row: rows.place.in_input + row as u64,
             line: rows.line(row),
-            value: shortened(rows.values[key][row]),
-            label: label.map(|label| shortened(rows.values[label][row])),
+            value: shortened(rows.values[key][row], longest),
+            label: label.map(|label| shortened(rows.values[label][row], longest)),
         }
     }
 }
 
-fn shortened(value: Value) -> String {
+fn shortened(value: Value, longest: usize) -> String {
     let mut text = String::new();
     let value = match value {
         Value::Text(bytes) if bytes.contains(&0) && std::str::from_utf8(bytes).is_err() => {
             return format!("({} bytes of binary data)", bytes.len());
         }
-        Value::Text(bytes) => Value::Text(&bytes[..bytes.len().min(2 * LONGEST_TEXT)]),
+        Value::Text(bytes) => Value::Text(&bytes[..bytes.len().min(2 * longest)]),
         other => other,
     };
     let _ = write!(text, "{value}");
-    if text.len() > LONGEST_TEXT {
-        text.truncate(text.floor_char_boundary(LONGEST_TEXT));
+    if text.len() > longest {
+        text.truncate(text.floor_char_boundary(longest));
         text.push('…');
     }
     text

@@ -155,7 +155,10 @@ impl Inspect {
         }
         for pair in search.show(0, 0, &borderline, session)? {
             let level = levels.iter_mut().find(|level| pair.similarity >= level.threshold);
-            level.filter(|level| level.borderline.len() < BORDERLINE).into_iter().for_each(|level| level.borderline.push(pair.clone()));
+            level
+                .filter(|level| level.borderline.len() < BORDERLINE)
+                .into_iter()
+                .for_each(|level| level.borderline.push(pair.clone()));
         }
         Ok((levels, Methods::of([&search])))
     }

@@ -1,6 +1,7 @@
 //! Jobs on datasets. Each is a set of options with a `run` method, returns a report that serialises
 //! to the command's `--json`, and never prints.
 
+mod audit;
 mod conflicts;
 mod contamination;
 mod dedupe;
@@ -15,6 +16,9 @@ mod similar;
 mod sizing;
 mod texts;
 
+pub use audit::{
+    Accuracy, Audit, AuditReport, CleanSplit, Cluster, Duplicates, Gallery, LabelConflicts, Predictions, find_splits,
+};
 pub use conflicts::LabelConflict;
 pub use contamination::{Benchmark, BenchmarkReport, ContaminatedItem, Contamination, ContaminationReport, Occurrence};
 pub use dedupe::{Dedupe, DedupeReport, GateReport, event_time};
@@ -22,7 +26,7 @@ pub use excerpt::Excerpt;
 pub use fingerprint::{DatasetPrint, Fingerprint, FingerprintReport, Relation, Subject, Verdict};
 pub use inspect::{Inspect, InspectReport, NearLevel, Repeated};
 pub use keys::for_each_key;
-pub use leakage::{Leak, Leakage, LeakedRow, LeakageReport, Levels, Overlap, Pair, Split};
+pub use leakage::{Leak, Leakage, LeakageReport, LeakedRow, Levels, Overlap, Pair, Split};
 pub use limit::Limit;
 pub use prep::{Dropped, Keep, Prep, PrepReport};
 use serde::Serialize;

@@ -5,10 +5,10 @@ use std::path::Path;
 use super::Finished;
 use super::pack::Packer;
 use super::targets::Target;
+use crate::Result;
 use crate::engine::Locator;
 use crate::key::number::write_integer;
 use crate::read::Rows;
-use crate::Result;
 
 /// What a row matched, why, and how closely.
 pub(crate) struct Proof<'a> {

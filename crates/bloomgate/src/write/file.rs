@@ -83,10 +83,15 @@ pub(super) fn wait_for_reader() -> io::Result<()> {
     {
         use rustix::event::{PollFd, PollFlags, Timespec, poll};
         let (out, start) = (io::stdout(), std::time::Instant::now());
-        let is_pipe = rustix::fs::FileType::from_raw_mode(rustix::fs::fstat(&out)?.st_mode) == rustix::fs::FileType::Fifo;
-        while is_pipe && rustix::io::ioctl_fionread(&out).is_ok_and(|unread| unread > 0) && start.elapsed().as_millis() < 100 {
+        let is_pipe =
+            rustix::fs::FileType::from_raw_mode(rustix::fs::fstat(&out)?.st_mode) == rustix::fs::FileType::Fifo;
+        while is_pipe
+            && rustix::io::ioctl_fionread(&out).is_ok_and(|unread| unread > 0)
+            && start.elapsed().as_millis() < 100
+        {
             let pause = Timespec { tv_sec: 0, tv_nsec: 100_000 };
-            let has_left = poll(&mut [PollFd::new(&out, PollFlags::empty())], Some(&pause)).is_ok_and(|events| events > 0);
+            let has_left =
+                poll(&mut [PollFd::new(&out, PollFlags::empty())], Some(&pause)).is_ok_and(|events| events > 0);
             if has_left && rustix::io::ioctl_fionread(&out)? > 0 {
                 return Err(io::ErrorKind::BrokenPipe.into());
             }

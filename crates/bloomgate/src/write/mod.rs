@@ -136,7 +136,11 @@ impl Output {
 
     /// For a stored gate, which is about to take the rows written so far as delivered.
     pub(crate) fn wait_for_reader(&self) -> Result<()> {
-        if self.paths().next().is_none() { crate::error::InFile::in_file(file::wait_for_reader(), "stdout") } else { Ok(()) }
+        if self.paths().next().is_none() {
+            crate::error::InFile::in_file(file::wait_for_reader(), "stdout")
+        } else {
+            Ok(())
+        }
     }
 
     pub(crate) fn is_appending(&self) -> bool {

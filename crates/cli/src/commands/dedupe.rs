@@ -119,8 +119,16 @@ impl Flags {
         let worker = Some(Worker { name: self.worker.clone(), lease: self.lease.unwrap_or(Worker::default().lease) });
         let (layout, must_exist) = (self.layout, self.must_exist);
         let redis = self.redis.options()?.map(|place| RedisOptions { layout, must_exist, worker, ..place });
-        let job =
-            Dedupe { gate, headroom: self.headroom, near: self.near.options(), time_field, state, redis, metrics, write: self.destination() };
+        let job = Dedupe {
+            gate,
+            headroom: self.headroom,
+            near: self.near.options(),
+            time_field,
+            state,
+            redis,
+            metrics,
+            write: self.destination(),
+        };
         Ok(Outcome::new(&job.run(&self.read.open(&self.inputs)?, session)?, false))
     }
 }

@@ -76,11 +76,23 @@ impl Report {
     fn of_near(path: &Path, gate: NearGate) -> Self {
         let shingle = gate.near().shingle.map(|shingle| shingle.to_string()).unwrap_or_default();
         let near = Some(NearSettings { threshold: gate.near().threshold, shingle });
-        Self { state: path.display().to_string(), layout: None, near, settings: gate.settings().clone(), stats: gate.stats() }
+        Self {
+            state: path.display().to_string(),
+            layout: None,
+            near,
+            settings: gate.settings().clone(),
+            stats: gate.stats(),
+        }
     }
 
     fn of_file(path: &Path, gate: Box<dyn AnyGate>) -> Self {
-        Self { state: path.display().to_string(), layout: None, near: None, settings: gate.settings().clone(), stats: gate.stats() }
+        Self {
+            state: path.display().to_string(),
+            layout: None,
+            near: None,
+            settings: gate.settings().clone(),
+            stats: gate.stats(),
+        }
     }
 
     fn of_redis(place: RedisOptions) -> Result<Self> {
@@ -130,7 +142,9 @@ impl Flags {
             Action::Clear(at) if let Some(place) = at.redis.options()? => {
                 place.clear().and_then(|()| Report::of_redis(place))?
             }
-            Action::Stats(at) if NearGate::is_stored_at(at.file()) => Report::of_near(at.file(), NearGate::load(at.file())?),
+            Action::Stats(at) if NearGate::is_stored_at(at.file()) => {
+                Report::of_near(at.file(), NearGate::load(at.file())?)
+            }
             Action::Clear(at) if NearGate::is_stored_at(at.file()) => {
                 let (mut store, mut gate) = NearGate::open(at.file(), None, None, &GateOptions::default())?;
                 gate.clear();

@@ -4,7 +4,7 @@ use bloomgate::jobs::Leakage;
 use bloomgate::{Result, Session};
 
 use super::Outcome;
-use crate::flags::{self, CheckFlags, KeyFlags, NearFlags, VectorFlags, ReadFlags};
+use crate::flags::{CheckFlags, KeyFlags, NearFlags, ReadFlags, VectorFlags};
 
 /// Find the rows that splits share
 ///
@@ -45,8 +45,7 @@ pub struct Flags {
 
 impl Flags {
     pub fn run(&self, session: &Session) -> Result<Outcome> {
-        let split = |(name, path)| Ok((name, self.read.open(&[path])?));
-        let mut splits: Vec<_> = self.splits.iter().map(|split| flags::named(split)).map(split).collect::<Result<_>>()?;
+        let mut splits = self.read.open_named(&self.splits)?;
         let cosine = self.vectors.attach(&mut splits)?;
         let job = Leakage {
             fields: self.key.fields(),

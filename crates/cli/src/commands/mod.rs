@@ -1,5 +1,6 @@
 //! A file for each verb.
 
+mod audit;
 mod contamination;
 mod dedupe;
 mod fingerprint;
@@ -18,6 +19,7 @@ use crate::render::Summary;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
+    Audit(audit::Flags),
     Inspect(inspect::Flags),
     Prep(prep::Flags),
     Leakage(leakage::Flags),
@@ -49,6 +51,7 @@ impl Outcome {
 impl Command {
     pub fn run(&self, session: &Session) -> Result<Outcome> {
         match self {
+            Self::Audit(flags) => flags.run(session),
             Self::Inspect(flags) => flags.run(session),
             Self::Prep(flags) => flags.run(session),
             Self::Leakage(flags) => flags.run(session),

@@ -4,7 +4,7 @@ use bloomgate::jobs::{Keep, Prep};
 use bloomgate::{Destination, Result, Session};
 
 use super::Outcome;
-use crate::flags::{self, CheckFlags, KeyFlags, NearFlags, VectorFlags, ReadFlags};
+use crate::flags::{self, CheckFlags, KeyFlags, NearFlags, ReadFlags, VectorFlags};
 
 /// Write a dataset without its duplicates
 ///

@@ -32,7 +32,9 @@ fn setting(report: &Comparison) -> String {
     };
     let skipped = Some(report.corpus.skipped).filter(|rows| *rows > 0);
     let skipped = skipped.map(|rows| format!("; {} with no text or label left out", count(rows))).unwrap_or_default();
-    let leaked = Some(report.leaked).filter(|rows| *rows > 0).map(|rows| format!(", but {} of those are also in training", count(rows)));
+    let leaked = Some(report.leaked)
+        .filter(|rows| *rows > 0)
+        .map(|rows| format!(", but {} of those are also in training", count(rows)));
     let skipped = leaked.unwrap_or_default() + &skipped;
     format!("{} to train on, with {planted}; {} held out{skipped}.", plural(report.rows, "row"), count(report.held_out))
 }
@@ -59,13 +61,16 @@ fn findings(report: &Comparison) -> Vec<String> {
             bytes(bloom.bytes)
         ),
         format!("The Bloom gate lost {} that the exact gate kept.", plural(exact.trained - bloom.trained, "new row")),
-        match report.probes { 0 => "Its error rate was not measured, since no held-out text is new to it.".into(), _ => format!(
-            "Of {} that it had never seen, it called {} seen ({}; it was sized for {}).",
-            plural(report.probes, "held-out text"),
-            count(report.false_positives),
-            percent(report.false_positives, report.probes),
-            rate(report.error_rate)
-        )},
+        match report.probes {
+            0 => "Its error rate was not measured, since no held-out text is new to it.".into(),
+            _ => format!(
+                "Of {} that it had never seen, it called {} seen ({}; it was sized for {}).",
+                plural(report.probes, "held-out text"),
+                count(report.false_positives),
+                percent(report.false_positives, report.probes),
+                rate(report.error_rate)
+            ),
+        },
         format!(
             "Counts are for seed {}. Accuracy is the mean over {}, with its standard deviation if there is one.",
             report.seed,

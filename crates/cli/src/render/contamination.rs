@@ -20,11 +20,23 @@ impl Summary for ContaminationReport {
             most_covered.sort_by(|one, other| other.coverage.total_cmp(&one.coverage));
             let examples = most_covered.into_iter().take(5).map(|found| {
                 let spot = format!("in {}, word {}", place(&found.first_document, &self.inputs), found.word);
-                row([&format!("  row {}", found.item.row), &format!("{:.0}%", 100.0 * found.coverage), &spot, &short(&found.item.value)])
+                row([
+                    &format!("  row {}", found.item.row),
+                    &format!("{:.0}%", 100.0 * found.coverage),
+                    &spot,
+                    &short(&found.item.value),
+                ])
             });
             let title = format!("{}: {}", printable(&benchmark.name), plural(items, "item"));
-            format!("{}\n{}", section(&title, "lrl", figures), section("  Most covered", "lrll", examples)).trim_end().into()
+            format!("{}\n{}", section(&title, "lrl", figures), section("  Most covered", "lrll", examples))
+                .trim_end()
+                .into()
         };
-        paragraphs([title].into_iter().chain(self.benchmarks.iter().map(describe)).chain([notes(&self.inputs), wrote(&self.written)]))
+        paragraphs(
+            [title]
+                .into_iter()
+                .chain(self.benchmarks.iter().map(describe))
+                .chain([notes(&self.inputs), wrote(&self.written)]),
+        )
     }
 }

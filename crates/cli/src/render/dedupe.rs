@@ -12,7 +12,13 @@ impl Summary for DedupeReport {
         ];
         figures.extend(no_key_row(self.no_key));
         figures.extend(super::gate::time_rows(filter));
-        figures.extend(gate.exact_bytes.map(|size| row([if self.methods.near.is_some() { &"shingles" } else { &"exact set" }, &bytes(size), &"confirmed every drop"])));
+        figures.extend(gate.exact_bytes.map(|size| {
+            row([
+                if self.methods.near.is_some() { &"shingles" } else { &"exact set" },
+                &bytes(size),
+                &"confirmed every drop",
+            ])
+        }));
 
         let history =
             [(filter.growths, "grew"), (filter.rotations, "rotated")].into_iter().filter(|(times, _)| *times > 0);

@@ -15,7 +15,11 @@ pub(crate) fn describe_gate(name: &str, near: Option<String>, settings: &Setting
     };
     let window = settings.window.map(|window| {
         let [length, resolution] = [window.length, window.resolution].map(Duration::from_millis);
-        if near.is_some() { format!(", over {length:?}") } else { format!(", over {length:?} in slices of {resolution:?}") }
+        if near.is_some() {
+            format!(", over {length:?}")
+        } else {
+            format!(", over {length:?} in slices of {resolution:?}")
+        }
     });
     let fields = settings.fields.as_ref().map(|fields| format!(", on {}", compared(fields)));
     let title = format!(

@@ -25,12 +25,18 @@ impl Summary for InspectReport {
         let top = self.top.iter().map(|top| {
             row([&format!("{}×", count(top.count)), &place(&top.first, &self.inputs), &short(&top.first.value)])
         });
-        let levels = self.thresholds.iter().map(|level| row([&format!("--near={}", level.threshold), &count(level.dropped), &percent(level.dropped, self.rows)]));
+        let levels = self.thresholds.iter().map(|level| {
+            row([&format!("--near={}", level.threshold), &count(level.dropped), &percent(level.dropped, self.rows)])
+        });
         paragraphs([
             section(&title, "lrl", figures),
             section("Most repeated", "rll", top),
             section("Rows that prep --near would drop", "lrr", levels),
-            similar::pairs("Borderline pairs", self.thresholds.iter().flat_map(|level| &level.borderline), &self.inputs),
+            similar::pairs(
+                "Borderline pairs",
+                self.thresholds.iter().flat_map(|level| &level.borderline),
+                &self.inputs,
+            ),
             similar::methods(&self.methods),
             format!("A Bloom filter for {}\n{}", plural(self.distinct, "key"), sizing_table(&self.sizing)),
             notes(&self.inputs),

@@ -34,7 +34,11 @@ fn describe(pair: &Pair, report: &LeakageReport) -> String {
         ])
     };
     let mut figures = vec![overlap("exact", &pair.exact), overlap(report.matching.name(), &pair.normalized)];
-    figures.extend([("near", &pair.near), ("semantic", &pair.semantic)].iter().filter_map(|(name, found)| Some(overlap(name, found.as_ref()?))));
+    figures.extend(
+        [("near", &pair.near), ("semantic", &pair.semantic)]
+            .iter()
+            .filter_map(|(name, found)| Some(overlap(name, found.as_ref()?))),
+    );
     figures.extend(pair.label_conflicts.map(|rows| row([&"with another label", &count(rows)])));
     figures.extend(pair.group.as_ref().map(|group| overlap("by group", group)));
 
@@ -51,7 +55,11 @@ fn describe(pair: &Pair, report: &LeakageReport) -> String {
     let parts = [
         section(&title, "lrrl", figures),
         section("  For example", "lll", examples(&pair.examples)),
-        similar::pairs("  Alike", pair.similar_examples.iter().filter(|pair| pair.similarity < 1.0).take(3), &report.inputs),
+        similar::pairs(
+            "  Alike",
+            pair.similar_examples.iter().filter(|pair| pair.similarity < 1.0).take(3),
+            &report.inputs,
+        ),
         section("  Groups on both sides", "lll", examples(&pair.group_examples)),
     ];
     parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n")

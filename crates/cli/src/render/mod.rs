@@ -1,5 +1,6 @@
 //! Reports as text for people.
 
+mod audit;
 mod compare;
 mod contamination;
 mod dedupe;
@@ -12,6 +13,7 @@ mod prep;
 mod similar;
 mod words;
 
+pub use audit::{AuditView, PAGE_PAIRS};
 use bloomgate::jobs::{Excerpt, Inputs};
 use comfy_table::{CellAlignment, Table, presets};
 pub(crate) use compare::{chart_title, results_page};

@@ -6,8 +6,12 @@ use super::{Summary, compared, no_key_row, notes, paragraphs, place, read_from, 
 impl Summary for PrepReport {
     fn summary(&self) -> String {
         let (rows, inputs) = (plural(self.rows, "row"), &self.inputs);
-        let title =
-            format!("{}: {rows}, compared on {} ({})", read_from(inputs), if self.methods.semantic.is_some() { "vectors".into() } else { compared(&self.fields) }, self.reason(false));
+        let title = format!(
+            "{}: {rows}, compared on {} ({})",
+            read_from(inputs),
+            if self.methods.semantic.is_some() { "vectors".into() } else { compared(&self.fields) },
+            self.reason(false)
+        );
         let with_share = |name: &str, rows| row([&name, &count(rows), &percent(rows, self.rows)]);
         let mut figures = vec![row([&"kept", &count(self.kept)]), with_share("dropped", self.dropped)];
         figures.extend((self.dropped_against > 0).then(|| with_share("  by --against", self.dropped_against)));

@@ -26,7 +26,8 @@ impl Bands {
     pub fn new(threshold: f64) -> Self {
         let multipliers = std::array::from_fn(|nth| (mix(nth as u64 + 1) >> 32) as u32 | 1);
         let cut = |count, width| Self { count, width, multipliers, level: Level::new() };
-        let width = (1..=32).rev().find(|width| cut(HASHES / width, *width).miss_chance(threshold) <= MOST_MISSED).unwrap_or(1);
+        let width =
+            (1..=32).rev().find(|width| cut(HASHES / width, *width).miss_chance(threshold) <= MOST_MISSED).unwrap_or(1);
         let count = (1..HASHES / width).find(|count| cut(*count, width).miss_chance(threshold) <= FEW_MISSED);
         cut(count.unwrap_or(HASHES / width), width)
     }
@@ -86,7 +87,8 @@ mod tests {
         };
         assert_eq!((bands.count, bands.width), (21, 6));
         for (size, shift, similarity) in [(9, 1, 0.8), (90, 10, 0.8), (80, 20, 0.6)] {
-            let is_missed = |first: &u64| keys(*first, size).iter().zip(keys(first + shift, size)).all(|(a, b)| *a != b);
+            let is_missed =
+                |first: &u64| keys(*first, size).iter().zip(keys(first + shift, size)).all(|(a, b)| *a != b);
             let missed = (1..=trials).map(|trial| trial * 1000).filter(is_missed).count() as f64;
             let expected = trials as f64 * bands.miss_chance(similarity);
             assert!((missed - expected).abs() < 4.0 * expected.sqrt(), "{missed} and {expected}");

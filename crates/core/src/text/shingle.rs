@@ -157,7 +157,9 @@ impl Outline<'_> {
         let differing: u32 = if small.parity.len() == large.parity.len() {
             small.parity.iter().zip(large.parity).map(|(one, other)| (one ^ other).count_ones()).sum()
         } else {
-            let folded = |at| large.parity[at..].iter().step_by(small.parity.len()).fold(small.parity[at], |sum, word| sum ^ word);
+            let folded = |at| {
+                large.parity[at..].iter().step_by(small.parity.len()).fold(small.parity[at], |sum, word| sum ^ word)
+            };
             (0..small.parity.len()).map(|at| folded(at).count_ones()).sum()
         };
         (differing as usize).max(large.size - small.size) as f64 <= (small.size + large.size) as f64 * slack + 1e-6

@@ -79,8 +79,7 @@ impl Source {
                 let mut read = |dataset| {
                     let rows = jobs::texts(dataset, &[fields, std::slice::from_ref(label)], session)?;
                     let [texts, labels] = <[_; 2]>::try_from(rows).expect("two were asked for");
-                    let rows =
-                        texts.into_iter().zip(labels).map(|(text, label)| Row { text, label: normal(&label) });
+                    let rows = texts.into_iter().zip(labels).map(|(text, label)| Row { text, label: normal(&label) });
                     let (rows, blank): (Vec<_>, Vec<_>) =
                         rows.partition(|row| !row.text.trim().is_empty() && !row.label.is_empty());
                     corpus.skipped += blank.len() as u64;
@@ -98,7 +97,9 @@ impl Source {
                 }
                 let classes: HashSet<_> = corpus.train.iter().map(|row| &row.label).collect();
                 if classes.len() < 2 || !corpus.test.iter().any(|row| classes.contains(&row.label)) {
-                    return Err(Error::Options("training needs two or more labels, and the test rows some of the same".into()));
+                    return Err(Error::Options(
+                        "training needs two or more labels, and the test rows some of the same".into(),
+                    ));
                 }
                 Ok(corpus)
             }

@@ -123,7 +123,12 @@ fn explain(name: &str, error: io::Error) -> Error {
 }
 
 /// The gate, and how many of the `length` bytes are good. What a crash tore off the log is left out.
-pub(super) fn read_gate<G: Stored + ?Sized>(name: &str, reader: &mut dyn Read, length: u64, (magic, snapshot): Kind<G>) -> Result<(Box<G>, u64)> {
+pub(super) fn read_gate<G: Stored + ?Sized>(
+    name: &str,
+    reader: &mut dyn Read,
+    length: u64,
+    (magic, snapshot): Kind<G>,
+) -> Result<(Box<G>, u64)> {
     let bytes = &mut Bounded { bytes: reader, left: length };
     let mut read = || {
         let (mut gate, committed) = read_framed(bytes, magic, snapshot)?;

@@ -12,8 +12,8 @@ pub use any::AnyGate;
 pub(super) use any::Journal;
 pub(crate) use any::Stored;
 use codec::put;
-pub(super) use format::NEAR_GATE;
 use format::Kind;
+pub(super) use format::NEAR_GATE;
 pub use format::{filter_from_bytes, filter_to_bytes, gate_from_bytes, gate_to_bytes};
 
 use super::GateOptions;

@@ -72,7 +72,9 @@ impl Index {
                 if table.sieve[slot] & bit == 0 || (table.length == self.ngram && !met.insert(gram)) {
                     continue;
                 }
-                for (item, at) in table.places.get(&gram).into_iter().flatten().map(|&(item, at)| (item as usize, at as usize)) {
+                for (item, at) in
+                    table.places.get(&gram).into_iter().flatten().map(|&(item, at)| (item as usize, at as usize))
+                {
                     let span = at..at + self.ngram.min(self.items[item].len());
                     if words[word..].starts_with(&self.items[item][span.clone()]) {
                         let first = || Hit { item, covered: vec![false; self.items[item].len()], word };

@@ -54,7 +54,16 @@ pub struct Contamination {
 impl Default for Contamination {
     fn default() -> Self {
         let (fields, benchmarks, benchmark_fields, write) = Default::default();
-        Self { fields, benchmarks, benchmark_fields, ngram: 13, least_words: 5, matches: None, write, list_matches: false }
+        Self {
+            fields,
+            benchmarks,
+            benchmark_fields,
+            ngram: 13,
+            least_words: 5,
+            matches: None,
+            write,
+            list_matches: false,
+        }
     }
 }
 
@@ -82,10 +91,17 @@ fn coverage(covered: &[bool]) -> f64 {
 
 impl Contamination {
     fn writes(&self) -> bool {
-        self.write != Destination::Nowhere || self.benchmarks.iter().any(|benchmark| benchmark.write != Destination::Nowhere)
+        self.write != Destination::Nowhere
+            || self.benchmarks.iter().any(|benchmark| benchmark.write != Destination::Nowhere)
     }
 
-    fn fields_of(&self, name: &str, dataset: &Dataset, notes: &mut Vec<String>, session: &Session) -> Result<Vec<String>> {
+    fn fields_of(
+        &self,
+        name: &str,
+        dataset: &Dataset,
+        notes: &mut Vec<String>,
+        session: &Session,
+    ) -> Result<Vec<String>> {
         if !self.benchmark_fields.is_empty() {
             return Ok(self.benchmark_fields.clone());
         }
@@ -97,7 +113,9 @@ impl Contamination {
             Ok(Vec::new())
         } else if self.writes() {
             let columns = crate::error::list(columns);
-            Err(Error::options(format!("nothing is deleted on a guess, so pass --benchmark-fields; {name} has {columns}")))
+            Err(Error::options(format!(
+                "nothing is deleted on a guess, so pass --benchmark-fields; {name} has {columns}"
+            )))
         } else {
             let mut choice = columns::choose(&[dataset], &[], session)?;
             notes.push(format!("{name}: {}", choice.note.replace("--fields", "--benchmark-fields")));
@@ -105,9 +123,16 @@ impl Contamination {
         }
     }
 
-    fn read(&self, benchmark: &Benchmark, items: &mut Vec<Vec<u64>>, notes: &mut Vec<String>, session: &Session) -> Result<Items> {
+    fn read(
+        &self,
+        benchmark: &Benchmark,
+        items: &mut Vec<Vec<u64>>,
+        notes: &mut Vec<String>,
+        session: &Session,
+    ) -> Result<Items> {
         let dataset = benchmark.dataset.expecting(&self.benchmark_fields).rereadable(session)?;
-        let (selectors, first) = ([Selector::of(&self.fields_of(&benchmark.name, &dataset, notes, session)?)], items.len());
+        let (selectors, first) =
+            ([Selector::of(&self.fields_of(&benchmark.name, &dataset, notes, session)?)], items.len());
         let split = |rows: &Rows, _: &mut _| {
             let (mut words, mut items) = (Words::default(), vec![Vec::new(); rows.len()]);
             rows.values[0].iter().zip(&mut items).for_each(|(value, item)| words.hashes(*value, item));
@@ -121,14 +146,19 @@ impl Contamination {
             return Err(Error::data(&dataset.name(), None, "this benchmark has no items with any words"));
         }
         notes.append(&mut ledger.inputs.notes);
-        notes.extend((ledger.inputs.bad_rows > 0).then(|| format!("{} malformed rows of {} were skipped", ledger.inputs.bad_rows, benchmark.name)));
+        notes.extend(
+            (ledger.inputs.bad_rows > 0)
+                .then(|| format!("{} malformed rows of {} were skipped", ledger.inputs.bad_rows, benchmark.name)),
+        );
         Ok(Items { dataset, selectors, locator: ledger.locator(), ledger, range: first..items.len() })
     }
 
     /// Streams `corpus` past the benchmarks, which are all that is held in memory.
     pub fn run(&self, corpus: &Dataset, session: &Session) -> Result<ContaminationReport> {
         if self.benchmarks.is_empty() || !(1..=64).contains(&self.ngram) || self.least_words == 0 {
-            return Err(Error::options("contamination needs a benchmark, n-grams of 1 to 64 words, and items of at least 1"));
+            return Err(Error::options(
+                "contamination needs a benchmark, n-grams of 1 to 64 words, and items of at least 1",
+            ));
         }
         let (mut items, mut notes, least_words) = (Vec::new(), Vec::new(), self.least_words.min(self.ngram));
         let read = self.benchmarks.iter().map(|benchmark| self.read(benchmark, &mut items, &mut notes, session));
@@ -139,13 +169,17 @@ impl Contamination {
         let corpus = &if self.write.converts(&corpus) { corpus.rereadable(session)? } else { corpus };
         let datasets: Vec<_> = [corpus].into_iter().chain(benchmarks.iter().map(|items| &items.dataset)).collect();
         let destinations = [&self.write].into_iter().chain(self.benchmarks.iter().map(|benchmark| &benchmark.write));
-        let outputs = datasets.iter().zip(destinations.clone()).map(|(dataset, to)| Output::new(dataset, to, Style::default(), session));
+        let outputs = datasets
+            .iter()
+            .zip(destinations.clone())
+            .map(|(dataset, to)| Output::new(dataset, to, Style::default(), session));
         let outputs = outputs.collect::<Result<Vec<_>>>()?;
         let paths = outputs.iter().flatten().flat_map(Output::paths).chain(self.matches.as_deref());
         check_distinct(paths, destinations.clone().any(|to| *to == Destination::Stdout), &datasets)?;
         let mut evidence = self.matches.as_deref().map(Evidence::create).transpose()?;
 
-        let mut report = ContaminationReport { ngram: self.ngram, fields: self.fields.clone(), ..ContaminationReport::default() };
+        let mut report =
+            ContaminationReport { ngram: self.ngram, fields: self.fields.clone(), ..ContaminationReport::default() };
         let (mut found, mut own) = (BTreeMap::<usize, Sightings>::new(), Locator::following(corpus));
         let search = |rows: &Rows, _: &mut _| {
             let (mut words, mut hashes) = (Words::default(), Vec::new());
@@ -159,17 +193,39 @@ impl Contamination {
             own.follow(rows);
             let mut keep = vec![true; rows.len()];
             report.contaminated_rows += documents.len() as u64;
-            for (row, Hit { item, covered, word }) in documents.into_iter().flat_map(|(row, hits)| hits.into_iter().map(move |hit| (row, hit))) {
+            for (row, Hit { item, covered, word }) in
+                documents.into_iter().flat_map(|(row, hits)| hits.into_iter().map(move |hit| (row, hit)))
+            {
                 keep[row] = false;
-                let (number, benchmark) = (rows.place.in_dataset + row as u64, benchmarks.partition_point(|items| items.range.end <= item));
+                let (number, benchmark) =
+                    (rows.place.in_dataset + row as u64, benchmarks.partition_point(|items| items.range.end <= item));
                 let (within, similarity) = ((item - benchmarks[benchmark].range.start) as u64, coverage(&covered));
                 if let Some(evidence) = &mut evidence {
-                    let more = format!(",\"benchmark\":{},\"word\":{word}", serde_json::Value::from(&*self.benchmarks[benchmark].name));
-                    let proof = Proof { matched: benchmarks[benchmark].locator.locate(within), reason: "ngram", similarity, more: &more };
+                    let more = format!(
+                        ",\"benchmark\":{},\"word\":{word}",
+                        serde_json::Value::from(&*self.benchmarks[benchmark].name)
+                    );
+                    let proof = Proof {
+                        matched: benchmarks[benchmark].locator.locate(within),
+                        reason: "ngram",
+                        similarity,
+                        more: &more,
+                    };
                     evidence.record(rows, number, &own, proof)?;
                 }
-                report.occurrences.extend(self.list_matches.then_some(Occurrence { row: number, benchmark, item: within, coverage: similarity, word }));
-                let first = || Sightings { covered: vec![false; covered.len()], documents: 0, first: Excerpt::of(rows, row, 0, None), word };
+                report.occurrences.extend(self.list_matches.then_some(Occurrence {
+                    row: number,
+                    benchmark,
+                    item: within,
+                    coverage: similarity,
+                    word,
+                }));
+                let first = || Sightings {
+                    covered: vec![false; covered.len()],
+                    documents: 0,
+                    first: Excerpt::of(rows, row, 0, None),
+                    word,
+                };
                 let sightings = found.entry(item).or_insert_with(first);
                 sightings.covered.iter_mut().zip(&covered).for_each(|(all, here)| *all |= here);
                 sightings.documents += 1;
@@ -177,13 +233,16 @@ impl Contamination {
             Ok(Decision::Keep(keep))
         };
         let selectors = [Selector::of(&self.fields)];
-        let ledger = Scan::new(corpus, &selectors, session, "reading").writing(outputs[0].as_ref()).run(search, record)?;
+        let ledger =
+            Scan::new(corpus, &selectors, session, "reading").writing(outputs[0].as_ref()).run(search, record)?;
 
         for ((benchmark, items), output) in self.benchmarks.iter().zip(&benchmarks).zip(&outputs[1..]) {
-            let too_short = index.items[items.range.clone()].iter().filter(|words| words.len() < least_words).count() as u64;
+            let too_short =
+                index.items[items.range.clone()].iter().filter(|words| words.len() < least_words).count() as u64;
             report.benchmarks.push(items.conclude(&benchmark.name, too_short, &found, output.as_ref(), session)?);
         }
-        (report.rows, report.inputs) = (ledger.rows, Inputs { notes: [notes, ledger.inputs.notes.clone()].concat(), ..ledger.inputs });
+        (report.rows, report.inputs) =
+            (ledger.rows, Inputs { notes: [notes, ledger.inputs.notes.clone()].concat(), ..ledger.inputs });
         let mut files = Vec::new();
         for (kept, set_aside) in outputs.into_iter().flatten().map(Output::finish).collect::<Result<Vec<_>>>()? {
             files.extend(kept.into_iter().chain(set_aside));
@@ -205,16 +264,23 @@ impl Items {
         output: Option<&Output>,
         session: &Session,
     ) -> Result<BenchmarkReport> {
-        let own = || found.range(self.range.clone()).map(|(item, sightings)| ((item - self.range.start) as u64, sightings));
+        let own =
+            || found.range(self.range.clone()).map(|(item, sightings)| ((item - self.range.start) as u64, sightings));
         let show = |rows: &Rows, row| Excerpt::of(rows, row, 0, None);
         let shown = look_up(&self.dataset, (&self.selectors, &self.ledger), own().map(|(row, _)| row), session, show)?;
-        let describe = |(item, (_, Sightings { covered, documents, first, word })): (Excerpt, (_, &Sightings))| {
-            ContaminatedItem { item, coverage: coverage(covered), documents: *documents, first_document: first.clone(), word: *word }
-        };
+        let describe =
+            |(item, (_, Sightings { covered, documents, first, word })): (Excerpt, (_, &Sightings))| ContaminatedItem {
+                item,
+                coverage: coverage(covered),
+                documents: *documents,
+                first_document: first.clone(),
+                word: *word,
+            };
         if output.is_some() {
             let is_clean = |row: u64| !found.contains_key(&(self.range.start + row as usize));
             let scan = Scan::new(&self.dataset, &self.selectors, session, "writing").writing(output);
-            scan.revisiting(&self.ledger, &|_, _| true).run(|_, _| (), |rows, ()| Ok(Decision::Keep(rows.numbers().map(is_clean).collect())))?;
+            scan.revisiting(&self.ledger, &|_, _| true)
+                .run(|_, _| (), |rows, ()| Ok(Decision::Keep(rows.numbers().map(is_clean).collect())))?;
         }
         let (items, contaminated) = (self.ledger.rows, own().count() as u64);
         Ok(BenchmarkReport {

@@ -126,7 +126,8 @@ impl Dedupe {
         let output = Output::new(dataset, &self.write, Style { terminate: true, mark: false }, session)?;
         let outputs = output.iter().flat_map(Output::paths).chain(self.state.as_deref());
         check_distinct(outputs, self.write == Destination::Stdout, &[dataset])?;
-        let Opened { keeper, settings, trial, near, created } = stored.map_or_else(|| self.open(options, dataset, session), Ok)?;
+        let Opened { keeper, settings, trial, near, created } =
+            stored.map_or_else(|| self.open(options, dataset, session), Ok)?;
         let (sketcher, near) = near.unzip();
 
         let appending = match &self.write {
@@ -224,4 +225,3 @@ impl Dedupe {
         Ok(GateReport { confirmed, exact_bytes, target_error_rate: settings.error_rate, filter })
     }
 }
-

@@ -43,15 +43,24 @@ impl Dedupe {
     fn open_near(&self, options: &GateOptions) -> Result<Opened> {
         let (store, gate) = match &self.state {
             Some(path) => {
-                let (threshold, shingle) = (self.near.map(|near| near.threshold), self.near.and_then(|near| near.shingle));
+                let (threshold, shingle) =
+                    (self.near.map(|near| near.threshold), self.near.and_then(|near| near.shingle));
                 NearGate::open(path, threshold, shingle, options).map(|(store, gate)| (Some(store), gate))?
             }
-            None if self.is_stored() => return Err(Error::options("a near gate cannot be shared through Redis; use --state")),
+            None if self.is_stored() => {
+                return Err(Error::options("a near gate cannot be shared through Redis; use --state"));
+            }
             None => (None, NearGate::new(self.near.unwrap_or_default(), options)?),
         };
         let Near { threshold, shingle } = gate.near();
         let near = shingle.map(|shingle| (gate.sketcher().clone(), gate.near().method(shingle, threshold)));
-        Ok(Opened { settings: gate.settings().clone(), keeper: Local::new(Box::new(gate), store), trial: None, near, created: false })
+        Ok(Opened {
+            settings: gate.settings().clone(),
+            keeper: Local::new(Box::new(gate), store),
+            trial: None,
+            near,
+            created: false,
+        })
     }
 
     /// Any gate but one that a file already has.
@@ -67,7 +76,13 @@ impl Dedupe {
             if settings.kind == Kind::Bloom && options.kind.is_none() {
                 session.tell("this is a Bloom gate, so some new rows may be dropped; --confirm refuses it");
             }
-            return Ok(Opened { keeper: Box::new(crate::SharedGate::new(gate)), settings, trial: None, near: None, created });
+            return Ok(Opened {
+                keeper: Box::new(crate::SharedGate::new(gate)),
+                settings,
+                trial: None,
+                near: None,
+                created,
+            });
         }
         let settings = options.settings()?;
         let unsized_file = options.capacity.is_none() && dataset.bytes().is_some();
@@ -89,7 +104,6 @@ impl Dedupe {
             None => Opened::local(options.build()?, None, trial),
         })
     }
-
 }
 
 fn count_distinct(options: &GateOptions, dataset: &Dataset, session: &Session) -> Result<u64> {

@@ -30,6 +30,48 @@ struct Column {
 
 /// The columns that all splits share, less the id-like ones and those in `except`.
 pub(crate) fn choose(splits: &[&Dataset], except: &[&str], session: &Session) -> Result<Choice> {
+    choose_where(splits, except, false, session)
+}
+
+/// The same, but beside a text, also less the columns that are only tags on it.
+pub(crate) fn choose_text(splits: &[&Dataset], except: &[&str], session: &Session) -> Result<Choice> {
+    choose_where(splits, except, true, session)
+}
+
+/// The column that has a usual name for a class, or beside a text, the last with short values that repeat.
+pub(crate) fn likely_label(split: &Dataset, session: &Session) -> Result<Option<String>> {
+    const USUAL: [&str; 9] = ["label", "labels", "class", "category", "intent", "target", "sentiment", "emotion", "y"];
+    let mut columns = shared_columns(&[header(split, session)?], &[]);
+    take_samples(&mut columns, &[split], session)?;
+    let is_short = |column: &&Column| !column.is_prose() && columns.len() > 1;
+    let named =
+        USUAL.iter().find_map(|name| columns.iter().filter(is_short).find(|column| fold_name(&column.name) == *name));
+    let repeats = |column: &&Column| {
+        let sample = &column.samples[0];
+        !column.is_id()
+            && 2 * distinct(sample).len() <= sample.len()
+            && distinct(sample).len() > 1
+            && column.values().all(|value| words(value) <= 3)
+    };
+    let by_values = columns.iter().rfind(repeats).filter(|_| columns.iter().any(Column::is_prose));
+    Ok(named.or(by_values).map(|column| column.fields[0].clone()))
+}
+
+fn take_samples(columns: &mut [Column], splits: &[&Dataset], session: &Session) -> Result<()> {
+    for (position, split) in splits.iter().enumerate().take(if columns.is_empty() { 0 } else { usize::MAX }) {
+        let selectors: Vec<_> = columns
+            .iter()
+            .map(|column| Selector { optional: true, ..Selector::one(&column.fields[position]) })
+            .collect();
+        columns
+            .iter_mut()
+            .zip(sample(split, &selectors, session)?)
+            .for_each(|(column, sample)| column.samples.push(sample));
+    }
+    Ok(())
+}
+
+fn choose_where(splits: &[&Dataset], except: &[&str], only_prose: bool, session: &Session) -> Result<Choice> {
     let headers = splits.iter().map(|split| header(split, session)).collect::<Result<Vec<_>>>()?;
     let mut columns = shared_columns(&headers, except);
     if columns.is_empty() {
@@ -41,19 +83,12 @@ pub(crate) fn choose(splits: &[&Dataset], except: &[&str], session: &Session) ->
         let cure = "pass --fields with a position, and --no-header if the first rows are data";
         return Err(Error::options(format!("the splits share no column to compare ({}); {cure}", lists.join("; "))));
     }
-    for (position, split) in splits.iter().enumerate() {
-        let selectors: Vec<_> = columns
-            .iter()
-            .map(|column| Selector { optional: true, ..Selector::one(&column.fields[position]) })
-            .collect();
-        columns
-            .iter_mut()
-            .zip(sample(split, &selectors, session)?)
-            .for_each(|(column, sample)| column.samples.push(sample));
-    }
+    take_samples(&mut columns, splits, session)?;
     let has_prose = columns.iter().any(Column::is_prose);
     let (mut left_out, mut chosen): (Vec<_>, Vec<_>) = columns.into_iter().partition(|column| {
-        column.is_id() || column.marks_split() || (has_prose && (column.is_metadata() || column.is_recoded()))
+        column.is_id()
+            || column.marks_split()
+            || (has_prose && (column.is_metadata() || column.is_recoded() || (only_prose && column.is_tag())))
     });
     if chosen.is_empty() {
         chosen = std::mem::take(&mut left_out);
@@ -166,6 +201,10 @@ impl Column {
         };
         self.mostly(|value| !value.starts_with('{') && is_sentence(value))
             && self.samples.iter().all(|sample| 2 * distinct(sample).len() >= sample.len())
+    }
+
+    fn is_tag(&self) -> bool {
+        !self.is_prose() && self.values().all(|value| words(value) <= 3)
     }
 
     /// A label that the splits spell differently, such as by name and by number.

@@ -23,25 +23,46 @@ pub(super) struct Listing(Vec<Mutex<RowOrder>>);
 
 impl Listing {
     pub(super) fn new(splits: &[Scanned], session: &Session) -> Self {
-        Self(splits.iter().map(|split| RowOrder::new(split.ledger.rows, 0.2 / splits.len() as f64, session).into()).collect())
+        Self(
+            splits
+                .iter()
+                .map(|split| RowOrder::new(split.ledger.rows, 0.2 / splits.len() as f64, session).into())
+                .collect(),
+        )
     }
 
     pub(super) fn add_equal(&self, target: usize, matches: &[Match]) -> Result<()> {
-        lock(&self.0[target]).add(matches.iter().map(|found| (found.row, packed(found.source, (!found.exact).into(), found.source_row, 1.0))))
+        lock(&self.0[target]).add(
+            matches.iter().map(|found| (found.row, packed(found.source, (!found.exact).into(), found.source_row, 1.0))),
+        )
     }
 
-    pub(super) fn add_similar(&self, (source, target): (usize, usize), reason: &str, matches: &[similar::Match]) -> Result<()> {
+    pub(super) fn add_similar(
+        &self,
+        (source, target): (usize, usize),
+        reason: &str,
+        matches: &[similar::Match],
+    ) -> Result<()> {
         let reason = REASONS.iter().position(|known| *known == reason).unwrap_or_default();
-        lock(&self.0[target]).add(matches.iter().map(|found| (found.row, packed(source, reason, found.matched, found.similarity))))
+        lock(&self.0[target])
+            .add(matches.iter().map(|found| (found.row, packed(source, reason, found.matched, found.similarity))))
     }
 
     /// Writes the evidence, and returns the rows if the job lists them.
-    pub(super) fn finish(self, job: &Leakage, splits: &[Scanned], mut evidence: Option<&mut Evidence>, session: &Session) -> Result<Vec<LeakedRow>> {
-        let (locators, mut listed) = (splits.iter().map(|split| split.ledger.locator()).collect::<Vec<_>>(), Vec::new());
+    pub(super) fn finish(
+        self,
+        job: &Leakage,
+        splits: &[Scanned],
+        mut evidence: Option<&mut Evidence>,
+        session: &Session,
+    ) -> Result<Vec<LeakedRow>> {
+        let (locators, mut listed) =
+            (splits.iter().map(|split| split.ledger.locator()).collect::<Vec<_>>(), Vec::new());
         for (target, split) in splits.iter().enumerate().skip(1) {
             let ordered = &mut *lock(&self.0[target]);
             let mut take = |rows| -> Result<Vec<_>> {
-                let closest = ordered.take(rows)?.chunk_by(|one, next| (one.0, one.1 >> 116) == (next.0, next.1 >> 116));
+                let closest =
+                    ordered.take(rows)?.chunk_by(|one, next| (one.0, one.1 >> 116) == (next.0, next.1 >> 116));
                 let unpack = |&(row, bits): &(u64, u128)| {
                     let reason = Some(REASONS[(bits >> 112) as usize % 4]).filter(|reason| !reason.is_empty());
                     let (source, source_row) = ((bits >> 116) as usize, (bits >> 64) as u64 % (1 << 48));

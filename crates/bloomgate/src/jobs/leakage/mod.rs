@@ -88,12 +88,17 @@ fn screened(mut keys: Vec<Key>, later: Option<&GrowingFilter>) -> Vec<Key> {
 impl Leakage {
     /// Checks each of the named `splits` against each one before it.
     pub fn run(&self, splits: &[(String, Dataset)], session: &Session) -> Result<LeakageReport> {
+        check_names(splits, 2)?;
         self.run_with(splits, None, session)
     }
 
-    /// `given` are searches over the same splits that have been read already.
-    pub(super) fn run_with(&self, splits: &[(String, Dataset)], given: Option<&[Search]>, session: &Session) -> Result<LeakageReport> {
-        check_names(splits)?;
+    /// An audit has `given` searches that it has read already, and wants each split's distinct keys counted.
+    pub(super) fn run_with(
+        &self,
+        splits: &[(String, Dataset)],
+        given: Option<&[Search]>,
+        session: &Session,
+    ) -> Result<LeakageReport> {
         super::similar::check_matching(self.matching, self.near)?;
         if let Some(label) = splits[0].1.own_label().filter(|_| self.label.is_none()) {
             return Self { label: Some(label), ..self.clone() }.run_with(splits, given, session);
@@ -121,7 +126,7 @@ impl Leakage {
         let bytes = datasets.iter().map(|dataset| dataset.bytes()).sum();
         // Label conflicts within the first split count too, so then all its rows are needed.
         let mut collectors = [
-            Collector::new(bytes, self.label.is_none(), session)?,
+            Collector::new(bytes, self.label.is_none() && given.is_none(), session)?,
             Collector::new(bytes, self.group.is_some(), session)?,
         ];
         let last_first = (0..splits.len())
@@ -143,7 +148,8 @@ impl Leakage {
         let own = if given.is_some() { Vec::new() } else { self.read_similar(&scanned, session)? };
         let searches = given.unwrap_or(&own);
         searches.iter().try_for_each(|search| similar::count(search, &mut pairs, listing.as_ref(), session))?;
-        let leaked_rows = listing.map(|listing| listing.finish(self, &scanned, evidence.as_mut(), session)).transpose()?;
+        let leaked_rows =
+            listing.map(|listing| listing.finish(self, &scanned, evidence.as_mut(), session)).transpose()?;
         let methods = Methods::of(searches);
         drop(own);
         let split = |((name, _), split): (&(String, Dataset), Scanned)| {
@@ -159,6 +165,16 @@ impl Leakage {
         Ok(LeakageReport {
             pairs,
             methods,
+            distinct: texts
+                .distinct
+                .iter()
+                .map(|keys| Levels { exact: keys[EXACT], normalized: keys[NORMALIZED] })
+                .collect(),
+            conflict_rows: texts
+                .conflict_rows
+                .iter()
+                .map(|&(other, first)| [first, other].map(overlap::split_and_row))
+                .collect(),
             leaked_rows: leaked_rows.unwrap_or_default(),
             splits,
             fields: names,
@@ -287,11 +303,11 @@ fn compare(keys: &Partitions, splits: usize, listing: Option<&Listing>, session:
     Ok(parts.into_iter().fold(Findings::new(splits), Findings::add))
 }
 
-fn check_names(splits: &[(String, Dataset)]) -> Result<()> {
+pub(super) fn check_names(splits: &[(String, Dataset)], least: usize) -> Result<()> {
     const MOST_SPLITS: usize = 256;
-    if !(2..=MOST_SPLITS).contains(&splits.len()) {
+    if !(least..=MOST_SPLITS).contains(&splits.len()) {
         return Err(Error::options(format!(
-            "leakage compares 2 to {MOST_SPLITS} splits, such as train=train.csv test=test.csv"
+            "leakage compares {least} to {MOST_SPLITS} splits, such as train=train.csv test=test.csv"
         )));
     }
     let repeated =

@@ -45,16 +45,27 @@ pub(super) struct Findings {
     pub(super) pairs: Vec<Vec<Counts>>,
     /// By column: texts with more than one label.
     pub(super) conflicts: [u64; 2],
+    pub(super) conflict_rows: Vec<(u64, u64)>,
+    /// By split, then by column: different keys.
+    pub(super) distinct: Vec<[u64; 2]>,
 }
 
 impl Findings {
     pub(super) fn new(splits: usize) -> Self {
-        Self { pairs: (0..splits).map(|target| vec![Counts::default(); target]).collect(), conflicts: [0; 2] }
+        Self {
+            pairs: (0..splits).map(|target| vec![Counts::default(); target]).collect(),
+            conflicts: [0; 2],
+            conflict_rows: Vec::new(),
+            distinct: vec![[0; 2]; splits],
+        }
     }
 
     pub(super) fn add(mut self, other: Self) -> Self {
         let add = |sum: &mut [u64; 2], part: [u64; 2]| *sum = [sum[0] + part[0], sum[1] + part[1]];
         add(&mut self.conflicts, other.conflicts);
+        self.distinct.iter_mut().zip(other.distinct).for_each(|(sum, part)| add(sum, part));
+        self.conflict_rows.extend(other.conflict_rows);
+        keep_smallest(&mut self.conflict_rows, EXAMPLES);
         for (sum, part) in self.pairs.iter_mut().flatten().zip(other.pairs.into_iter().flatten()) {
             add(&mut sum.rows, part.rows);
             add(&mut sum.distinct, part.distinct);
@@ -84,6 +95,10 @@ struct Level {
 
 fn split_of(row: u64) -> usize {
     (row >> SPLIT_SHIFT) as usize
+}
+
+pub(super) fn split_and_row(row: u64) -> (usize, u64) {
+    (split_of(row), row - first_row_of(split_of(row)))
 }
 
 impl Level {
@@ -129,6 +144,10 @@ pub(super) fn compare(
     })?;
     let mut findings = Findings::new(splits);
     findings.conflicts = levels.each_ref().map(|level| level.labels.found.texts);
+    findings.conflict_rows.clone_from(&levels[NORMALIZED].labels.found.examples);
+    for (column, level) in levels.iter().enumerate() {
+        level.sightings.iter().for_each(|first| findings.distinct[split_of(first.row)][column] += 1);
+    }
     let mut matches = vec![Vec::new(); splits];
     keys.read(part, |entries| {
         for (at, &row) in entries.rows.iter().enumerate().filter(|(_, row)| split_of(**row) > 0) {

@@ -23,6 +23,12 @@ pub struct LeakageReport {
     /// Each leaked row, if `list_matches` asked for it.
     #[serde(skip)]
     pub leaked_rows: Vec<LeakedRow>,
+    /// Each split's different keys. The first's are right only in an audit.
+    #[serde(skip)]
+    pub(in crate::jobs) distinct: Vec<Levels>,
+    /// A few pairs of rows whose labels conflict, each as a split and a row.
+    #[serde(skip)]
+    pub(in crate::jobs) conflict_rows: Vec<[(usize, u64); 2]>,
     /// What was read.
     #[serde(flatten)]
     pub inputs: Inputs,
@@ -32,7 +38,10 @@ impl LeakageReport {
     /// Whether the leaked rows of any pair go over `limit`, at any level or by group.
     pub fn exceeds(&self, limit: Limit) -> bool {
         self.pairs.iter().any(|pair| {
-            [&pair.normalized].into_iter().chain([&pair.near, &pair.semantic, &pair.group].into_iter().flatten()).any(|leak| limit.is_exceeded(leak.rows, pair.target_rows))
+            [&pair.normalized]
+                .into_iter()
+                .chain([&pair.near, &pair.semantic, &pair.group].into_iter().flatten())
+                .any(|leak| limit.is_exceeded(leak.rows, pair.target_rows))
         })
     }
 }

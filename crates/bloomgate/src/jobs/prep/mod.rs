@@ -148,7 +148,8 @@ impl Prep {
 
         let passes = passes::Passes::new(self, &fields, dataset, against.as_ref(), output.as_ref(), session);
         let is_similar = self.near.is_some() || self.cosine.is_some();
-        let mut report = if is_similar { passes.run_similar(evidence.as_mut()) } else { passes.run(evidence.as_mut()) }?;
+        let mut report =
+            if is_similar { passes.run_similar(evidence.as_mut()) } else { passes.run(evidence.as_mut()) }?;
         report.written = super::finish_output(output, evidence, &mut report.inputs)?;
         Ok(PrepReport { fields: self.fields.clone(), matching: self.matching, ..report })
     }

@@ -61,7 +61,8 @@ impl<'a> Passes<'a> {
     }
 
     pub(super) fn run(&self, evidence: Option<&mut Evidence>) -> Result<PrepReport> {
-        let mut recorder = Recorder::new(self, evidence, (self.prep.matching.name(), self.prep.matching.across_splits().name()));
+        let mut recorder =
+            Recorder::new(self, evidence, (self.prep.matching.name(), self.prep.matching.across_splits().name()));
         let streamed = if self.prep.keep == Keep::First { self.stream(&mut recorder)? } else { None };
         let Outcome { ledger, reference, keyed, conflicts } =
             streamed.map_or_else(|| self.partition(&mut recorder), Ok)?;
@@ -188,7 +189,8 @@ impl<'a> Passes<'a> {
         scan.revisiting(&ledger, &|chunk, _| chunk >= done).run(
             |_, _| (),
             |rows, ()| {
-                recorder.record(rows, dropped.take(rows.numbers())?.iter().map(|&(row, cause)| (row, cause.into(), 1.0)))
+                recorder
+                    .record(rows, dropped.take(rows.numbers())?.iter().map(|&(row, cause)| (row, cause.into(), 1.0)))
             },
         )?;
         Ok(Outcome { ledger, reference, keyed, conflicts })

@@ -22,7 +22,11 @@ pub(super) struct Recorder<'a> {
 }
 
 impl<'a> Recorder<'a> {
-    pub(super) fn new(passes: &Passes, evidence: Option<&'a mut Evidence>, reasons: (&'static str, &'static str)) -> Self {
+    pub(super) fn new(
+        passes: &Passes,
+        evidence: Option<&'a mut Evidence>,
+        reasons: (&'static str, &'static str),
+    ) -> Self {
         let ((report, reference), own) = (Default::default(), Locator::following(passes.dataset));
         Self { report, evidence, own, reference, reasons, lists: passes.prep.list_dropped, chunks: 0, rows: 0 }
     }
@@ -39,7 +43,11 @@ impl<'a> Recorder<'a> {
         report
     }
 
-    pub(super) fn record(&mut self, rows: &Rows, dropped: impl IntoIterator<Item = (u64, Cause, f64)>) -> Result<Decision> {
+    pub(super) fn record(
+        &mut self,
+        rows: &Rows,
+        dropped: impl IntoIterator<Item = (u64, Cause, f64)>,
+    ) -> Result<Decision> {
         self.own.follow(rows);
         self.chunks += 1;
         self.rows = rows.numbers().end;
@@ -56,7 +64,13 @@ impl<'a> Recorder<'a> {
                 let (Cause::Copy(matched) | Cause::Leak(matched)) = cause;
                 let line = rows.line(position).and_then(std::num::NonZeroU64::new);
                 bloomgate_core::reserve_large(&mut self.report.dropped_rows, 1);
-                self.report.dropped_rows.push(Dropped { row, line, matched, against: cause != Cause::Copy(matched), similarity });
+                self.report.dropped_rows.push(Dropped {
+                    row,
+                    line,
+                    matched,
+                    against: cause != Cause::Copy(matched),
+                    similarity,
+                });
             }
             if let Some(evidence) = &mut self.evidence {
                 let (matched, reason) = match cause {
@@ -69,4 +83,3 @@ impl<'a> Recorder<'a> {
         Ok(Decision::Keep(keep))
     }
 }
-

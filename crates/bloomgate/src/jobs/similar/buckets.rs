@@ -28,7 +28,8 @@ impl BandBlock {
 
     #[inline(always)]
     pub(super) fn set(&mut self, row: usize, band: usize, key: u64) {
-        bytemuck::cast_slice_mut::<_, u32>(&mut self.words)[self.rows.next_multiple_of(2) * band + row] = (key as u32).max(1);
+        bytemuck::cast_slice_mut::<_, u32>(&mut self.words)[self.rows.next_multiple_of(2) * band + row] =
+            (key as u32).max(1);
     }
 }
 
@@ -101,8 +102,12 @@ impl BandKeys {
         let (mut entries, mut loaded) = (Vec::with_capacity(self.rows() as usize / sweeps as usize), Vec::new());
         for (block, rows) in self.blocks.iter().enumerate() {
             let words = rows.len().div_ceil(2);
-            let keys: &[u32] = bytemuck::cast_slice(self.spool.read(block, band * words..(band + 1) * words, &mut loaded)?);
-            let keyed = keys.iter().zip(rows.clone()).filter(|(key, _)| **key != 0 && (u64::from(**key) * sweeps) >> 32 == sweep);
+            let keys: &[u32] =
+                bytemuck::cast_slice(self.spool.read(block, band * words..(band + 1) * words, &mut loaded)?);
+            let keyed = keys
+                .iter()
+                .zip(rows.clone())
+                .filter(|(key, _)| **key != 0 && (u64::from(**key) * sweeps) >> 32 == sweep);
             entries.extend(keyed.map(|(key, row)| u64::from(*key) << 32 | u64::from(row)));
         }
         keep_likely_repeats(&mut entries);

@@ -41,18 +41,29 @@ impl Candidates {
         let rows: Vec<u64> = (0..rows.into()).filter(|&row| numbers[row as usize] == 1).collect();
         rows.iter().zip(0..).for_each(|(&row, number)| numbers[row as usize] = number);
         members.items.iter_mut().for_each(|row| *row = numbers[*row as usize]);
-        let (buckets, stored, shingles) = (members.inverted(rows.len()), Vec::with_capacity(rows.len()), Spool::new(budget));
+        let (buckets, stored, shingles) =
+            (members.inverted(rows.len()), Vec::with_capacity(rows.len()), Spool::new(budget));
         Self { rows, numbers, members, buckets, stored, shingles, parities: Vec::new(), method }
     }
 
     /// Takes the shingles of the candidates in a dataset whose first row has the number `first`.
-    pub(super) fn load(&mut self, (dataset, selector): &Part, ledger: &Ledger, first: u64, session: &Session) -> Result<()> {
+    pub(super) fn load(
+        &mut self,
+        (dataset, selector): &Part,
+        ledger: &Ledger,
+        first: u64,
+        session: &Session,
+    ) -> Result<()> {
         let (all, shingle) = (&self.rows, self.method.shingle);
         let among = |rows: Range<u64>| within(all, first + rows.start..first + rows.end);
         let take = |rows: &Rows, _: &mut _| {
-            let (mut shingler, mut shingles, mut sizes, mut parities) = <(Shingler, Vec<u64>, Vec<u32>, Vec<u64>)>::default();
+            let (mut shingler, mut shingles, mut sizes, mut parities) =
+                <(Shingler, Vec<u64>, Vec<u32>, Vec<u64>)>::default();
             // A row is missing only if the file has changed, which the scan reports.
-            for value in among(rows.numbers()).iter().filter_map(|row| rows.values[0].get((row - first - rows.place.in_dataset) as usize)) {
+            for value in among(rows.numbers())
+                .iter()
+                .filter_map(|row| rows.values[0].get((row - first - rows.place.in_dataset) as usize))
+            {
                 let set = shingler.set(*value, shingle);
                 shingles.extend_from_slice(set);
                 sizes.push(set.len() as u32);

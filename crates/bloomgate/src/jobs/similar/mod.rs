@@ -117,10 +117,26 @@ impl Search<'_> {
     }
 
     /// Looks up the text of both sides.
-    pub(super) fn show(&self, source: usize, target: usize, matches: &[Match], session: &Session) -> Result<Vec<SimilarPair>> {
+    pub(super) fn show(
+        &self,
+        source: usize,
+        target: usize,
+        matches: &[Match],
+        session: &Session,
+    ) -> Result<Vec<SimilarPair>> {
+        self.show_up_to(super::excerpt::LONGEST_TEXT, (source, target), matches, session)
+    }
+
+    pub(super) fn show_up_to(
+        &self,
+        longest: usize,
+        (source, target): (usize, usize),
+        matches: &[Match],
+        session: &Session,
+    ) -> Result<Vec<SimilarPair>> {
         let find = |part: usize, rows: Vec<u64>| {
             let (dataset, selector) = &self.parts[part];
-            let show = |rows: &Rows, row| Excerpt::of(rows, row, 0, None);
+            let show = |rows: &Rows, row| Excerpt::up_to(longest, rows, row, 0, None);
             look_up(dataset, (std::slice::from_ref(selector), &self.ledgers[part]), rows, session, show)
         };
         let targets = find(target, matches.iter().map(|found| found.row).collect())?;
@@ -173,7 +189,9 @@ impl Methods {
 
 pub(super) fn check_matching(matching: crate::Matching, near: Option<Near>) -> Result<()> {
     match near {
-        Some(_) if matching == crate::Matching::Url => Err(crate::Error::options("--near compares words, not addresses; leave out --normalize=url")),
+        Some(_) if matching == crate::Matching::Url => {
+            Err(crate::Error::options("--near compares words, not addresses; leave out --normalize=url"))
+        }
         _ => near.iter().try_for_each(Near::check),
     }
 }

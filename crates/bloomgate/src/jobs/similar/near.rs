@@ -96,17 +96,22 @@ impl Near {
         for (dataset, selector) in &parts {
             let mut blank = 0;
             let scan = Scan::new(dataset, std::slice::from_ref(selector), session, "reading");
-            ledgers.push(scan.run(|rows, _| band_keys(&rows.values[0], shingle, &bands), |_, (block, blanks)| {
-                blank += blanks;
-                keys.add(block).map(|()| Decision::Next)
-            })?);
+            ledgers.push(scan.run(
+                |rows, _| band_keys(&rows.values[0], shingle, &bands),
+                |_, (block, blanks)| {
+                    blank += blanks;
+                    keys.add(block).map(|()| Decision::Next)
+                },
+            )?);
             no_key.push(blank);
         }
         session.progress.begin("comparing", None);
         let (buckets, rows, spilled) = (keys.buckets(session)?, keys.rows(), keys.spilled());
         drop(keys);
         let mut space = Candidates::new(buckets, rows, self.method(shingle, lowest), budget);
-        parts.iter().zip(&ledgers).try_fold(0, |first, (part, ledger)| space.load(part, ledger, first, session).map(|()| first + ledger.rows))?;
+        parts.iter().zip(&ledgers).try_fold(0, |first, (part, ledger)| {
+            space.load(part, ledger, first, session).map(|()| first + ledger.rows)
+        })?;
         let spilled = spilled || space.shingles.spilled();
         Ok(Search { space: Box::new(space), parts, ledgers, no_key, threshold: self.threshold, spilled })
     }
@@ -125,4 +130,3 @@ fn band_keys(values: &[Value], shingle: Shingle, bands: &Bands) -> (BandBlock, u
     }
     (block, blank)
 }
-

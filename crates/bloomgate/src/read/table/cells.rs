@@ -71,20 +71,21 @@ pub(crate) fn values<'a>(array: &'a dyn Array, arena: &'a Bump) -> Values<'a> {
 
 /// Lists of floats without the detour through their text. `None` for any other array.
 pub(super) fn packed_floats<'a>(array: &dyn Array, arena: &'a Bump) -> Option<Vec<Value<'a>>> {
-    let (DataType::List(item) | DataType::LargeList(item) | DataType::FixedSizeList(item, _)) = array.data_type() else {
+    let (DataType::List(item) | DataType::LargeList(item) | DataType::FixedSizeList(item, _)) = array.data_type()
+    else {
         return None;
     };
     let kind = item.data_type().is_floating().then(|| DataType::new_large_list(DataType::Float32, true))?;
     let lists = arrow_cast::cast(array, &kind).ok()?;
     let floats = lists.as_list::<i64>().values().as_primitive::<Float32Type>();
-    let pack = |(at, range): (usize, std::ops::Range<usize>)| {
-        array.is_valid(at).then(|| &floats.values()[range])
-    };
+    let pack = |(at, range): (usize, std::ops::Range<usize>)| array.is_valid(at).then(|| &floats.values()[range]);
     let rows = ranges(lists.as_list::<i64>().offsets()).into_iter().enumerate().map(pack);
-    (floats.null_count() == 0).then(|| written(rows, arena, |floats, out| {
-        out.push(crate::read::PACKED_FLOATS);
-        out.extend_from_slice(bytemuck::cast_slice(floats));
-    }))
+    (floats.null_count() == 0).then(|| {
+        written(rows, arena, |floats, out| {
+            out.push(crate::read::PACKED_FLOATS);
+            out.extend_from_slice(bytemuck::cast_slice(floats));
+        })
+    })
 }
 
 fn borrowed<'a, T: AsRef<[u8]> + ?Sized + 'a>(texts: impl IntoIterator<Item = Option<&'a T>>) -> Vec<Value<'a>> {

@@ -204,7 +204,8 @@ impl TableChunk {
                     let unreadable = |error| {
                         Error::data(&source.name, None, format!("column {:?}: {error}", source.columns[column]))
                     };
-                    let wants_floats = rows.reading.selectors[0].floats && matches!(plan.picks[..], [super::select::Pick::Cell { .. }]);
+                    let wants_floats = rows.reading.selectors[0].floats
+                        && matches!(plan.picks[..], [super::select::Pick::Cell { .. }]);
                     let packed = wants_floats.then(|| cells::packed_floats(array, rows.arena)).flatten();
                     values[column] = packed.map_or_else(|| cells::values(array, rows.arena), Ok).map_err(unreadable)?;
                 }

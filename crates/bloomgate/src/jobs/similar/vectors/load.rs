@@ -29,15 +29,25 @@ pub(super) struct Matrix {
 /// Appends a cell's numbers: a list, or text such as `[0.1, 0.2]`. Fails with what is no number.
 fn parse(value: Value, numbers: &mut Vec<f32>) -> Result<(), String> {
     match value {
-        Value::Text([PACKED_FLOATS, packed @ ..]) => numbers.extend(packed.as_chunks().0.iter().map(|bytes| f32::from_le_bytes(*bytes))),
+        Value::Text([PACKED_FLOATS, packed @ ..]) => {
+            numbers.extend(packed.as_chunks().0.iter().map(|bytes| f32::from_le_bytes(*bytes)))
+        }
         Value::Nested(_) if let crate::key::View::List(items) = value.view() => {
             for item in items {
-                let number = if let Value::Text(text) = item { std::str::from_utf8(text).ok().and_then(|text| text.parse().ok()) } else { None };
+                let number = if let Value::Text(text) = item {
+                    std::str::from_utf8(text).ok().and_then(|text| text.parse().ok())
+                } else {
+                    None
+                };
                 numbers.push(number.ok_or_else(|| item.to_string())?);
             }
         }
         _ => {
-            for word in value.to_string().split(|sign: char| "[](),;".contains(sign) || sign.is_whitespace()).filter(|word| !word.is_empty()) {
+            for word in value
+                .to_string()
+                .split(|sign: char| "[](),;".contains(sign) || sign.is_whitespace())
+                .filter(|word| !word.is_empty())
+            {
                 numbers.push(word.parse().map_err(|_| word)?);
             }
         }
@@ -63,7 +73,9 @@ impl Matrix {
     fn make_room(&mut self, values: usize, session: &Session) -> Result<()> {
         let (bytes, cap) = (4 * (self.values.len() as u64).saturating_add(values as u64), session.memory_cap());
         if bytes > cap {
-            return Err(Error::options(format!("vectors are held in memory, and these need over {cap} bytes; raise --memory")));
+            return Err(Error::options(format!(
+                "vectors are held in memory, and these need over {cap} bytes; raise --memory"
+            )));
         }
         bloomgate_core::reserve_large(&mut self.values, values);
         Ok(())
@@ -81,34 +93,48 @@ impl Matrix {
         let selectors = [Selector { floats: true, ..Selector::one(column) }];
         let read = |rows: &Rows, _: &mut _| {
             let mut numbers = Vec::new();
-            let ends: Vec<_> = rows.values[0].iter().map(|value| parse(*value, &mut numbers).map(|()| numbers.len())).collect();
+            let ends: Vec<_> =
+                rows.values[0].iter().map(|value| parse(*value, &mut numbers).map(|()| numbers.len())).collect();
             (numbers, ends)
         };
         // A field that is missing is reported as that, once the file has ended.
         let mut first_empty = None;
-        let ledger = Scan::new(dataset, &selectors, session, "reading vectors").run(read, |rows, (numbers, ends)| {
-            self.make_room(numbers.len(), session)?;
-            self.values.extend(numbers);
-            let mut start = 0;
-            for (row, end) in ends.into_iter().enumerate() {
-                let end = end.map_err(|word| rows.error(row, format!("a vector is a list of numbers, and this has {}", quoted(&word))))?;
-                match end - std::mem::replace(&mut start, end) {
-                    0 => drop(first_empty.get_or_insert_with(|| rows.error(row, "this row has no vector; one of zeros matches nothing"))),
-                    length => self.check_dimensions(length).and_then(|()| self.measure()).map_err(|problem| rows.error(row, problem))?,
+        let ledger =
+            Scan::new(dataset, &selectors, session, "reading vectors").run(read, |rows, (numbers, ends)| {
+                self.make_room(numbers.len(), session)?;
+                self.values.extend(numbers);
+                let mut start = 0;
+                for (row, end) in ends.into_iter().enumerate() {
+                    let end = end.map_err(|word| {
+                        rows.error(row, format!("a vector is a list of numbers, and this has {}", quoted(&word)))
+                    })?;
+                    match end - std::mem::replace(&mut start, end) {
+                        0 => drop(first_empty.get_or_insert_with(|| {
+                            rows.error(row, "this row has no vector; one of zeros matches nothing")
+                        })),
+                        length => self
+                            .check_dimensions(length)
+                            .and_then(|()| self.measure())
+                            .map_err(|problem| rows.error(row, problem))?,
+                    }
                 }
-            }
-            Ok(Decision::Next)
-        })?;
+                Ok(Decision::Next)
+            })?;
         first_empty.map_or(Ok(ledger), Err)
     }
 
     fn read_npy(&mut self, path: &Path, session: &Session) -> Result<()> {
         let refuse = |problem: String| Error::data(&path.display().to_string(), None, problem);
         let file = File::open(path).in_file(path.display())?;
-        let (size, mut file) = (file.metadata().in_file(path.display())?.len(), BufReader::with_capacity(1 << 20, file));
-        let header = NpyHeader::from_reader(file.by_ref().take(1 << 16)).map_err(|error| refuse(format!("this is no NumPy file: {error}")))?;
+        let (size, mut file) =
+            (file.metadata().in_file(path.display())?.len(), BufReader::with_capacity(1 << 20, file));
+        let header = NpyHeader::from_reader(file.by_ref().take(1 << 16))
+            .map_err(|error| refuse(format!("this is no NumPy file: {error}")))?;
         let (&[rows, dimensions], DType::Plain(kind)) = (header.shape(), header.dtype()) else {
-            return Err(refuse(format!("vectors are an array of two dimensions, and this has the shape {:?}", header.shape())));
+            return Err(refuse(format!(
+                "vectors are an array of two dimensions, and this has the shape {:?}",
+                header.shape()
+            )));
         };
         self.check_dimensions(dimensions as usize).map_err(refuse)?;
         if rows.saturating_mul(dimensions).saturating_mul(kind.size_field()) > size {
@@ -134,9 +160,16 @@ impl Matrix {
     /// Adds a dataset's vectors. `shown` is what to read of its rows, if they only need counting.
     pub(super) fn append(&mut self, dataset: &Dataset, shown: &Selector, session: &Session) -> Result<Ledger> {
         let (name, first) = match &dataset.vectors {
-            None => return Err(Error::options(format!("{} has no vectors; name a field or a .npy file for each dataset", dataset.name()))),
+            None => {
+                return Err(Error::options(format!(
+                    "{} has no vectors; name a field or a .npy file for each dataset",
+                    dataset.name()
+                )));
+            }
             Some(Vectors::Column(column)) => return self.read_column(dataset, column, session),
-            Some(Vectors::Npy(path)) => self.read_npy(path, session).map(|()| (path.display().to_string(), self.lengths.len()))?,
+            Some(Vectors::Npy(path)) => {
+                self.read_npy(path, session).map(|()| (path.display().to_string(), self.lengths.len()))?
+            }
             Some(Vectors::Memory(values, dimensions)) => {
                 let name = format!("the vectors of {}", dataset.name());
                 if !values.is_empty() {
@@ -148,11 +181,18 @@ impl Matrix {
             }
         };
         let count = self.values.len() / self.dimensions.max(1) - first;
-        (0..count).try_for_each(|row| self.measure().map_err(|problem| Error::data(&name, None, format!("row {row}: {problem}"))))?;
-        let ledger = Scan::new(dataset, std::slice::from_ref(shown), session, "reading").run(|_, _| (), |_, ()| Ok(Decision::Next))?;
+        (0..count).try_for_each(|row| {
+            self.measure().map_err(|problem| Error::data(&name, None, format!("row {row}: {problem}")))
+        })?;
+        let ledger = Scan::new(dataset, std::slice::from_ref(shown), session, "reading")
+            .run(|_, _| (), |_, ()| Ok(Decision::Next))?;
         match ledger.rows == count as u64 {
             true => Ok(ledger),
-            false => Err(Error::data(&name, None, format!("there are {count} vectors, and {} has {} rows", dataset.name(), ledger.rows))),
+            false => Err(Error::data(
+                &name,
+                None,
+                format!("there are {count} vectors, and {} has {} rows", dataset.name(), ledger.rows),
+            )),
         }
     }
 }

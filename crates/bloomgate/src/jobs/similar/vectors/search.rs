@@ -49,7 +49,8 @@ impl Embeddings {
     pub(super) fn new(matrix: Matrix, options: Cosine, session: &Session) -> Result<Self> {
         let rows: Vec<_> = (0..matrix.lengths.len() as u64).filter(|row| matrix.lengths[*row as usize] > 0.0).collect();
         let screen = Screen::new(&matrix, &spaced(&rows, 512), options.threshold);
-        let mut space = Self { matrix, options, screen, partitions: 1, nearest: Vec::new(), recalled: Mutex::default() };
+        let mut space =
+            Self { matrix, options, screen, partitions: 1, nearest: Vec::new(), recalled: Mutex::default() };
         if options.partitioned && rows.len().isqrt() > 2 * PROBES {
             space.partition(&spaced(&rows, rows.len().isqrt().min(u16::MAX.into())), session)?;
         }
@@ -102,7 +103,9 @@ impl Embeddings {
         partition.panels.multiply(&queries, &mut floors.clone(), &mut |query, member, _| {
             let (row, (place, matched)) = (rows[query], partition.members[member]);
             let similarity = Some(self.cosine(row, matched));
-            found[query] = similarity.filter(|cosine| *cosine >= self.options.threshold).map(|similarity| (place, Match { row, matched, similarity }));
+            found[query] = similarity
+                .filter(|cosine| *cosine >= self.options.threshold)
+                .map(|similarity| (place, Match { row, matched, similarity }));
             if found[query].is_some() { f32::INFINITY } else { floors[query] }
         });
         found
@@ -115,7 +118,8 @@ impl Embeddings {
             probed.iter().for_each(|partition| askers[usize::from(*partition)].push(at));
         }
         let tasks = pool.iter().zip(&askers).filter(|(partition, _)| !partition.members.is_empty());
-        let tasks: Vec<_> = tasks.flat_map(|(partition, askers)| askers.chunks(TASK).map(move |askers| (partition, askers))).collect();
+        let tasks: Vec<_> =
+            tasks.flat_map(|(partition, askers)| askers.chunks(TASK).map(move |askers| (partition, askers))).collect();
         let answers = map_parallel(tasks.len(), session, |task| {
             Ok(self.first_in(tasks[task].0, &tasks[task].1.iter().map(|at| rows[*at]).collect::<Vec<_>>()))
         })?;
@@ -133,8 +137,17 @@ impl Embeddings {
             let earlier = self.first_in(&kept[0], rows);
             let before = kept[0].members.len();
             for (&row, earlier) in rows.iter().zip(earlier) {
-                let neighbours = kept[0].members[before..].iter().map(|&(_, matched)| Match { row, matched, similarity: self.cosine(row, matched) });
-                match earlier.map(|(_, found)| found).into_iter().chain(neighbours).find(|found| found.similarity >= self.options.threshold) {
+                let neighbours = kept[0].members[before..].iter().map(|&(_, matched)| Match {
+                    row,
+                    matched,
+                    similarity: self.cosine(row, matched),
+                });
+                match earlier
+                    .map(|(_, found)| found)
+                    .into_iter()
+                    .chain(neighbours)
+                    .find(|found| found.similarity >= self.options.threshold)
+                {
                     Some(found) => matches.push(found),
                     None => self.add(&mut kept, 0, row),
                 }
@@ -145,13 +158,21 @@ impl Embeddings {
 
     /// Searches the whole of the pool for some of the rows that were searched in part.
     fn measure_recall(&self, pool: &[Partition], rows: &[u64], matches: &[Match], session: &Session) -> Result<()> {
-        let (mut members, mut whole): (Vec<_>, _) = (pool.iter().flat_map(|partition| partition.members.clone()).collect(), self.empty(1));
+        let (mut members, mut whole): (Vec<_>, _) =
+            (pool.iter().flat_map(|partition| partition.members.clone()).collect(), self.empty(1));
         members.sort_unstable();
         members.into_iter().for_each(|(place, row)| self.add(&mut whole, place, row));
-        let (sample, matched) = (spaced(rows, RECALL_SAMPLE), matches.iter().map(|found| found.row).collect::<foldhash::HashSet<_>>());
+        let (sample, matched) =
+            (spaced(rows, RECALL_SAMPLE), matches.iter().map(|found| found.row).collect::<foldhash::HashSet<_>>());
         // A kept row that missed nothing has itself as its first match.
-        let exact = self.first_matches(&whole, &sample, session)?.into_iter().flatten().filter(|(_, found)| found.row != found.matched);
-        let count = |(found, all): (u64, u64), (_, exact): (_, Match)| (found + u64::from(matched.contains(&exact.row)), all + 1);
+        let exact = self
+            .first_matches(&whole, &sample, session)?
+            .into_iter()
+            .flatten()
+            .filter(|(_, found)| found.row != found.matched);
+        let count = |(found, all): (u64, u64), (_, exact): (_, Match)| {
+            (found + u64::from(matched.contains(&exact.row)), all + 1)
+        };
         let recalled = &mut *lock(&self.recalled);
         *recalled = exact.fold(*recalled, count);
         Ok(())
@@ -172,7 +193,8 @@ impl Space for Embeddings {
             let found = self.first_matches(&pool, block, session)?;
             matches.extend(found.iter().flatten().map(|(_, found)| found));
             if given.is_none() {
-                let unmatched: Vec<_> = block.iter().zip(found).filter(|(_, found)| found.is_none()).map(|(row, _)| *row).collect();
+                let unmatched: Vec<_> =
+                    block.iter().zip(found).filter(|(_, found)| found.is_none()).map(|(row, _)| *row).collect();
                 for row in self.settle(&unmatched, &mut matches) {
                     self.add(&mut pool, size, row);
                     size += 1;
@@ -191,7 +213,8 @@ impl Space for Embeddings {
 
     fn method(&self) -> Method {
         let (found, sampled) = *lock(&self.recalled);
-        let recall = if self.partitions == 1 { Some(1.0) } else { (sampled > 0).then(|| found as f64 / sampled as f64) };
+        let recall =
+            if self.partitions == 1 { Some(1.0) } else { (sampled > 0).then(|| found as f64 / sampled as f64) };
         let (cosine, dimensions) = (self.options.threshold, self.matrix.dimensions);
         Method::Semantic(SemanticMethod { cosine, dimensions, partitions: self.partitions, sampled, recall })
     }

@@ -1,0 +1,145 @@
+//! How much a leak flatters a model's score.
+
+use serde::Serialize;
+
+use super::{Audit, Splits, splits};
+use crate::engine::{Decision, Scan};
+use crate::error::list;
+use crate::jobs::{LeakageReport, share};
+use crate::read::{Header, Rows, Selector};
+use crate::{Dataset, Error, Key, Matching, Result, Session};
+
+const USUAL_NAMES: [&str; 7] =
+    ["prediction", "predictions", "predicted", "pred", "predicted_label", "pred_label", "y_pred"];
+
+/// A model's accuracy on the labelled rows of the test split.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Predictions {
+    /// The split.
+    pub split: String,
+    /// On all of them.
+    pub all: Accuracy,
+    /// On those that have a match in the training split, at any level.
+    pub leaked: Accuracy,
+    /// On the others.
+    pub clean: Accuracy,
+}
+
+/// The accuracy on some rows.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
+pub struct Accuracy {
+    /// The rows.
+    pub rows: u64,
+    /// Those that were predicted rightly.
+    pub correct: u64,
+    /// Their share, if there are any rows.
+    pub accuracy: Option<f64>,
+    /// Wilson's 95% interval.
+    pub interval: Option<[f64; 2]>,
+}
+
+impl Accuracy {
+    fn of(verdicts: impl Iterator<Item = bool>) -> Self {
+        const Z: f64 = 1.96;
+        let (correct, rows) =
+            verdicts.fold((0, 0), |(correct, rows), is_right| (correct + u64::from(is_right), rows + 1));
+        let (accuracy, count) = ((rows > 0).then(|| share(correct, rows)), rows as f64);
+        let interval = accuracy.map(|p| {
+            let (middle, half) =
+                (p + Z * Z / (2.0 * count), Z * (p * (1.0 - p) / count + (Z / (2.0 * count)).powi(2)).sqrt());
+            [middle - half, middle + half].map(|end| (end / (1.0 + Z * Z / count)).clamp(0.0, 1.0))
+        });
+        Self { rows, correct, accuracy, interval }
+    }
+}
+
+/// The normalised keys of each field.
+fn read(dataset: &Dataset, fields: &[&String], session: &Session) -> Result<Vec<Vec<Key>>> {
+    let (selectors, mut columns) =
+        (fields.iter().map(|field| Selector::one(field)).collect::<Vec<_>>(), vec![Vec::new(); fields.len()]);
+    let keys = |rows: &Rows, matcher: &mut _| {
+        (0..fields.len()).map(|at| rows.keys(at, Matching::Normalized, matcher)).collect::<Vec<_>>()
+    };
+    Scan::new(dataset, &selectors, session, "reading predictions").run(keys, |_, keys| {
+        columns.iter_mut().zip(keys).for_each(|(column, keys)| column.extend(keys));
+        Ok(Decision::Next)
+    })?;
+    Ok(columns)
+}
+
+impl Audit {
+    pub(super) fn score(
+        &self,
+        splits: &Splits,
+        label: Option<&str>,
+        leakage: &LeakageReport,
+        session: &Session,
+    ) -> Result<Option<Predictions>> {
+        let Some(file) = &self.predictions else { return Ok(None) };
+        let file = &file.expecting(&self.prediction_field).rereadable(session)?;
+        let refuse = |problem: String| Error::data(&file.name(), None, problem);
+        let label = &label
+            .filter(|_| splits.len() > 1)
+            .ok_or_else(|| Error::options("--predictions needs --label and a test split"))?
+            .to_string();
+        let target =
+            splits.iter().rposition(|(name, _)| splits::is_test(name)).filter(|at| *at > 0).unwrap_or(splits.len() - 1);
+        let (name, test) = &splits[target];
+
+        let (source, test_source) = (file.describe(0, session)?, test.describe(0, session)?);
+        let (columns, header, test_header) =
+            (source.data_columns(), Header::new(source.data_columns()), Header::new(&test_source.columns));
+        let usual = USUAL_NAMES.into_iter().chain([&**label]).find_map(|name| header.namesakes(name).pop());
+        let field = self
+            .prediction_field
+            .clone()
+            .or(usual.or((columns.len() <= 1).then_some(0)).map(|at| (at + 1).to_string()));
+        let field = field.ok_or_else(|| {
+            refuse(format!("say which of {} has the predictions with --prediction-field", list(columns)))
+        })?;
+        // Any other column that both files have, such as an id, shows whether the rows are in the same order.
+        let is_shared = |(at, name): &(usize, &String)| {
+            header.find(&field) != Some(*at)
+                && name.parse::<usize>().is_err()
+                && !test_header.namesakes(name).is_empty()
+        };
+        let shared: Vec<_> = columns
+            .iter()
+            .enumerate()
+            .filter(is_shared)
+            .map(|(_, name)| name)
+            .filter(|name| !name.is_empty())
+            .collect();
+        let [predicted, truth] = [(file, &field), (test, label)]
+            .map(|(dataset, own)| read(dataset, &[&[own][..], &shared].concat(), session));
+        let (predicted, truth) = (predicted?, truth?);
+        if predicted[0].len() != truth[0].len() {
+            let counts =
+                format!("there are {} predictions, and {name} has {} rows", predicted[0].len(), truth[0].len());
+            return Err(refuse(counts + "; a table needs a header, and a .txt file has none"));
+        }
+        if let Some(at) = (1..truth.len()).find(|at| predicted[*at] != truth[*at]) {
+            return Err(refuse(format!(
+                "its {:?} differs from that of {name}; predictions must be in the order of its rows",
+                shared[at - 1]
+            )));
+        }
+        let classes: foldhash::HashSet<_> = truth[0].iter().filter(|label| **label != Key::NONE).collect();
+        if !predicted[0].iter().any(|prediction| classes.contains(prediction)) {
+            return Err(refuse(format!("no prediction is a label of {name}; spell them as its field {label:?} does")));
+        }
+
+        let mut leaked = vec![false; truth[0].len()];
+        leakage
+            .leaked_rows
+            .iter()
+            .filter(|leak| (leak.source, leak.target) == (0, target))
+            .for_each(|leak| leaked[leak.row as usize] = true);
+        let on = |wanted: &[bool]| {
+            let rows = (0..leaked.len()).filter(|row| truth[0][*row] != Key::NONE && wanted.contains(&leaked[*row]));
+            Accuracy::of(rows.map(|row| predicted[0][row] == truth[0][row]))
+        };
+        Ok(Some(Predictions { split: name.clone(), all: on(&[false, true]), leaked: on(&[true]), clean: on(&[false]) }))
+    }
+}

@@ -1,0 +1,68 @@
+//! Finds a folder's splits by their usual names.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use crate::error::{InFile, list};
+use crate::{Dataset, Error, Format, ReadOptions, Result};
+
+/// In the order in which splits are checked.
+const NAMES: [&[&str]; 3] =
+    [&["train", "training"], &["val", "valid", "validation", "dev", "eval"], &["test", "testing"]];
+
+pub(super) fn is_test(name: &str) -> bool {
+    role(name).is_some_and(|(role, _)| role == NAMES.len() - 1)
+}
+
+/// The place in `NAMES` and the name itself, if just one word of `file` is such a name.
+fn role(file: &str) -> Option<(usize, String)> {
+    let lowered = file.to_lowercase();
+    let words = lowered.split(|sign: char| !sign.is_alphabetic());
+    let mut roles =
+        words.filter_map(|word| Some((NAMES.iter().position(|names| names.contains(&word))?, word.to_string())));
+    roles.next().filter(|(first, _)| roles.all(|(other, _)| other == *first))
+}
+
+fn look_in(folder: &Path, any_format: bool) -> Result<BTreeMap<(usize, String), Vec<PathBuf>>> {
+    let mut found = BTreeMap::<_, Vec<_>>::new();
+    for entry in folder.read_dir().in_file(folder.display())? {
+        let entry = entry.in_file(folder.display())?;
+        let name = entry.file_name().to_string_lossy().into_owned();
+        let is_data = entry.path().is_dir() || any_format || Format::of_name(&name).is_some();
+        // What `prep` writes beside a split is not another split.
+        let is_ours = name.contains(".clean.") || name.ends_with(".clean");
+        if let Some(role) = role(&name).filter(|_| is_data && !is_ours && !name.starts_with(['.', '~'])) {
+            found.entry(role).or_default().push(entry.path());
+        }
+    }
+    Ok(found)
+}
+
+/// The files, shards or folders called train, validation and test in `folder` or its `data`, in that
+/// order. If there are none, the folder is one split.
+pub fn find_splits(folder: &Path, options: &ReadOptions) -> Result<Vec<(String, Dataset)>> {
+    let any_format = options.format.is_some_and(|format| format != Format::Files);
+    let mut found = look_in(folder, any_format)?;
+    if found.is_empty() && folder.join("data").is_dir() {
+        found = look_in(&folder.join("data"), any_format)?;
+    }
+    if found.is_empty() {
+        return Ok(vec![(folder.display().to_string(), Dataset::open_with([folder], options.clone())?)]);
+    }
+    let open = |((_, name), mut paths): ((usize, String), Vec<PathBuf>)| {
+        paths.sort();
+        let files: Vec<_> =
+            paths.iter().filter_map(|path| Some(path.file_name()?.to_string_lossy().into_owned())).collect();
+        // Shards differ only in their numbers, and perhaps a digest after them.
+        let pattern = |file: &String| {
+            (file.split(|sign: char| sign.is_ascii_digit()).next().map(String::from), Format::of_name(file))
+        };
+        if files.iter().any(|file| pattern(file) != pattern(&files[0])) {
+            let problem =
+                format!("any of {} could be the {name} split; name each split, as in {name}=FILE", list(&files));
+            return Err(Error::data(&folder.display().to_string(), None, problem));
+        }
+        Ok((name, Dataset::open_with(paths, options.clone())?))
+    };
+    found.into_iter().map(open).collect()
+}

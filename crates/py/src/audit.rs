@@ -1,0 +1,70 @@
+//! The audit, whose page is made only when it is asked for.
+
+use std::path::PathBuf;
+
+use bloomgate::jobs::{self, Audit, AuditReport, Limit};
+use bloomgate_cli::render::{AuditView, PAGE_PAIRS};
+use pyo3::prelude::*;
+
+use crate::errors::raise;
+use crate::jobs::{Data, both_forms, contamination_job};
+use crate::options::Options;
+
+/// An audit's report.
+#[pyclass(frozen, module = "bloomgate._native")]
+pub struct Audited(AuditReport);
+
+impl Audited {
+    fn view(&self) -> AuditView<'_> {
+        let fields = serde_json::to_string(&self.0.fields).unwrap_or_default();
+        AuditView::new(&self.0, |near| {
+            format!("bloomgate.audit(..., fields={fields}{}, write=\"clean\")", if near { ", near=True" } else { "" })
+        })
+    }
+}
+
+#[pymethods]
+impl Audited {
+    fn report(&self) -> PyResult<(String, String)> {
+        both_forms(&self.view())
+    }
+
+    fn page(&self, py: Python) -> String {
+        py.detach(|| self.view().page())
+    }
+
+    fn exceeds(&self, limit: &str) -> PyResult<bool> {
+        Ok(self.0.exceeds(limit.parse::<Limit>().map_err(raise)?))
+    }
+}
+
+#[pyfunction]
+pub fn find_splits(folder: PathBuf, options: Options) -> PyResult<Vec<(String, Data)>> {
+    let reading = options.reading()?;
+    let splits = match folder.is_dir() {
+        true => jobs::find_splits(&folder, &reading),
+        false => bloomgate::Dataset::open_with([&folder], reading).map(|dataset| vec![(dataset.name(), dataset)]),
+    };
+    Ok(splits.map_err(raise)?.into_iter().map(|(name, dataset)| (name, Data(dataset))).collect())
+}
+
+#[pyfunction]
+pub fn audit(splits: Vec<(String, Data)>, options: Options) -> PyResult<Audited> {
+    let splits: Vec<_> = splits.into_iter().map(|(name, data)| (name, data.0)).collect();
+    let job = Audit {
+        fields: options.or_default("fields")?,
+        label: options.get("label")?,
+        near: options.near()?,
+        cosine: options.cosine()?,
+        contamination: Some(contamination_job(&options)?).filter(|job| !job.benchmarks.is_empty()),
+        predictions: options.get::<Data>("predictions")?.map(|data| data.0),
+        prediction_field: options.get("prediction_field")?,
+        write: options.get("write")?,
+        pairs: PAGE_PAIRS,
+        page: options.get("html")?,
+    };
+    options.run(|session| {
+        let audited = Audited(job.run(&splits, session)?);
+        bloomgate::save_files(job.page.iter().map(|path| (path, audited.view().page()))).map(|_| audited)
+    })
+}
