@@ -42,6 +42,7 @@ bench: $(VENV)/bench programs
 
 programs: | $(VENV)/bin/pip
 	scripts/need "redis-server valkey-server" redis-server redis redis-server
+	scripts/need java openjdk-17-jre-headless openjdk@17 openjdk=17
 	scripts/need "chromium chromium-browser" chromium chromium
 
 $(VENV)/bin/pip:

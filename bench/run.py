@@ -194,6 +194,16 @@ def vectors() -> Rows:
     )
 
 
+def spark() -> Rows:
+    for work, source, peer, target in [("exact", "documents", "`dropDuplicates`", 1), ("near", "edited", "`MinHashLSH`", 10)]:
+        printed = subprocess.check_output(script("cluster.py", work, workload(f"{source}.jsonl"), str(RUNS)))
+        (ours, kept), (theirs, kept_too) = json.loads(printed)
+        # MinHashLSH also drops a row for a match that is dropped itself.
+        if abs(kept - kept_too) > (work == "near") * 0.01 * kept:
+            sys.exit(f"the answers differ: {kept} and {kept_too}")
+        yield row(f"Spark `prep`, {work}", [Result("", ours, 0, kept), Result(peer, theirs, 0, kept_too)], target)
+
+
 def learner() -> Rows:
     ways = {"": "ours", "scikit-learn in one batch": "batch"}
     results = agreed(*(Contender(name, script("python_side.py", "learn", way)) for name, way in ways.items()))
@@ -232,6 +242,7 @@ BENCHMARKS: list[Callable[[], Rows]] = [
     near_scale,
     contamination,
     vectors,
+    spark,
     learner,
     streams,
     redis,

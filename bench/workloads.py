@@ -78,7 +78,7 @@ def edited(count: int, words: int, varied: bool = False) -> pl.DataFrame:
         "original": np.append(np.arange(distinct), sources),
         "text": originals + [edit(originals[at]) for at in sources],
     }
-    return pl.DataFrame(rows).sample(fraction=1, shuffle=True, seed=SEED)
+    return pl.DataFrame(rows).sample(fraction=1, shuffle=True, seed=SEED).with_row_index("id")
 
 
 def vectors(path: Path, count: int = 50_000, dimensions: int = 256) -> None:

@@ -26,7 +26,7 @@ from .errors import (
 )
 from .filter import BloomFilter
 from .gates import BloomGate, ConfirmedGate, ExactSetGate, Gate, NullGate, load, shard
-from .jobs import contamination, fingerprint, inspect, leakage, prep
+from .jobs import contamination, fingerprint, inspect, keys, leakage, prep
 from .lab import CompareResult, OnlineClassifier, compare, hash_features
 from .near import NearGate
 from .results import ContaminationResult, FingerprintResult, InspectResult, LeakageResult, PrepResult, Stats
@@ -64,6 +64,7 @@ __all__ = [
     "Stats",
     "audit",
     "compare",
+    "keys",
     "contamination",
     "fingerprint",
     "hash_features",

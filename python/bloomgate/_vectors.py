@@ -33,6 +33,8 @@ def _with(data: _native.Data, vectors: Any) -> _native.Data:
 def _embedded(data: _native.Data, embed: Any, options: dict[str, Any]) -> _native.Data:
     import numpy
 
+    if not options["fields"] and len(names := data.columns()) > 1:
+        raise OptionError(f"embed needs fields to say which of {names} is the text")
     texts = data.texts(options)
     made = getattr(embed, "encode", embed)(texts) if texts else []
     made = made.cpu() if hasattr(made, "cpu") else made

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from .gates import Gate, Span
     from .results import Stats
 
-    _Waiter = tuple[object, int, Future[bool]]
+    _Waiter = tuple[object, bytes, Future[bool]]
 
 T = TypeVar("T")
 
@@ -31,7 +31,7 @@ class AsyncGate:
         self.gate = gate
         self._turn = asyncio.Lock()
         self._waiting: list[_Waiter] = []
-        self._won: set[int] = set()
+        self._won: set[bytes] = set()
         """Keys that were won, until a caller has been told."""
         self._sender: Task[None] | None = None
 
@@ -69,8 +69,8 @@ class AsyncGate:
         if at is not None:
             return await self._run(lambda: self.gate.offer(key, at))
         # Hashed here, so that a value that cannot be a key fails its own call and not the batch.
-        (identity,) = self.gate._keys([key], {}).numbers()
-        if not identity:
+        identity = self.gate._keys([key], {}).to_bytes()
+        if not any(identity):
             return True
         answer: Future[bool] = asyncio.get_running_loop().create_future()
         self._waiting.append((key, identity, answer))

@@ -243,6 +243,21 @@ def contamination(
     return result
 
 
+def _key_column(found: bytes) -> Any:
+    import pyarrow as pa
+    import pyarrow.compute as pc
+
+    column = pa.Array.from_buffers(pa.binary(16), len(found) // 16, [None, pa.py_buffer(found)])
+    return pc.if_else(pc.equal(column, pa.scalar(bytes(16), column.type)), None, column)
+
+
+def keys(batch: Any, fields: Fields = None, *, normalize: Normalize = False) -> Any:
+    """Each row's 16-byte key as a pyarrow array, for an engine that groups rows itself. A blank row's is null."""
+    options = _options({}, fields, normalize=normalize)
+    native, _ = _open("batch", batch, options)
+    return _key_column(_native.Keys((native, options["fields"]), options).to_bytes())
+
+
 def fingerprint(
     *datasets: Any,
     rows: bool = False,

@@ -75,8 +75,14 @@ def test_a_folders_splits_are_found_by_name(cli, write):
         ("test", 1),
     ]
     assert [split["kept"] for split in cli("audit", ".", "-f", "text", "-w", "out")["written"]] == [0, 0, 1]
+    assert "latest.jsonl" in str(cli("audit", ".")["notes"])
     write("data/train.csv", "text\na\n")
     assert "could be the train split" in cli.error("audit", ".")
+
+
+def test_test_rows_stay_in_whatever_order_the_splits_are_named(cli, samples):
+    written = cli("audit", samples / "test.csv", samples / "train.csv", "-f", "text", "-w", "out")["written"]
+    assert [(split["path"], split["kept"]) for split in written] == [("out/train.csv", 19), ("out/test.csv", 8)]
 
 
 def test_predictions_show_how_much_the_leak_flatters(cli, samples, write):
@@ -92,7 +98,7 @@ def test_predictions_show_how_much_the_leak_flatters(cli, samples, write):
         ]
     assert found["all"]["interval"] == pytest.approx([0.2152, 0.7848], abs=1e-4)
     assert bg.audit(samples, predictions=list(guesses["pred"])).predictions == found
-    wrong = {"order": guesses[::-1], "7 predictions": guesses[1:], "no prediction is a label": guesses.assign(pred=1)}
+    wrong = {"order": guesses[::-1], "7 predictions": guesses[1:], "--prediction-field": test.assign(model=1), "no prediction is a label": guesses.assign(pred=1)}
     for cause, frame in wrong.items():
         frame.to_csv("guesses.csv", index=False)
         assert cause in cli.error("audit", samples, "--predictions", "guesses.csv")

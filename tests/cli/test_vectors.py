@@ -76,6 +76,7 @@ def test_bad_vectors_are_named_and_zeros_match_nothing(cli, write):
     for cause, array in arrays.items():
         np.save("v.npy", array)
         assert cause in cli.error("prep", "rows.jsonl", "--vectors", "v.npy")
+    assert "is an input" in cli.error("prep", "rows.jsonl", "--vectors", "v.npy", "--dropped", "v.npy")
     with pytest.raises(bg.DataError, match="all of one length"):
         bg.prep(["a", "b"], vectors=[[1, 2], [1]])
 

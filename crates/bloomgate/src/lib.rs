@@ -28,6 +28,7 @@ mod engine;
 mod error;
 pub mod gate;
 pub mod jobs;
+pub mod kernels;
 pub mod read;
 mod session;
 pub mod units;

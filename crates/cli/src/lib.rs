@@ -18,7 +18,7 @@ const CHECK_FAILED: u8 = 1;
 const ERROR: u8 = 2;
 const INTERRUPTED: u8 = 130;
 
-/// Finds duplicate rows and train/test leakage, and gates streams.
+/// Finds duplicates, leakage and contamination in datasets, and gates streams.
 #[derive(Parser)]
 #[command(
     name = "bloomgate",

@@ -55,6 +55,10 @@ impl Data {
         Self(self.0.clone().with_vectors(Vectors::Memory(values.collect(), dimensions)))
     }
 
+    fn columns(&self) -> PyResult<Vec<String>> {
+        self.0.columns().map_err(raise)
+    }
+
     fn texts(&self, options: Options) -> PyResult<Vec<String>> {
         let fields: Vec<String> = options.or_default("fields")?;
         options.run(|session| bloomgate::jobs::texts(&self.0, &[&fields], session)).map(|mut texts| texts.remove(0))

@@ -22,9 +22,9 @@ impl Keys {
         items.keys(options.matching()?.unwrap_or_default(), &options).map(Self)
     }
 
-    /// 0 stands for no key.
-    fn numbers(&self) -> Vec<u128> {
-        self.0.iter().map(|key| key.to_bits()).collect()
+    /// 16 for each; all zero for no key.
+    fn to_bytes(&self) -> Vec<u8> {
+        crate::kernels::key_bytes(self.0.iter().copied())
     }
 
     fn shards(&self, count: u64) -> Vec<u64> {

@@ -7,6 +7,7 @@ mod errors;
 mod filter;
 mod gate;
 mod jobs;
+mod kernels;
 mod keys;
 mod lab;
 mod lendable;
@@ -32,6 +33,8 @@ mod _native {
     use crate::gate::Gate;
     #[pymodule_export]
     use crate::jobs::{Data, DroppedRows, contamination, fingerprint, inspect, leakage, prep};
+    #[pymodule_export]
+    use crate::kernels::{PrintPart, band_keys, choose, link, occurrences, pack_rows, relate_prints, row_keys, sample_rows};
     #[pymodule_export]
     use crate::keys::Keys;
     #[pymodule_export]

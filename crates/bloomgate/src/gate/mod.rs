@@ -10,6 +10,7 @@ mod null;
 mod redis;
 mod settings;
 mod shared;
+mod sketch;
 mod store;
 
 use std::time::Duration;
@@ -19,10 +20,11 @@ pub use clock::Clock;
 pub use confirmed::{ConfirmedGate, History, settle_batch};
 pub use local::{BloomGate, ExactSetGate, LocalGate};
 pub use metrics::MetricsServer;
-pub use near::{NearGate, Sketch, Sketcher};
+pub use near::NearGate;
+pub use sketch::{Sketch, Sketcher};
 pub use null::NullGate;
 #[cfg(feature = "redis")]
-pub use redis::{Layout, RedisGate, RedisOptions, RedisUrl, Worker};
+pub use redis::{Layout, RedisGate, RedisOptions, RedisUrl, Worker, check_log_snapshot};
 use serde::Serialize;
 pub use settings::{Capacity, GateOptions, Kind, OnFull, Settings};
 pub use shared::SharedGate;

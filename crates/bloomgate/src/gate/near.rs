@@ -3,55 +3,19 @@
 use std::io::{self, Write};
 use std::path::Path;
 
-use bloomgate_core::text::{Bands, Outline, Shingle, Shingler, similarity};
+use bloomgate_core::text::{Outline, Shingle};
 use fearless_simd::{Level, dispatch};
 use foldhash::HashMap;
 
 use super::local::State;
 use super::store::codec::{Bounded, damaged, put, put_json};
 use super::store::{NEAR_GATE, Stored};
-use super::{Clock, GateOptions, Kind, OnFull, Settings, Stats, Store};
+use super::{Clock, GateOptions, Kind, OnFull, Settings, Sketch, Sketcher, Stats, Store};
 use crate::jobs::Near;
 use crate::key::Value;
 use crate::{Error, Matching, Result};
 
 const NO_ROW: u32 = u32::MAX;
-
-/// A text, made ready for a [`NearGate`] by any thread.
-#[derive(Clone, Default)]
-pub struct Sketch {
-    set: Vec<u64>,
-    parity: Vec<u64>,
-    keys: Vec<u64>,
-}
-
-impl Sketch {
-    fn outline(&self) -> Outline<'_> {
-        Outline { size: self.set.len(), parity: &self.parity }
-    }
-}
-
-/// Makes sketches for one gate.
-#[derive(Clone)]
-pub struct Sketcher {
-    shingle: Shingle,
-    bands: Bands,
-}
-
-impl Sketcher {
-    fn of_set(&self, set: Vec<u64>) -> Sketch {
-        let (mut parity, mut keys) = (Vec::new(), Vec::with_capacity(self.bands.count));
-        Outline::draw(&set, &mut parity);
-        self.bands.keys(&set, &mut keys);
-        Sketch { set, parity, keys }
-    }
-
-    /// A sketch of each value.
-    pub fn sketch<'a>(&self, values: impl IntoIterator<Item = Value<'a>>) -> Vec<Sketch> {
-        let mut shingler = Shingler::default();
-        values.into_iter().map(|value| self.of_set(shingler.set(value, self.shingle).into())).collect()
-    }
-}
 
 struct Kept {
     sketch: Sketch,
@@ -118,7 +82,7 @@ impl NearGate {
 
     fn empty(settings: Settings, threshold: f64, shingle: Shingle) -> Self {
         let (sketcher, (state, clock, rows, latest)) =
-            (Sketcher { shingle, bands: Bands::new(threshold) }, Default::default());
+            (Sketcher::new(threshold, shingle), Default::default());
         Self {
             settings,
             threshold,
@@ -270,8 +234,7 @@ impl NearGate {
                 while let Some(row) = self.rows.get_mut(at as usize) {
                     if std::mem::replace(&mut row.met, self.searches) != self.searches
                         && row.time.abs_diff(time) <= span
-                        && row.sketch.outline().may_match(sketch.outline(), slack)
-                        && similarity(&row.sketch.set, &sketch.set) >= self.threshold
+                        && row.sketch.matches(sketch, self.threshold, slack)
                     {
                         return true;
                     }

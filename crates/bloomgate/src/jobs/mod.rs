@@ -23,7 +23,7 @@ pub use conflicts::LabelConflict;
 pub use contamination::{Benchmark, BenchmarkReport, ContaminatedItem, Contamination, ContaminationReport, Occurrence};
 pub use dedupe::{Dedupe, DedupeReport, GateReport, event_time};
 pub use excerpt::Excerpt;
-pub use fingerprint::{DatasetPrint, Fingerprint, FingerprintReport, Relation, Subject, Verdict};
+pub use fingerprint::{DatasetPrint, Fingerprint, FingerprintPart, FingerprintReport, Relation, Subject, Verdict};
 pub use inspect::{Inspect, InspectReport, NearLevel, Repeated};
 pub use keys::for_each_key;
 pub use leakage::{Leak, Leakage, LeakageReport, LeakedRow, Levels, Overlap, Pair, Split};

@@ -76,6 +76,11 @@ impl Dataset {
         Self { vectors: Some(vectors), ..self }
     }
 
+    /// The columns of its first input, which must not be a stream.
+    pub fn columns(&self) -> Result<Vec<String>> {
+        Ok(self.describe(0, &Session::default())?.data_columns().into())
+    }
+
     /// Its file's name, or the first with a count of the rest.
     pub fn name(&self) -> String {
         match &self.inputs[..] {

@@ -228,7 +228,8 @@ pub(crate) fn check_distinct<'a>(
     let of_stream = |stream: io::Result<File>| identity(stream.and_then(|file| file.metadata()), Path::new(""));
     let of_input =
         |input: &Input| if input.name == "stdin" { of_stream(unbuffered(io::stdin())) } else { of_path(input.path()?) };
-    let read = LazyCell::new(|| inputs().filter_map(of_input).collect::<HashSet<_>>());
+    let vector_files = || datasets.iter().filter_map(|dataset| dataset.vectors.as_ref()?.file());
+    let read = LazyCell::new(|| inputs().filter_map(of_input).chain(vector_files().filter_map(of_path)).collect::<HashSet<_>>());
 
     let refuse = |path: &Path, why| Err(Error::options(format!("{} {why}; write somewhere else", path.display())));
     if to_stdout && of_stream(unbuffered(io::stdout())).is_some_and(|stdout| read.contains(&stdout)) {

@@ -30,6 +30,8 @@ pub enum Command {
     Size(size::Flags),
     #[command(flatten)]
     Lab(lab::Command),
+    /// Print a script that completes commands and flags in a shell
+    Completions { shell: clap_complete::Shell },
 }
 
 /// A report in both forms.
@@ -60,6 +62,12 @@ impl Command {
             Self::Fingerprint(flags) => flags.run(session),
             Self::Gate(flags) => flags.run(),
             Self::Size(flags) => flags.run(),
+            Self::Completions { shell } => {
+                let mut script = Vec::new();
+                clap_complete::generate(*shell, &mut <crate::Cli as clap::CommandFactory>::command(), "bloomgate", &mut script);
+                let text = String::from_utf8_lossy(&script).into_owned();
+                Ok(Outcome { json: serde_json::json!({"script": text}).to_string(), text, failed: false })
+            }
             Self::Lab(command) => command.run(session),
         }
     }

@@ -67,7 +67,8 @@ fn read_from(inputs: &Inputs) -> String {
 }
 
 fn compared(fields: &[String]) -> String {
-    if fields.is_empty() { "whole rows".into() } else { short(&fields.join(", ")) }
+    let named = fields.iter().map(|field| if field.parse::<usize>().is_ok() { format!("column {field}") } else { field.clone() });
+    if fields.is_empty() { "whole rows".into() } else { short(&named.collect::<Vec<_>>().join(", ")) }
 }
 
 /// Where a row is. The file is left out if there is only one.

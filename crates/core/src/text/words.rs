@@ -17,13 +17,16 @@ pub struct Words {
 }
 
 /// Whether a character is a word by itself, or `None` if it is in no word.
-fn stands_alone(sign: char) -> Option<bool> {
+fn stands_alone(sign: char, follows_word: bool) -> Option<bool> {
     const IN_WORDS: GeneralCategoryGroup =
         GeneralCategoryGroup::Letter.union(GeneralCategoryGroup::Mark).union(GeneralCategoryGroup::Number);
     const UNSPACED: [Script; 7] =
         [Script::Han, Script::Hiragana, Script::Katakana, Script::Thai, Script::Lao, Script::Khmer, Script::Myanmar];
     let is_unspaced = || sign >= '\u{E00}' && UNSPACED.contains(&CodePointMapData::<Script>::new().get(sign));
-    IN_WORDS.contains(CodePointMapData::<GeneralCategory>::new().get(sign)).then(is_unspaced)
+    let category = CodePointMapData::<GeneralCategory>::new().get(sign);
+    // Many emoji end with a mark, which must not become their one word.
+    let is_loose = !follows_word && GeneralCategoryGroup::Mark.contains(category) && !is_unspaced();
+    (IN_WORDS.contains(category) && !is_loose).then(is_unspaced)
 }
 
 /// Cuts a run that is not ASCII into words. Bytes that are not UTF-8 count as letters.
@@ -31,7 +34,7 @@ fn split_run(text: &[u8], run: Range<usize>, visit: &mut impl FnMut(&[u8], Range
     let (mut start, mut at) = (run.start, run.start);
     for piece in text[run.clone()].utf8_chunks() {
         for sign in piece.valid().chars() {
-            let (kind, next) = (stands_alone(sign), at + sign.len_utf8());
+            let (kind, next) = (stands_alone(sign, start < at), at + sign.len_utf8());
             if kind != Some(false) {
                 (start < at).then(|| visit(text, start..at));
                 kind.is_some().then(|| visit(text, at..next));

@@ -123,6 +123,12 @@ impl RedisOptions {
     }
 }
 
+/// Decodes a snapshot of the log layout, for the fuzzer.
+#[doc(hidden)]
+pub fn check_log_snapshot(bytes: &[u8]) -> std::io::Result<()> {
+    replica::Replica::from_bytes(bytes).map(drop)
+}
+
 /// A batch on its way. With the same `sequence`, it gets the same verdicts however often it is sent.
 #[derive(Clone, Copy)]
 struct Offer<'a> {

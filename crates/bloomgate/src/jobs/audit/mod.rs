@@ -93,14 +93,18 @@ impl Audit {
         }
     }
 
-    /// Audits the named `splits`. The first is the training split.
+    /// Audits the named `splits`. Those called train, validation and test are taken in that order, and the
+    /// first is the training split.
     pub fn run(&self, splits: &Splits, session: &Session) -> Result<AuditReport> {
         super::leakage::check_names(splits, 1)?;
         self.check_outputs(splits)?;
         let named = || self.fields.iter().chain(self.label.iter().filter(|_| self.fields.is_empty()));
         let saved =
             splits.iter().map(|(name, dataset)| Ok((name.clone(), dataset.expecting(named()).rereadable(session)?)));
-        let splits = saved.collect::<Result<Vec<_>>>()?;
+        let mut splits = saved.collect::<Result<Vec<_>>>()?;
+        // A split with a name of its own stays first, if it was.
+        let unnamed_first = usize::from(splits::rank(&splits[0].0) == splits::rank(""));
+        splits[unnamed_first..].sort_by_key(|(name, _)| splits::rank(name));
         let Columns { fields, names, label, note } = self.columns(&splits, session)?;
         // Each job must find the header that the others do.
         let splits: &Splits =

@@ -90,7 +90,9 @@ impl Audit {
         let (source, test_source) = (file.describe(0, session)?, test.describe(0, session)?);
         let (columns, header, test_header) =
             (source.data_columns(), Header::new(source.data_columns()), Header::new(&test_source.columns));
-        let usual = USUAL_NAMES.into_iter().chain([&**label]).find_map(|name| header.namesakes(name).pop());
+        // Beside a column of the model's own, one with the label's name holds the true labels.
+        let only_test_columns = columns.iter().all(|name| !test_header.namesakes(name).is_empty());
+        let usual = USUAL_NAMES.into_iter().chain(only_test_columns.then_some(&**label)).find_map(|name| header.namesakes(name).pop());
         let field = self
             .prediction_field
             .clone()

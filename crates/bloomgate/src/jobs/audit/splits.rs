@@ -8,10 +8,20 @@ use crate::{Dataset, Error, Format, ReadOptions, Result};
 
 /// In the order in which splits are checked.
 const NAMES: [&[&str]; 3] =
-    [&["train", "training"], &["val", "valid", "validation", "dev", "eval"], &["test", "testing"]];
+    [&["train", "training", "trainset"], &["val", "valid", "validation", "dev", "eval", "devset", "valset"], &["test", "testing", "testset", "holdout"]];
+
+/// Training splits first and test splits last, whatever order a shell or a dict gave them in, since
+/// it is the later split that keeps a shared row.
+pub(super) fn rank(name: &str) -> usize {
+    role(file_name(name)).map_or(1, |(role, _)| [0, 2, 3][role])
+}
+
+fn file_name(name: &str) -> &str {
+    name.rsplit(std::path::is_separator).find(|part| role(part).is_some()).unwrap_or(name)
+}
 
 pub(super) fn is_test(name: &str) -> bool {
-    role(name).is_some_and(|(role, _)| role == NAMES.len() - 1)
+    rank(name) == rank("test")
 }
 
 /// The place in `NAMES` and the name itself, if just one word of `file` is such a name.
@@ -23,16 +33,19 @@ fn role(file: &str) -> Option<(usize, String)> {
     roles.next().filter(|(first, _)| roles.all(|(other, _)| other == *first))
 }
 
-fn look_in(folder: &Path, any_format: bool) -> Result<BTreeMap<(usize, String), Vec<PathBuf>>> {
+/// Data with no such name is added to `others`.
+fn look_in(folder: &Path, any_format: bool, others: &mut Vec<String>) -> Result<BTreeMap<(usize, String), Vec<PathBuf>>> {
     let mut found = BTreeMap::<_, Vec<_>>::new();
     for entry in folder.read_dir().in_file(folder.display())? {
         let entry = entry.in_file(folder.display())?;
         let name = entry.file_name().to_string_lossy().into_owned();
         let is_data = entry.path().is_dir() || any_format || Format::of_name(&name).is_some();
         // What `prep` writes beside a split is not another split.
-        let is_ours = name.contains(".clean.") || name.ends_with(".clean");
-        if let Some(role) = role(&name).filter(|_| is_data && !is_ours && !name.starts_with(['.', '~'])) {
-            found.entry(role).or_default().push(entry.path());
+        let is_ours = name.contains(".clean.") || name.ends_with(".clean") || ["manifest.json", "removed"].contains(&&*name);
+        match role(&name) {
+            _ if !is_data || is_ours || name.starts_with(['.', '~']) => {}
+            Some(role) => found.entry(role).or_default().push(entry.path()),
+            None => others.push(name),
         }
     }
     Ok(found)
@@ -42,9 +55,11 @@ fn look_in(folder: &Path, any_format: bool) -> Result<BTreeMap<(usize, String), 
 /// order. If there are none, the folder is one split.
 pub fn find_splits(folder: &Path, options: &ReadOptions) -> Result<Vec<(String, Dataset)>> {
     let any_format = options.format.is_some_and(|format| format != Format::Files);
-    let mut found = look_in(folder, any_format)?;
+    let mut others = Vec::new();
+    let mut found = look_in(folder, any_format, &mut others)?;
     if found.is_empty() && folder.join("data").is_dir() {
-        found = look_in(&folder.join("data"), any_format)?;
+        others.retain(|name| name != "data");
+        found = look_in(&folder.join("data"), any_format, &mut others)?;
     }
     if found.is_empty() {
         return Ok(vec![(folder.display().to_string(), Dataset::open_with([folder], options.clone())?)]);
@@ -64,5 +79,8 @@ pub fn find_splits(folder: &Path, options: &ReadOptions) -> Result<Vec<(String, 
         }
         Ok((name, Dataset::open_with(paths, options.clone())?))
     };
-    found.into_iter().map(open).collect()
+    let mut splits = found.into_iter().map(open).collect::<Result<Vec<_>>>()?;
+    others.sort();
+    splits[0].1.notes.extend((!others.is_empty()).then(|| format!("not audited, having no split's name: {}", list(&others))));
+    Ok(splits)
 }

@@ -62,6 +62,16 @@ impl Index {
         Self { items, ngram, tables: tables.map(|(length, places)| Table::new(length, places)).collect() }
     }
 
+    /// False only if [`search`](Self::search) would find nothing.
+    pub(super) fn may_find(&self, words: &[u64]) -> bool {
+        self.tables.iter().any(|table| {
+            grams(words, table.length).any(|gram| {
+                let (slot, bit) = table.slot(gram);
+                table.sieve[slot] & bit != 0 && table.places.contains_key(&gram)
+            })
+        })
+    }
+
     /// The items in a document, in order.
     pub(super) fn search(&self, words: &[u64]) -> Vec<Hit> {
         let (mut hits, mut met) = (std::collections::BTreeMap::new(), foldhash::HashSet::default());

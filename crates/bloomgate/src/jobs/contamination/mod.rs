@@ -183,20 +183,20 @@ impl Contamination {
         let (mut found, mut own) = (BTreeMap::<usize, Sightings>::new(), Locator::following(corpus));
         let search = |rows: &Rows, _: &mut _| {
             let (mut words, mut hashes) = (Words::default(), Vec::new());
-            let hits = rows.values[0].iter().map(|value| {
+            // The hits are made one document at a time, since each may hold thousands of items.
+            let suspects = rows.values[0].iter().enumerate().filter_map(|(row, value)| {
                 words.hashes(*value, &mut hashes);
-                index.search(&hashes)
+                index.may_find(&hashes).then(|| (row, hashes.clone()))
             });
-            hits.enumerate().filter(|(_, hits)| !hits.is_empty()).collect::<Vec<_>>()
+            suspects.collect::<Vec<_>>()
         };
-        let record = |rows: &Rows, documents: Vec<(usize, Vec<Hit>)>| {
+        let record = |rows: &Rows, documents: Vec<(usize, Vec<u64>)>| {
             own.follow(rows);
             let mut keep = vec![true; rows.len()];
-            report.contaminated_rows += documents.len() as u64;
             for (row, Hit { item, covered, word }) in
-                documents.into_iter().flat_map(|(row, hits)| hits.into_iter().map(move |hit| (row, hit)))
+                documents.into_iter().flat_map(|(row, words)| index.search(&words).into_iter().map(move |hit| (row, hit)))
             {
-                keep[row] = false;
+                report.contaminated_rows += u64::from(std::mem::take(&mut keep[row]));
                 let (number, benchmark) =
                     (rows.place.in_dataset + row as u64, benchmarks.partition_point(|items| items.range.end <= item));
                 let (within, similarity) = ((item - benchmarks[benchmark].range.start) as u64, coverage(&covered));
@@ -213,13 +213,7 @@ impl Contamination {
                     };
                     evidence.record(rows, number, &own, proof)?;
                 }
-                report.occurrences.extend(self.list_matches.then_some(Occurrence {
-                    row: number,
-                    benchmark,
-                    item: within,
-                    coverage: similarity,
-                    word,
-                }));
+                report.occurrences.extend(self.list_matches.then(|| Occurrence { row: number, benchmark, item: within, coverage: similarity, covered: covered.clone(), word }));
                 let first = || Sightings {
                     covered: vec![false; covered.len()],
                     documents: 0,

@@ -71,7 +71,7 @@ pub struct ContaminatedItem {
 }
 
 /// An item in a document.
-#[derive(Debug, Clone, Copy, PartialEq)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct Occurrence {
     /// The document's number in the corpus.
     pub row: u64,
@@ -81,6 +81,8 @@ pub struct Occurrence {
     pub item: u64,
     /// The share of the item's words that this document covers.
     pub coverage: f64,
+    /// Which of them.
+    pub covered: Vec<bool>,
     /// The word of the document at which the match starts.
     pub word: usize,
 }

@@ -2,6 +2,8 @@
 
 use std::collections::HashMap;
 
+use serde::{Deserialize, Serialize};
+
 use crate::key::{Encoder, Matcher, Value, View};
 use crate::{Key, Matching};
 
@@ -21,7 +23,7 @@ pub(super) struct Way {
 }
 
 /// A sum, so order does not count and copies do. With XOR, two copies would cancel.
-#[derive(Debug, Clone, Copy, Default, PartialEq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 pub(super) struct Sum {
     pub(super) rows: u64,
     pub(super) keys: u128,
@@ -74,15 +76,15 @@ fn bag<'a>(cells: impl Iterator<Item = Value<'a>>, matching: Matching, matcher: 
 
 /// The sum of each column's normalised cells. Bags of cells cannot tell a renamed column from values
 /// that have moved between columns; these sums can.
-#[derive(Default)]
-pub(super) struct ColumnSums(HashMap<Vec<u8>, u128>);
+#[derive(Default, Serialize, Deserialize)]
+pub(super) struct ColumnSums(HashMap<String, u128>);
 
 impl ColumnSums {
     pub(super) fn of(rows: &[Value], matcher: &mut Matcher) -> Self {
         let mut sums = Self::default();
         let mut add = |name: &[u8], cell: Value| {
             if !cell.is_blank() {
-                sums.add(name, matcher.key(cell, Matching::Normalized).to_bits());
+                sums.add(&String::from_utf8_lossy(name), matcher.key(cell, Matching::Normalized).to_bits());
             }
         };
         rows.iter().for_each(|row| match row.view() {
@@ -92,10 +94,10 @@ impl ColumnSums {
         sums
     }
 
-    fn add(&mut self, name: &[u8], key: u128) {
+    fn add(&mut self, name: &str, key: u128) {
         match self.0.get_mut(name) {
             Some(sum) => *sum = sum.wrapping_add(key),
-            None => self.0.extend([(name.to_vec(), key)]),
+            None => self.0.extend([(name.into(), key)]),
         }
     }
 

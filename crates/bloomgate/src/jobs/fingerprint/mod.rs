@@ -3,6 +3,7 @@
 mod content;
 mod digest;
 mod overlap;
+mod part;
 mod relation;
 mod saved;
 
@@ -11,6 +12,7 @@ use std::path::{Path, PathBuf};
 
 use content::{ColumnSums, WAYS};
 use overlap::{Census, Side, Trial};
+pub use part::FingerprintPart;
 pub use relation::{Relation, Verdict};
 use saved::{Content, Print};
 use serde::Serialize;

@@ -40,7 +40,7 @@ impl Census {
 }
 
 /// The hash of a row's `copy`-th occurrence, from 0.
-fn occurrence(key: Key, copy: u64) -> u64 {
+pub(super) fn occurrence(key: Key, copy: u64) -> u64 {
     let again = || Key::of([&key.to_bits().to_le_bytes()[..], &copy.to_le_bytes()].concat());
     (if copy == 0 { key } else { again() }).to_bits() as u64
 }

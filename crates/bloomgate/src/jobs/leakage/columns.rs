@@ -200,7 +200,7 @@ impl Column {
             value.split_whitespace().count() > 3 || value.chars().filter(|letter| !letter.is_ascii()).count() > 8
         };
         self.mostly(|value| !value.starts_with('{') && is_sentence(value))
-            && self.samples.iter().all(|sample| 2 * distinct(sample).len() >= sample.len())
+            && self.samples.iter().all(|sample| 5 * distinct(sample).len() >= sample.len())
     }
 
     fn is_tag(&self) -> bool {

@@ -160,7 +160,13 @@ impl Space for Candidates {
         session.progress.begin("verifying", None);
         let (slots, filled) = (vec![0; self.members.items.len()], vec![0; self.members.len()]);
         let mut pool = Pool { space: self, entries: Vec::new(), slots, filled, loaded: Default::default() };
-        given.into_iter().flatten().for_each(|row| pool.add(self.numbers[*row as usize]));
+        // A copy could never be the first match.
+        let mut sets = foldhash::HashSet::default();
+        for &row in given.unwrap_or_default() {
+            if sets.insert(self.identity(row)?) {
+                pool.add(self.numbers[row as usize]);
+            }
+        }
         let mut matches = Vec::new();
         for candidate in rows.iter().map(|row| self.numbers[*row as usize]) {
             session.check()?;

@@ -40,7 +40,10 @@ impl Side {
             text.truncate(text.floor_char_boundary(room));
             text += " […]";
         }
+        // The space after the last word is no part of a difference.
+        let space = text.split_off(text.len() - usize::from(differs && text.len() > 1 && text.ends_with(' ')));
         self.pieces.push(Piece { text, differs });
+        self.pieces.extend((!space.is_empty()).then_some(Piece { text: space, differs: false }));
     }
 }
 

@@ -1,0 +1,144 @@
+"""A frame with stable row ids, and running a kernel over its rows."""
+
+from __future__ import annotations
+
+import atexit
+import shutil
+import tempfile
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import pyarrow as pa
+from pyspark.errors import PythonException
+from pyspark.sql import Column, DataFrame
+from pyspark.sql import functions as F
+from pyspark.sql import types as T
+
+from .. import _native, errors
+
+ID = "_bloomgate_id"
+Batches = Iterable[pa.RecordBatch]
+
+
+def column(name: str) -> Column:
+    """By its whole name, even one with a dot in it."""
+    return F.col("`" + name.replace("`", "``") + "`")
+
+
+def _has(kind: T.DataType, path: list[str]) -> bool:
+    if not path or isinstance(kind, T.MapType):
+        return True
+    if isinstance(kind, T.ArrayType):
+        return _has(kind.elementType, path[path[0].isdigit() :])
+    return isinstance(kind, T.StructType) and bool(_roots(kind, path))
+
+
+def _roots(struct: T.StructType, path: list[str]) -> list[str]:
+    """The members that the dotted `path` can start with."""
+    heads = {".".join(path[:length]).strip().casefold(): path[length:] for length in range(1, len(path) + 1)}
+    named = ((member, heads.get(member.name.strip().casefold())) for member in struct)
+    return [member.name for member, rest in named if rest is not None and _has(member.dataType, rest)]
+
+
+def _resolve(name: str, schema: T.StructType, field: str) -> tuple[str, list[str]]:
+    """The field by name, and the columns that it needs."""
+    if roots := _roots(schema, field.split(".")):
+        return field, roots
+    if field.isdigit() and 1 <= int(field) <= len(schema):
+        return schema.names[int(field) - 1], [schema.names[int(field) - 1]]
+    raise errors.MissingFieldError(f"{name}: there is no field {field!r}; the fields are {schema.names}")
+
+
+def _numbered(frame: DataFrame) -> DataFrame:
+    """A recomputed partition may hold other rows, so the numbers are written down at once."""
+    context = frame.sparkSession.sparkContext
+    if context.getCheckpointDir() is None:
+        if not context.master.startswith("local"):
+            raise errors.OptionError("pass id=, or let rows be numbered: spark.sparkContext.setCheckpointDir(...)")
+        folder = tempfile.mkdtemp(prefix="bloomgate-")
+        atexit.register(shutil.rmtree, folder, ignore_errors=True)
+        context.setCheckpointDir(folder)
+    return frame.withColumn(ID, F.monotonically_increasing_id()).checkpoint()
+
+
+class Rows:
+    """A frame, the fields to compare, and an id for each row. The smaller id comes first."""
+
+    def __init__(self, name: str, frame: DataFrame, fields: list[str], id: str | None, numbered: bool = True) -> None:
+        if not isinstance(frame, DataFrame):
+            raise errors.RowTypeError(f"{name} must be a Spark DataFrame, not {type(frame).__name__}")
+        self.name, self.columns, self.schema = name, frame.columns, frame.schema
+        resolved = [_resolve(name, frame.schema, field) for field in fields]
+        self.fields = [field for field, _ in resolved]
+        self.needed = list(dict.fromkeys(root for _, roots in resolved for root in roots)) or frame.columns
+        if id is None:
+            self.frame = _numbered(frame) if numbered else frame.withColumn(ID, F.lit(0))
+        else:
+            self.frame = frame.withColumn(ID, column(_resolve(name, frame.schema, id)[0]) if "." not in id or id in frame.columns else F.col(id))
+        self.id, self.id_type = id, self.frame.schema[ID].dataType
+
+    def also(self, field: str) -> str:
+        """Makes another field reach the kernels."""
+        name, roots = _resolve(self.name, self.schema, field)
+        self.needed = list(dict.fromkeys([*self.needed, *roots]))
+        return name
+
+    def narrow(self) -> DataFrame:
+        return self.frame.select(ID, *map(column, self.needed))
+
+    def map(self, kernel: Callable[[_native.Data], list[Any]], frame: DataFrame | None = None, **kinds: T.DataType) -> DataFrame:
+        """The id, and the columns that `kernel` makes of each batch."""
+
+        def run(batches: Batches) -> Iterator[pa.RecordBatch]:
+            for batch in batches:
+                yield pa.record_batch([batch[ID], *kernel(data_of(batch))], ["id", *kinds])
+
+        return map_batches(self.narrow() if frame is None else frame, run, id=self.id_type, **kinds)
+
+    def count(self, keyed: DataFrame) -> tuple[int, int]:
+        """The rows, and those with no key. Fails unless each has an id of its own."""
+        copies = keyed.groupBy("id").agg(F.count("*").alias("rows"), F.count("key").alias("keyed"))
+        faults = F.count_if(F.isnull("id")), F.min(F.when(F.col("rows") > 1, F.col("id")))
+        ((rows, keys, nulls, repeated),) = copies.agg(F.sum("rows"), F.sum("keyed"), *faults).collect()
+        if nulls or repeated is not None:
+            fault = "is null in some rows" if nulls else f"has the value {repeated!r} more than once"
+            raise errors.DataError(f"{self.name}: the id {self.id!r} {fault}; each row needs its own, or leave id out")
+        return rows or 0, (rows or 0) - (keys or 0)
+
+    def without(self, dropped: DataFrame) -> DataFrame:
+        """The user's columns of the other rows."""
+        return self.frame.join(dropped.select(F.col("id").alias(ID)), ID, "left_anti").select(*map(column, self.columns))
+
+
+def data_of(batch: Any) -> _native.Data:
+    return _native.Data.of_table("rows", pa.table(batch).drop_columns(ID))
+
+
+def map_batches(frame: DataFrame, run: Callable[[Batches], Batches], /, **kinds: T.DataType) -> DataFrame:
+    version = _native.VERSION
+
+    def checked(batches: Batches) -> Batches:
+        import bloomgate
+
+        if bloomgate.__version__ != version:
+            raise bloomgate.OptionError(f"an executor has bloomgate {bloomgate.__version__}, and the driver {version}")
+        return run(batches)
+
+    return frame.mapInArrow(checked, T.StructType([T.StructField(name, kind) for name, kind in kinds.items()]))
+
+
+@contextmanager
+def explained() -> Iterator[None]:
+    """Our own errors come back from the executors as themselves."""
+    try:
+        yield
+    except PythonException as error:
+        if "No module named 'bloomgate" in str(error):
+            cure = "install the same wheel into their Python, or ship an environment with spark.archives"
+            raise errors.OptionError(f"bloomgate is not installed on the executors; {cure}") from error
+        for line in str(error).splitlines():
+            if line.startswith("bloomgate.errors."):
+                name, _, message = line.removeprefix("bloomgate.errors.").partition(": ")
+                raise getattr(errors, name)(message) from error
+        raise
