@@ -17,7 +17,11 @@ def minhash_lsh(frame: DataFrame) -> DataFrame:
     """Its tables are bands of one hash. Four find a pair at 0.8 about as surely as our bands do."""
     words = RegexTokenizer(inputCol="text", outputCol="words", pattern=r"\W+").transform(frame)
     shingles = NGram(n=5, inputCol="words", outputCol="shingles").transform(words)
-    sets = HashingTF(inputCol="shingles", outputCol="set", numFeatures=1 << 30, binary=True).transform(shingles).select("id", "set")
+    sets = (
+        HashingTF(inputCol="shingles", outputCol="set", numFeatures=1 << 30, binary=True)
+        .transform(shingles)
+        .select("id", "set")
+    )
     model = MinHashLSH(inputCol="set", outputCol="hashes", numHashTables=4, seed=1).fit(sets)
     hashed = model.transform(sets).cache()
     pairs = model.approxSimilarityJoin(hashed, hashed, 0.2 + 1e-9).where("datasetA.id < datasetB.id")
@@ -32,7 +36,12 @@ WAYS: dict[str, list[Callable[[DataFrame], DataFrame]]] = {
 
 def main(work: str, source: str, runs: str) -> None:
     os.environ.update(SPARK_LOCAL_IP="127.0.0.1", SPARK_LOCAL_HOSTNAME="localhost", PYSPARK_PYTHON=sys.executable)
-    settings = {"spark.ui.enabled": "false", "spark.ui.showConsoleProgress": "false", "spark.sql.shuffle.partitions": "4", "spark.executor.memory": "4g"}
+    settings = {
+        "spark.ui.enabled": "false",
+        "spark.ui.showConsoleProgress": "false",
+        "spark.sql.shuffle.partitions": "4",
+        "spark.executor.memory": "4g",
+    }
     session = SparkSession.builder.master("local-cluster[2,1,4096]").config(map={**settings}).getOrCreate()
     frame = session.read.schema("id long, text string, label long").json(source)
 

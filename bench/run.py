@@ -195,7 +195,10 @@ def vectors() -> Rows:
 
 
 def spark() -> Rows:
-    for work, source, peer, target in [("exact", "documents", "`dropDuplicates`", 1), ("near", "edited", "`MinHashLSH`", 10)]:
+    for work, source, peer, target in [
+        ("exact", "documents", "`dropDuplicates`", 1),
+        ("near", "edited", "`MinHashLSH`", 10),
+    ]:
         printed = subprocess.check_output(script("cluster.py", work, workload(f"{source}.jsonl"), str(RUNS)))
         (ours, kept), (theirs, kept_too) = json.loads(printed)
         # MinHashLSH also drops a row for a match that is dropped itself.

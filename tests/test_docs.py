@@ -21,7 +21,14 @@ def example(name, *arguments):
 
 
 @pytest.mark.parametrize(
-    "page", ["README.md", *(f"docs/{name}.md" for name in ["datasets", "streams", "python", "redis", "experiment", "similar", "audit", "reference"])]
+    "page",
+    [
+        "README.md",
+        *(
+            f"docs/{name}.md"
+            for name in ["datasets", "streams", "python", "redis", "experiment", "similar", "audit", "reference"]
+        ),
+    ],
 )
 def test_the_manuals_code_runs(samples, page, start):
     shutil.copytree(samples, "samples")

@@ -14,7 +14,8 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let options = ReadOptions { no_header: choice & 8 != 0, skip_bad_rows: choice & 16 != 0, ..Default::default() };
     let Ok(dataset) = Dataset::open_with([file.path()], options) else { return };
     let fields = if choice & 32 != 0 { vec!["a".into()] } else { Vec::new() };
-    let matching = [Matching::Exact, Matching::Normalized, Matching::Url, Matching::Normalized][usize::from(choice >> 6)];
+    let matching =
+        [Matching::Exact, Matching::Normalized, Matching::Url, Matching::Normalized][usize::from(choice >> 6)];
     let read = |chunk_bytes| {
         let (session, mut all) = (Session { threads: Some(1), chunk_bytes, ..Session::default() }, Vec::new());
         let take = |keys| {

@@ -15,16 +15,10 @@ __all__ = [
     "Keys",
     "Mask",
     "NearGate",
-    "audit",
     "PrintPart",
+    "audit",
     "band_keys",
     "choose",
-    "link",
-    "occurrences",
-    "pack_rows",
-    "relate_prints",
-    "row_keys",
-    "sample_rows",
     "compare",
     "contamination",
     "exceeds",
@@ -33,8 +27,14 @@ __all__ = [
     "fingerprint",
     "inspect",
     "leakage",
+    "link",
     "main",
+    "occurrences",
+    "pack_rows",
     "prep",
+    "relate_prints",
+    "row_keys",
+    "sample_rows",
 ]
 
 _Path: TypeAlias = str | PathLike[str]
@@ -158,7 +158,9 @@ def row_keys(batch: Data, options: _Options) -> bytes: ...
 def band_keys(batch: Data, options: _Options) -> tuple[bytes, int]: ...
 def pack_rows(batch: Data, fields: Sequence[str]) -> list[bytes]: ...
 def link(rows: Sequence[bytes], sizes: Sequence[int], options: _Options) -> list[int]: ...
-def choose(rows: Sequence[bytes], against: Sequence[bytes], options: _Options) -> list[tuple[int, int, bool, float, int]]: ...
+def choose(
+    rows: Sequence[bytes], against: Sequence[bytes], options: _Options
+) -> list[tuple[int, int, bool, float, int]]: ...
 def occurrences(batch: Data, options: _Options) -> list[tuple[int, int, int, float, int, list[bool]]]: ...
 def sample_rows() -> int: ...
 def relate_prints(datasets: Sequence[tuple[str, Sequence[str], PrintPart]], options: _Options) -> _Report: ...

@@ -98,7 +98,12 @@ def test_predictions_show_how_much_the_leak_flatters(cli, samples, write):
         ]
     assert found["all"]["interval"] == pytest.approx([0.2152, 0.7848], abs=1e-4)
     assert bg.audit(samples, predictions=list(guesses["pred"])).predictions == found
-    wrong = {"order": guesses[::-1], "7 predictions": guesses[1:], "--prediction-field": test.assign(model=1), "no prediction is a label": guesses.assign(pred=1)}
+    wrong = {
+        "order": guesses[::-1],
+        "7 predictions": guesses[1:],
+        "--prediction-field": test.assign(model=1),
+        "no prediction is a label": guesses.assign(pred=1),
+    }
     for cause, frame in wrong.items():
         frame.to_csv("guesses.csv", index=False)
         assert cause in cli.error("audit", samples, "--predictions", "guesses.csv")

@@ -28,7 +28,9 @@ WRITERS = {
     "figures": "figures --out {}",
 }
 writers = pytest.mark.parametrize("command", WRITERS.values(), ids=WRITERS)
-ROWS = "text,label\n" + "".join(f"row {number % 4000} of {number % 4000 * 7919},{number % 2}\n" for number in range(5000))
+ROWS = "text,label\n" + "".join(
+    f"row {number % 4000} of {number % 4000 * 7919},{number % 2}\n" for number in range(5000)
+)
 
 
 @pytest.fixture(autouse=True)
@@ -88,8 +90,12 @@ def test_input_past_a_limit_is_refused_within_little_memory(cli, write):
     for causes, path in cases.items():
         message = cli.error("prep", path, "--threads", 2, **limited(resource.RLIMIT_AS, 2 << 30))
         assert any(cause in message for cause in causes.split("|")), message
-    header = json.dumps({"descr": "<f4", "fortran_order": False, "shape": "SHAPE"}).replace('"SHAPE"', "(10000000000, 9)")
-    write("huge.npy", b"\x93NUMPY\x01\x00" + len(header).to_bytes(2, "little") + header.replace("false", "False").encode())
+    header = json.dumps({"descr": "<f4", "fortran_order": False, "shape": "SHAPE"}).replace(
+        '"SHAPE"', "(10000000000, 9)"
+    )
+    write(
+        "huge.npy", b"\x93NUMPY\x01\x00" + len(header).to_bytes(2, "little") + header.replace("false", "False").encode()
+    )
     assert "cut short" in cli.error("prep", "rows.csv", "--vectors", "huge.npy", **limited(resource.RLIMIT_AS, 2 << 30))
 
 

@@ -34,7 +34,10 @@ def scattered(session, table, partitions):
 
 
 def evidence(result):
-    rows = ((row.id, row.against_id is not None, row.match_id or row.against_id or 0, row.reason, row.similarity) for row in result.dropped.collect())
+    rows = (
+        (row.id, row.against_id is not None, row.match_id or row.against_id or 0, row.reason, row.similarity)
+        for row in result.dropped.collect()
+    )
     return sorted(rows)
 
 
@@ -49,16 +52,19 @@ def test_prep_equals_the_command(session, cli, lines, partitions):
         flags += ["--against", "reference.parquet"] * has_reference
         report = cli("prep", "rows.parquet", "-f", "text", "--dropped", "why.jsonl", *flags)
         result = spark.prep(frame, "text", id="id", against=against if has_reference else None, **options)
-        why = [(line["row"], line["match_file"] != "rows.parquet", line["match_row"], line["reason"], line["similarity"]) for line in lines("why.jsonl")]
+        why = [
+            (line["row"], line["match_file"] != "rows.parquet", line["match_row"], line["reason"], line["similarity"])
+            for line in lines("why.jsonl")
+        ]
         assert evidence(result) == why and len(why) > 300
         assert all(report[name] == value for name, value in result.to_dict().items())
         assert result.data.toArrow().sort_by("id").to_pylist() == pq.read_table("rows.clean.parquet").to_pylist()
 
 
 def test_with_no_id_the_frames_order_counts(session):
-    rows = [(9 - at, {"a.b": text}) for at, text in enumerate(["x", "y", "x", "X", "y"])]
-    frame = session.createDataFrame(rows, "n int, Meta struct<`a.b`: string>")
-    assert sorted(row.n for row in spark.prep(frame, "meta.a.b").data.collect()) == [6, 8, 9]
+    rows = [(9 - at, {"b": text}) for at, text in enumerate(["x", "y", "x", "X", "y"])]
+    frame = session.createDataFrame(rows, "n int, Meta struct<b: string>")
+    assert sorted(row.n for row in spark.prep(frame, "meta.b").data.collect()) == [6, 8, 9]
     assert spark.prep(frame.limit(0), "meta", near=True).rows == 0
 
 
@@ -86,15 +92,23 @@ def test_public_datasets(session, data, files, duplicates, leaks, conflicts):
     found = spark.leakage(splits, id="id", label="label")
     assert [[pair.exact.rows, pair.normalized.rows] for pair in found.pairs if pair.source == "train"] == leaks
     assert (found.fields, list(found.label_conflicts.values())) == (["text"], conflicts)
-    assert [spark.prep(splits["train"], "text", id="id", normalize=level)["dropped"] for level in [False, True]] == duplicates
+    assert [
+        spark.prep(splits["train"], "text", id="id", normalize=level)["dropped"] for level in [False, True]
+    ] == duplicates
 
 
 def test_text_messages_and_citations(session, data):
-    messages = [line.split("\t", 1) for line in (data / "sms-spam" / "SMSSpamCollection.tsv").read_text().split("\n") if line]
-    frame = session.createDataFrame(pa.Table.from_pylist([{"id": at, "label": row[0], "text": row[1]} for at, row in enumerate(messages)]))
+    messages = [
+        line.split("\t", 1) for line in (data / "sms-spam" / "SMSSpamCollection.tsv").read_text().split("\n") if line
+    ]
+    frame = session.createDataFrame(
+        pa.Table.from_pylist([{"id": at, "label": row[0], "text": row[1]} for at, row in enumerate(messages)])
+    )
     results = [spark.prep(frame, "text", id="id", label="label", normalize=level) for level in [False, True]]
     assert [(result["dropped"], result.label_conflicts) for result in results] == [(403, 0), (415, 0)]
-    records = pa.Table.from_pylist(list(csv.DictReader((data / "citations" / "stroke" / "records_pre_merged.csv").open())))
+    records = pa.Table.from_pylist(
+        list(csv.DictReader((data / "citations" / "stroke" / "records_pre_merged.csv").open()))
+    )
     options = {"fields": ["title", "author"], "near": 0.8, "shingle": "char:5"}
     kept = spark.prep(session.createDataFrame(records), id="ID", **options).data.toArrow().sort_by("ID")
     assert kept.to_pylist() == bg.prep(records.sort_by("ID"), **options).data.to_pylist()
@@ -102,21 +116,35 @@ def test_text_messages_and_citations(session, data):
 
 def test_near_leaks_in_newsgroups(session, data, lines):
     with tarfile.open(data / "20news" / "20news-bydate.tar.gz") as archive:
-        posts = {post.name: archive.extractfile(post).read().decode("latin-1").partition("\n\n")[2] for post in archive if post.isfile()}
+        posts = {
+            post.name: archive.extractfile(post).read().decode("latin-1").partition("\n\n")[2]
+            for post in archive
+            if post.isfile()
+        }
     texts = {split: [text for name, text in posts.items() if f"-{split}/" in name] for split in ["train", "test"]}
     tables = {split: pa.table({"id": range(len(own)), "text": own}) for split, own in texts.items()}
-    found = spark.leakage({name: session.createDataFrame(table) for name, table in tables.items()}, fields="text", id="id", near=True)
+    found = spark.leakage(
+        {name: session.createDataFrame(table) for name, table in tables.items()}, fields="text", id="id", near=True
+    )
     alone = bg.leakage(tables, fields="text", near=True, matches="found.jsonl").pairs[0]
-    assert found.pairs[0].near.rows == 44 and all(found.pairs[0][level] == alone[level] for level in ["exact", "normalized", "near"])
+    assert found.pairs[0].near.rows == 44 and all(
+        found.pairs[0][level] == alone[level] for level in ["exact", "normalized", "near"]
+    )
     expected = [(line["row"], line["match_row"], line["reason"], line["similarity"]) for line in lines("found.jsonl")]
-    assert sorted((int(row.id), int(row.match_id), row.reason, row.similarity) for row in found.matches.collect()) == expected
+    assert (
+        sorted((int(row.id), int(row.match_id), row.reason, row.similarity) for row in found.matches.collect())
+        == expected
+    )
 
 
 def test_contamination_in_gsm8k(session, data):
     train, test = data / "gsm8k" / "train.jsonl", data / "gsm8k" / "test.jsonl"
     found = spark.contamination(read(session, train), {"gsm8k": test}, "question", id="id")
     alone = bg.contamination(train, test, "question")
-    items = [[(item.row, item.coverage, item.documents) for item in result.benchmarks[0].matches] for result in [found, alone]]
+    items = [
+        [(item.row, item.coverage, item.documents) for item in result.benchmarks[0].matches]
+        for result in [found, alone]
+    ]
     assert items[0] == items[1] and [row for row, *_ in items[0]] == [581, 602, 632]
     assert found.data.count() == alone.rows - alone.contaminated_rows == found.rows - found.contaminated_rows
 
@@ -195,7 +223,15 @@ def shards():
 
 def test_the_spark_submit_example(spark_environment):
     table, folder = shards(), Path(sys.executable).parent
-    command = [folder / "spark-submit", "--master", "local[2]", "--conf", "spark.ui.enabled=false", "--conf", "spark.sql.shuffle.partitions=2"]
+    command = [
+        folder / "spark-submit",
+        "--master",
+        "local[2]",
+        "--conf",
+        "spark.ui.enabled=false",
+        "--conf",
+        "spark.sql.shuffle.partitions=2",
+    ]
     path = {"PATH": f"{folder}{os.pathsep}{os.environ['PATH']}"}
     subprocess.run([*command, EXAMPLES / "spark_prep.py", "shards", "out"], env=spark_environment | path, check=True)
     assert pq.read_table("out/clean").sort_by("id").to_pylist() == bg.prep(table, "text", near=0.8).data.to_pylist()

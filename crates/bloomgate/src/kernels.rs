@@ -12,8 +12,13 @@ use crate::{Dataset, Result, Session, Shingle};
 
 /// Gives `take` the value of each row of `batch`, in order and on this thread. A field that no row has
 /// is null, since other batches may have it.
-pub fn for_each_value(batch: &Dataset, fields: &[String], mut take: impl FnMut(&[Value], &mut Matcher) + Send) -> Result<()> {
-    let (selectors, session) = ([Selector { optional: true, ..Selector::of(fields) }], Session { threads: Some(1), ..Session::default() });
+pub fn for_each_value(
+    batch: &Dataset,
+    fields: &[String],
+    mut take: impl FnMut(&[Value], &mut Matcher) + Send,
+) -> Result<()> {
+    let (selectors, session) =
+        ([Selector { optional: true, ..Selector::of(fields) }], Session { threads: Some(1), ..Session::default() });
     let matcher = std::sync::Mutex::new(Matcher::default());
     let give = |rows: &crate::read::Rows, ()| {
         take(&rows.values[0], &mut crate::engine::lock(&matcher));
@@ -62,7 +67,8 @@ pub fn link(packed: &[&[u8]], sizes: &[usize], threshold: f64, shingle: Shingle)
         let (first, mut groups) = (roots.len(), Vec::<Vec<usize>>::new());
         let rows = sketches(&packed[first..first + size], threshold, shingle);
         for (at, row) in rows.iter().enumerate() {
-            let linked = groups.extract_if(.., |group| group.iter().any(|other| row.matches(&rows[*other], threshold, slack)));
+            let linked =
+                groups.extract_if(.., |group| group.iter().any(|other| row.matches(&rows[*other], threshold, slack)));
             let join = |one: Vec<usize>, other: Vec<usize>| {
                 let (mut larger, smaller) = if one.len() > other.len() { (one, other) } else { (other, one) };
                 larger.extend(smaller);
@@ -85,13 +91,18 @@ pub fn choose(rows: &[&[u8]], against: &[&[u8]], threshold: f64, shingle: Shingl
             encoder.value(Value::Nested(bytes));
             Ok::<_, crate::Error>(())
         };
-        rows.iter().try_for_each(|bytes| collected.push(|encoder| write(bytes, encoder))).map(|()| collected.into_dataset("rows", Vec::new()))
+        rows.iter()
+            .try_for_each(|bytes| collected.push(|encoder| write(bytes, encoder)))
+            .map(|()| collected.into_dataset("rows", Vec::new()))
     };
     let (near, against) = (Some(Near { threshold, shingle: Some(shingle) }), Some(dataset(against)?));
     let prep = Prep { near, against, list_dropped: true, ..Prep::default() };
     let report = prep.run(&dataset(rows)?, &Session { threads: Some(1), ..Session::default() })?;
     let mut shingler = Shingler::default();
-    let identity = |row: &Dropped| crate::Key::of(bytemuck::cast_slice(shingler.set(Value::Nested(rows[row.row as usize]), shingle))).to_bits() as u64;
+    let identity = |row: &Dropped| {
+        crate::Key::of(bytemuck::cast_slice(shingler.set(Value::Nested(rows[row.row as usize]), shingle))).to_bits()
+            as u64
+    };
     let identities: Vec<_> = report.dropped_rows.iter().map(identity).collect();
     Ok(report.dropped_rows.into_iter().zip(identities).collect())
 }

@@ -30,22 +30,30 @@ fn near(options: &Options) -> PyResult<(f64, Shingle)> {
 /// 16 bytes for each row; all zero for a blank one.
 #[pyfunction]
 pub fn row_keys(py: Python, batch: &Data, options: Options) -> PyResult<Vec<u8>> {
-    let (fields, matching, mut keys): (Vec<String>, _, _) = (options.or_default("fields")?, options.matching()?.unwrap_or_default(), Vec::new());
-    let hash = || kernels::for_each_value(&batch.0, &fields, |values, matcher| keys.extend(values.iter().map(|value| matcher.row_key(*value, matching))));
+    let (fields, matching, mut keys): (Vec<String>, _, _) =
+        (options.or_default("fields")?, options.matching()?.unwrap_or_default(), Vec::new());
+    let hash = || {
+        kernels::for_each_value(&batch.0, &fields, |values, matcher| {
+            keys.extend(values.iter().map(|value| matcher.row_key(*value, matching)))
+        })
+    };
     py.detach(hash).map(|()| key_bytes(keys)).map_err(raise)
 }
 
 #[pyfunction]
 pub fn band_keys(batch: &Data, options: Options) -> PyResult<(Vec<u8>, usize)> {
     let (threshold, shingle) = near(&options)?;
-    let (keys, count) = kernels::band_keys(&batch.0, &options.or_default::<Vec<_>>("fields")?, threshold, shingle).map_err(raise)?;
+    let (keys, count) =
+        kernels::band_keys(&batch.0, &options.or_default::<Vec<_>>("fields")?, threshold, shingle).map_err(raise)?;
     Ok((keys.into_iter().flat_map(u64::to_le_bytes).collect(), count))
 }
 
 #[pyfunction]
 pub fn pack_rows(batch: &Data, fields: Vec<String>) -> PyResult<Vec<Vec<u8>>> {
     let (mut packed, mut encoder) = (Vec::new(), Encoder::default());
-    let pack = kernels::for_each_value(&batch.0, &fields, |values, _| packed.extend(values.iter().map(|value| kernels::pack(*value, &mut encoder))));
+    let pack = kernels::for_each_value(&batch.0, &fields, |values, _| {
+        packed.extend(values.iter().map(|value| kernels::pack(*value, &mut encoder)))
+    });
     pack.map(|()| packed).map_err(raise)
 }
 
@@ -61,7 +69,10 @@ type Choice = (u64, u64, bool, f64, i64);
 pub fn choose(rows: Vec<PyBackedBytes>, against: Vec<PyBackedBytes>, options: Options) -> PyResult<Vec<Choice>> {
     let (threshold, shingle) = near(&options)?;
     let dropped = kernels::choose(&borrowed(&rows), &borrowed(&against), threshold, shingle).map_err(raise)?;
-    Ok(dropped.into_iter().map(|(row, identity)| (row.row, row.matched, row.against, row.similarity, identity as i64)).collect())
+    Ok(dropped
+        .into_iter()
+        .map(|(row, identity)| (row.row, row.matched, row.against, row.similarity, identity as i64))
+        .collect())
 }
 
 /// A document, a benchmark, an item, its coverage, the word that it starts at, and which of its words are covered.
@@ -69,7 +80,8 @@ type Found = (u64, usize, u64, f64, usize, Vec<bool>);
 
 #[pyfunction]
 pub fn occurrences(batch: &Data, options: Options) -> PyResult<Vec<Found>> {
-    let job = Contamination { fields: options.or_default("fields")?, list_matches: true, ..contamination_job(&options)? };
+    let job =
+        Contamination { fields: options.or_default("fields")?, list_matches: true, ..contamination_job(&options)? };
     let found = options.run(|session| job.run(&batch.0, session))?.occurrences.into_iter();
     Ok(found.map(|found| (found.row, found.benchmark, found.item, found.coverage, found.word, found.covered)).collect())
 }
@@ -95,7 +107,9 @@ impl PrintPart {
     /// Returns the keys of each way.
     fn add_rows(&mut self, batch: &Data, fields: Vec<String>, ways: usize) -> PyResult<Vec<Vec<u8>>> {
         let mut all = vec![Vec::new(); ways];
-        let add = |values: &[bloomgate::key::Value], _: &mut _| all.iter_mut().zip(self.0.add_rows(values, ways)).for_each(|(all, keys)| all.extend(key_bytes(keys)));
+        let add = |values: &[bloomgate::key::Value], _: &mut _| {
+            all.iter_mut().zip(self.0.add_rows(values, ways)).for_each(|(all, keys)| all.extend(key_bytes(keys)))
+        };
         kernels::for_each_value(&batch.0, &fields, add).map(|()| all).map_err(raise)
     }
 
@@ -106,7 +120,9 @@ impl PrintPart {
     }
 
     fn merge(&mut self, json: &str) -> PyResult<()> {
-        serde_json::from_str(json).map(|other| self.0.merge(other)).map_err(|error| named("DataError", error.to_string()))
+        serde_json::from_str(json)
+            .map(|other| self.0.merge(other))
+            .map_err(|error| named("DataError", error.to_string()))
     }
 
     fn to_json(&self) -> PyResult<String> {
@@ -116,9 +132,14 @@ impl PrintPart {
 
 /// Each dataset is its name, its columns and its merged parts.
 #[pyfunction]
-pub fn relate_prints(datasets: Vec<(String, Vec<String>, PyRefMut<PrintPart>)>, options: Options) -> PyResult<(String, String)> {
+pub fn relate_prints(
+    datasets: Vec<(String, Vec<String>, PyRefMut<PrintPart>)>,
+    options: Options,
+) -> PyResult<(String, String)> {
     let job = Fingerprint { fields: options.or_default("fields")?, ..Fingerprint::default() };
-    let finish = |(name, columns, mut part): (String, Vec<String>, PyRefMut<PrintPart>)| std::mem::take(&mut part.0).finish(&name, &columns, &job.fields);
+    let finish = |(name, columns, mut part): (String, Vec<String>, PyRefMut<PrintPart>)| {
+        std::mem::take(&mut part.0).finish(&name, &columns, &job.fields)
+    };
     let (subjects, files): (Vec<_>, Vec<_>) = datasets.into_iter().map(finish).unzip();
     let mut report = options.run(|session| job.run(&subjects, session))?;
     report.written = bloomgate::save_files(options.get::<PathBuf>("save")?.into_iter().zip(files)).map_err(raise)?;

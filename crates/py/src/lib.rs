@@ -34,7 +34,9 @@ mod _native {
     #[pymodule_export]
     use crate::jobs::{Data, DroppedRows, contamination, fingerprint, inspect, leakage, prep};
     #[pymodule_export]
-    use crate::kernels::{PrintPart, band_keys, choose, link, occurrences, pack_rows, relate_prints, row_keys, sample_rows};
+    use crate::kernels::{
+        PrintPart, band_keys, choose, link, occurrences, pack_rows, relate_prints, row_keys, sample_rows,
+    };
     #[pymodule_export]
     use crate::keys::Keys;
     #[pymodule_export]

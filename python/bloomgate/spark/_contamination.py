@@ -63,7 +63,10 @@ def contamination(
     local = {str(name): data.toArrow() if isinstance(data, DataFrame) else data for name, data in named.items()}
     options: dict[str, Any] = {"ngram": ngram, "min_words": min_words}
     about = jobs.contamination([], local, fields, benchmark_fields=benchmark_fields, **options).to_dict()["benchmarks"]
-    opened = (jobs._open(name, data, jobs._options({}, entry["fields"]))[0] for (name, data), entry in zip(local.items(), about, strict=True))
+    opened = (
+        jobs._open(name, data, jobs._options({}, entry["fields"]))[0]
+        for (name, data), entry in zip(local.items(), about, strict=True)
+    )
     texts = [data.texts({"fields": entry["fields"]}) for data, entry in zip(opened, about, strict=True)]
     names, items = list(local), corpus.sparkSession.sparkContext.broadcast(texts)
     rows = Rows("corpus", corpus, jobs._options({}, fields)["fields"], id)
@@ -78,18 +81,33 @@ def contamination(
                 yield from pa.table(list(map(pa.array, columns)), ["id", *kinds]).to_batches()
 
     number = T.LongType()
-    kinds = {"benchmark": T.StringType(), "match_row": number, "similarity": T.DoubleType(), "word": number, "covered": T.ArrayType(T.BooleanType())}
+    kinds = {
+        "benchmark": T.StringType(),
+        "match_row": number,
+        "similarity": T.DoubleType(),
+        "word": number,
+        "covered": T.ArrayType(T.BooleanType()),
+    }
     with explained():
         total, _ = rows.count(rows.frame.select(F.col(ID).alias("id"), F.lit(1).alias("key")))
         matches = map_batches(rows.narrow(), search, id=rows.id_type, **kinds).persist()
-        words = matches.select("benchmark", "match_row", F.posexplode("covered")).groupBy("benchmark", "match_row", "pos")
+        words = matches.select("benchmark", "match_row", F.posexplode("covered")).groupBy(
+            "benchmark", "match_row", "pos"
+        )
         words_found = words.agg(F.bool_or("col").cast("int").alias("covered"), F.count("*").alias("documents"))
         # At most a row for each item.
-        summed = words_found.groupBy("benchmark", "match_row").agg(F.avg("covered"), F.max("documents")).orderBy("match_row").collect()
+        summed = (
+            words_found.groupBy("benchmark", "match_row")
+            .agg(F.avg("covered"), F.max("documents"))
+            .orderBy("match_row")
+            .collect()
+        )
         holding = matches.select("id").distinct().count()
     for entry in about:
         own = (item for item in summed if item[0] == entry["name"])
-        entry["matches"] = [{"row": row, "coverage": coverage, "documents": documents} for _, row, coverage, documents in own]
+        entry["matches"] = [
+            {"row": row, "coverage": coverage, "documents": documents} for _, row, coverage, documents in own
+        ]
         entry |= {"contaminated": len(entry["matches"]), "share": len(entry["matches"]) / entry["items"]}
     result = ContaminationResult({"benchmarks": about, "rows": total, "contaminated_rows": holding, "ngram": ngram})
     result.data, result.matches = rows.without(matches), matches.drop("covered")

@@ -41,7 +41,9 @@ def _whole(rows: Rows, ways: int) -> _native.PrintPart:
     if ways > 1:
         copies = map_batches(rows.narrow(), keys, way=T.LongType(), key=T.BinaryType()).groupBy("way", "key").count()
         parts = parts.union(_parts(copies, lambda part, batch: part.add_keys(*batch.to_pydict().values())))
-    ((merged,),) = _parts(parts.repartition(1), lambda part, batch: list(map(part.merge, batch["part"].to_pylist()))).collect()
+    ((merged,),) = _parts(
+        parts.repartition(1), lambda part, batch: list(map(part.merge, batch["part"].to_pylist()))
+    ).collect()
     whole = _native.PrintPart()
     whole.merge(merged)
     return whole
@@ -56,6 +58,9 @@ def fingerprint(*frames: DataFrame, fields: Fields = None, save: PathLike | None
         raise OptionError("fingerprint takes one or more frames, and save takes one")
     options, ways = jobs._options({}, fields, save=save), 1 if len(frames) == 1 and save is None else 4
     with explained():
-        opened = [Rows(f"data {number}", frame, options["fields"], None, numbered=False) for number, frame in enumerate(frames, 1)]
+        opened = [
+            Rows(f"data {number}", frame, options["fields"], None, numbered=False)
+            for number, frame in enumerate(frames, 1)
+        ]
         wholes = [(rows.name, rows.columns, _whole(rows, ways)) for rows in opened]
     return FingerprintResult.from_json(*_native.relate_prints(wholes, options))

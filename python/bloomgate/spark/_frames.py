@@ -5,7 +5,7 @@ from __future__ import annotations
 import atexit
 import shutil
 import tempfile
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -18,7 +18,7 @@ from pyspark.sql import types as T
 from .. import _native, errors
 
 ID = "_bloomgate_id"
-Batches = Iterable[pa.RecordBatch]
+Batches = Iterator[pa.RecordBatch]
 
 
 def column(name: str) -> Column:
@@ -31,19 +31,23 @@ def _has(kind: T.DataType, path: list[str]) -> bool:
         return True
     if isinstance(kind, T.ArrayType):
         return _has(kind.elementType, path[path[0].isdigit() :])
-    return isinstance(kind, T.StructType) and bool(_roots(kind, path))
+    members = kind.fields if isinstance(kind, T.StructType) else []
+    return any(_folded(member.name) == _folded(path[0]) and _has(member.dataType, path[1:]) for member in members)
 
 
-def _roots(struct: T.StructType, path: list[str]) -> list[str]:
-    """The members that the dotted `path` can start with."""
-    heads = {".".join(path[:length]).strip().casefold(): path[length:] for length in range(1, len(path) + 1)}
-    named = ((member, heads.get(member.name.strip().casefold())) for member in struct)
-    return [member.name for member, rest in named if rest is not None and _has(member.dataType, rest)]
+def _folded(name: str) -> str:
+    return name.strip().casefold()
+
+
+def _roots(schema: T.StructType, field: str) -> list[str]:
+    """The columns that `field` names, or that its dotted path starts in."""
+    whole = [member.name for member in schema if _folded(member.name) == _folded(field)]
+    return whole or [member.name for member in schema if _has(T.StructType([member]), field.split("."))]
 
 
 def _resolve(name: str, schema: T.StructType, field: str) -> tuple[str, list[str]]:
     """The field by name, and the columns that it needs."""
-    if roots := _roots(schema, field.split(".")):
+    if roots := _roots(schema, field):
         return field, roots
     if field.isdigit() and 1 <= int(field) <= len(schema):
         return schema.names[int(field) - 1], [schema.names[int(field) - 1]]
@@ -54,7 +58,7 @@ def _numbered(frame: DataFrame) -> DataFrame:
     """A recomputed partition may hold other rows, so the numbers are written down at once."""
     context = frame.sparkSession.sparkContext
     if context.getCheckpointDir() is None:
-        if not context.master.startswith("local"):
+        if not str(context.master).startswith("local"):
             raise errors.OptionError("pass id=, or let rows be numbered: spark.sparkContext.setCheckpointDir(...)")
         folder = tempfile.mkdtemp(prefix="bloomgate-")
         atexit.register(shutil.rmtree, folder, ignore_errors=True)
@@ -75,7 +79,9 @@ class Rows:
         if id is None:
             self.frame = _numbered(frame) if numbered else frame.withColumn(ID, F.lit(0))
         else:
-            self.frame = frame.withColumn(ID, column(_resolve(name, frame.schema, id)[0]) if "." not in id or id in frame.columns else F.col(id))
+            self.frame = frame.withColumn(
+                ID, column(_resolve(name, frame.schema, id)[0]) if "." not in id or id in frame.columns else F.col(id)
+            )
         self.id, self.id_type = id, self.frame.schema[ID].dataType
 
     def also(self, field: str) -> str:
@@ -87,7 +93,9 @@ class Rows:
     def narrow(self) -> DataFrame:
         return self.frame.select(ID, *map(column, self.needed))
 
-    def map(self, kernel: Callable[[_native.Data], list[Any]], frame: DataFrame | None = None, **kinds: T.DataType) -> DataFrame:
+    def map(
+        self, kernel: Callable[[_native.Data], list[Any]], frame: DataFrame | None = None, **kinds: T.DataType
+    ) -> DataFrame:
         """The id, and the columns that `kernel` makes of each batch."""
 
         def run(batches: Batches) -> Iterator[pa.RecordBatch]:
@@ -108,7 +116,9 @@ class Rows:
 
     def without(self, dropped: DataFrame) -> DataFrame:
         """The user's columns of the other rows."""
-        return self.frame.join(dropped.select(F.col("id").alias(ID)), ID, "left_anti").select(*map(column, self.columns))
+        return self.frame.join(dropped.select(F.col("id").alias(ID)), ID, "left_anti").select(
+            *map(column, self.columns)
+        )
 
 
 def data_of(batch: Any) -> _native.Data:

@@ -59,11 +59,15 @@ def _keyed(rows: Rows, levels: dict[str, Normalize], near: dict[str, Any] | None
     return rows.map(kernel, None, **kinds, **({"bands": T.ArrayType(T.LongType())} if near else {})).persist()
 
 
-def _near_method(rows: Rows, near: bool | float | None, shingle: str | None, normalize: Normalize) -> dict[str, Any] | None:
+def _near_method(
+    rows: Rows, near: bool | float | None, shingle: str | None, normalize: Normalize
+) -> dict[str, Any] | None:
     """Checks the options, and chooses the shingle from the first rows, as a single machine would."""
     wants_sample = near and not shingle
     sample = rows.narrow().orderBy(ID).limit(_native.sample_rows()).drop(ID).toArrow() if wants_sample else []
-    return jobs.prep(sample, rows.fields if wants_sample else None, normalize=normalize, near=near, shingle=shingle).near
+    return jobs.prep(
+        sample, rows.fields if wants_sample else None, normalize=normalize, near=near, shingle=shingle
+    ).near
 
 
 def _kernel_options(method: dict[str, Any] | None) -> dict[str, Any] | None:
@@ -125,7 +129,9 @@ def prep(
         if options:
             dropped = _near.matches(sides, options).drop("identity").persist()
         else:
-            dropped = _equal(sides[0][1], sides[1][1] if sides[1:] else None, (REASONS[normalize], REASONS[across])).persist()
+            dropped = _equal(
+                sides[0][1], sides[1][1] if sides[1:] else None, (REASONS[normalize], REASONS[across])
+            ).persist()
         ((count, leaked),) = dropped.agg(F.count("*"), F.count("against_id")).collect()
         conflicts = _conflicts(sides[0][1], "own" if options else "key") if label else None
     counts = {"rows": total, "kept": total - count, "dropped": count, "dropped_against": leaked, "no_key": no_key}
@@ -134,26 +140,48 @@ def prep(
     return result
 
 
-def _pair(source: tuple[Rows, DataFrame], target: tuple[Rows, DataFrame], reason: str, options: dict[str, Any] | None) -> dict[str, DataFrame]:
+def _pair(
+    source: tuple[Rows, DataFrame], target: tuple[Rows, DataFrame], reason: str, options: dict[str, Any] | None
+) -> dict[str, DataFrame]:
     """For each level from the closest: the leaked rows, their matches, and what tells them apart."""
 
     def equal(key: str, reason: str) -> DataFrame:
         found = target[1].join(_firsts(source[1], key, "against_id"), key)
-        return found.select("id", "against_id", F.lit(reason).alias("reason"), F.lit(1.0).alias("similarity"), F.col(key).alias("identity"))
+        return found.select(
+            "id",
+            "against_id",
+            F.lit(reason).alias("reason"),
+            F.lit(1.0).alias("similarity"),
+            F.col(key).alias("identity"),
+        )
 
     levels = {"exact": equal("own", "exact"), "normalized": equal("key", reason)}
     if options:
-        levels["near"] = _near.matches([target, source], options).where("against_id IS NOT NULL").drop("match_id").persist()
+        levels["near"] = (
+            _near.matches([target, source], options).where("against_id IS NOT NULL").drop("match_id").persist()
+        )
     return levels
 
 
 def _closest(source: str, target: str, levels: dict[str, DataFrame]) -> DataFrame:
     ranked = (
-        found.select(F.col("id").cast("string"), F.struct(F.lit(rank), F.col("against_id").cast("string").alias("match_id"), "reason", "similarity").alias("match"))
+        found.select(
+            F.col("id").cast("string"),
+            F.struct(F.lit(rank), F.col("against_id").cast("string").alias("match_id"), "reason", "similarity").alias(
+                "match"
+            ),
+        )
         for rank, found in enumerate(levels.values())
     )
     closest = reduce(DataFrame.union, ranked).groupBy("id").agg(F.min("match").alias("match"))
-    return closest.select(F.lit(target).alias("target"), "id", F.lit(source).alias("source"), "match.match_id", "match.reason", "match.similarity")
+    return closest.select(
+        F.lit(target).alias("target"),
+        "id",
+        F.lit(source).alias("source"),
+        "match.match_id",
+        "match.reason",
+        "match.similarity",
+    )
 
 
 def leakage(
@@ -175,7 +203,10 @@ def leakage(
     with explained():
         opened = [Rows(name, frame, names, id) for name, frame in frames.items()]
         if not names:
-            samples = {rows.name: rows.frame.orderBy(ID).limit(1000).select(*map(column, rows.columns)).toArrow() for rows in opened}
+            samples = {
+                rows.name: rows.frame.orderBy(ID).limit(1000).select(*map(column, rows.columns)).toArrow()
+                for rows in opened
+            }
             names = jobs.leakage(samples, label=label).fields
             for rows in opened:
                 rows.needed = []
@@ -183,12 +214,20 @@ def leakage(
         method = _near_method(opened[0], near, shingle, normalize)
         options, labelled = _kernel_options(method), [label in rows.columns or rows is opened[0] for rows in opened]
         hashed = partial(_keyed, levels={"own": False, "key": normalize or True}, near=options)
-        sides = [(rows, hashed(rows, label=label if has_label else None)) for rows, has_label in zip(opened, labelled, strict=True)]
+        sides = [
+            (rows, hashed(rows, label=label if has_label else None))
+            for rows, has_label in zip(opened, labelled, strict=True)
+        ]
         counts = {rows.name: rows.count(keyed) for rows, keyed in sides}
         pairs, evidence = [], []
         for source, target in combinations(sides, 2):
             levels, total = _pair(source, target, REASONS[normalize or True], options), counts[target[0].name][0]
-            pair: dict[str, Any] = {"source": source[0].name, "target": target[0].name, "target_rows": total, "group": None}
+            pair: dict[str, Any] = {
+                "source": source[0].name,
+                "target": target[0].name,
+                "target_rows": total,
+                "group": None,
+            }
             for level, found in levels.items():
                 ((leaked, distinct),) = found.agg(F.count("*"), F.count_distinct("identity")).collect()
                 pair[level] = {"rows": leaked, "distinct": distinct, "share": leaked / max(total, 1)}
@@ -196,9 +235,14 @@ def leakage(
             evidence.append(_closest(source[0].name, target[0].name, levels))
         conflicts = None
         if label is not None:
-            labels = reduce(DataFrame.union, (keyed.select("own", "key", "label") for _, keyed in sides if "label" in keyed.columns))
+            labels = reduce(
+                DataFrame.union, (keyed.select("own", "key", "label") for _, keyed in sides if "label" in keyed.columns)
+            )
             conflicts = {"exact": _conflicts(labels, "own"), "normalized": _conflicts(labels, "key")}
     about = [{"name": name, "rows": rows, "no_key": no_key} for name, (rows, no_key) in counts.items()]
-    result = LeakageResult({"pairs": pairs, "splits": about, "fields": names, "label_conflicts": conflicts} | ({"near": method} if method else {}))
+    result = LeakageResult(
+        {"pairs": pairs, "splits": about, "fields": names, "label_conflicts": conflicts}
+        | ({"near": method} if method else {})
+    )
     result.matches = reduce(DataFrame.union, evidence)
     return result

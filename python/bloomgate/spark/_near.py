@@ -63,15 +63,23 @@ def _components(edges: DataFrame) -> DataFrame:
     few rounds however long the chains."""
     least = F.least("key", F.min("group").over(Window.partitionBy("key")))
     ends = F.array(F.struct("key", "group"), F.struct(F.col("group").alias("key"), F.col("key").alias("group")))
-    edges = edges.select(F.greatest("key", "group").alias("key"), F.least("key", "group").alias("group")).distinct().persist()
+    edges = (
+        edges.select(F.greatest("key", "group").alias("key"), F.least("key", "group").alias("group"))
+        .distinct()
+        .persist()
+    )
     while True:
         both_ways = edges.select(F.inline(ends))
-        roles = both_ways.groupBy("key").agg(F.count_if(F.col("group") < F.col("key")).alias("up"), F.count("*").alias("all"))
+        roles = both_ways.groupBy("key").agg(
+            F.count_if(F.col("group") < F.col("key")).alias("up"), F.count("*").alias("all")
+        )
         if not roles.where("up > 0 AND `all` > 1").count():
             return both_ways.select("key", F.least("key", "group").alias("group")).distinct()
         large = both_ways.withColumn("least", least).where(F.col("group") > F.col("key"))
         large = large.select(F.col("group").alias("key"), F.col("least").alias("group"))
-        small = large.withColumn("least", least).select(F.explode(F.array("key", "group")).alias("key"), F.col("least").alias("group"))
+        small = large.withColumn("least", least).select(
+            F.explode(F.array("key", "group")).alias("key"), F.col("least").alias("group")
+        )
         edges = _without_its_plan(small.where(F.col("key") != F.col("group")).distinct().persist())
 
 
@@ -86,19 +94,29 @@ def matches(sides: list[tuple[Rows, DataFrame]], options: dict[str, Any]) -> Dat
     """The rows of the first side to drop. The second, if there is one, is the reference. Each comes with its keyed rows."""
     keyed = [frame.where("key IS NOT NULL") for _, frame in sides]
     firsts = [frame.groupBy("key").agg(F.min("id").alias("id")) for frame in keyed]
-    members = _memberships(keyed[0].select("key", "bands").union(keyed[-1].select("key", "bands")) if sides[1:] else keyed[0]).persist()
+    members = _memberships(
+        keyed[0].select("key", "bands").union(keyed[-1].select("key", "bands")) if sides[1:] else keyed[0]
+    ).persist()
     # A text that is on both sides is a match even if it is like no other.
-    on_both = firsts[0].join(firsts[-1], "key", "left_semi").select("key") if sides[1:] else firsts[0].select("key").limit(0)
+    on_both = (
+        firsts[0].join(firsts[-1], "key", "left_semi").select("key") if sides[1:] else firsts[0].select("key").limit(0)
+    )
     wanted = members.select("key").union(on_both)
 
     def candidates(side: int) -> DataFrame:
         (rows, _), chosen = sides[side], firsts[side].join(wanted, "key", "left_semi")
         narrow, fields = rows.narrow().join(chosen.select(F.col("id").alias(ID)), ID, "left_semi"), rows.fields
-        texts = rows.map(lambda batch: [pa.array(_native.pack_rows(batch, fields), pa.binary())], narrow, text=T.BinaryType())
+        texts = rows.map(
+            lambda batch: [pa.array(_native.pack_rows(batch, fields), pa.binary())], narrow, text=T.BinaryType()
+        )
         return texts.join(chosen, "id").withColumnRenamed("id", ["id", "reference"][side])
 
     texts = candidates(0)
-    texts = texts.unionByName(candidates(1), allowMissingColumns=True) if sides[1:] else texts.withColumn("reference", F.lit(None).cast(sides[0][0].id_type))
+    texts = (
+        texts.unionByName(candidates(1), allowMissingColumns=True)
+        if sides[1:]
+        else texts.withColumn("reference", F.lit(None).cast(sides[0][0].id_type))
+    )
     texts = texts.persist()
 
     def link(batches: Batches) -> Iterator[pa.RecordBatch]:
@@ -112,13 +130,23 @@ def matches(sides: list[tuple[Rows, DataFrame]], options: dict[str, Any]) -> Dat
             if found := _native.choose(rows["text"].to_pylist(), reference["text"].to_pylist(), options):
                 row, matched, against, similarity, identity = zip(*found, strict=True)
                 own, other = (
-                    pa.array([at if flag == wanted else None for at, flag in zip(matched, against, strict=True)], pa.int64())
+                    pa.array(
+                        [at if flag == wanted else None for at, flag in zip(matched, against, strict=True)], pa.int64()
+                    )
                     for wanted in [False, True]
                 )
-                columns = {"key": rows["key"].take(list(row)), "match_id": rows["id"].take(own), "against_id": reference["reference"].take(other)}
+                columns = {
+                    "key": rows["key"].take(list(row)),
+                    "match_id": rows["id"].take(own),
+                    "against_id": reference["reference"].take(other),
+                }
                 yield from pa.table(columns | {"similarity": similarity, "identity": identity}).to_batches()
 
-    buckets = members.join(texts.select("key", "text").dropDuplicates(["key"]), "key").repartition("group").sortWithinPartitions("group")
+    buckets = (
+        members.join(texts.select("key", "text").dropDuplicates(["key"]), "key")
+        .repartition("group")
+        .sortWithinPartitions("group")
+    )
     edges = map_batches(buckets, link, key=T.BinaryType(), group=T.BinaryType()).where(F.col("key") != F.col("group"))
     placed = texts.join(_components(edges), "key", "left").withColumn("group", F.coalesce("group", "key"))
     kinds = {"key": T.BinaryType(), "match_id": sides[0][0].id_type, "against_id": sides[-1][0].id_type}

@@ -21,13 +21,13 @@ pub use confirmed::{ConfirmedGate, History, settle_batch};
 pub use local::{BloomGate, ExactSetGate, LocalGate};
 pub use metrics::MetricsServer;
 pub use near::NearGate;
-pub use sketch::{Sketch, Sketcher};
 pub use null::NullGate;
 #[cfg(feature = "redis")]
 pub use redis::{Layout, RedisGate, RedisOptions, RedisUrl, Worker, check_log_snapshot};
 use serde::Serialize;
 pub use settings::{Capacity, GateOptions, Kind, OnFull, Settings};
 pub use shared::SharedGate;
+pub use sketch::{Sketch, Sketcher};
 pub(crate) use store::Stored;
 pub use store::{AnyGate, Store, filter_from_bytes, filter_to_bytes, gate_from_bytes, gate_to_bytes, load, save};
 

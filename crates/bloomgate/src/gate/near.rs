@@ -81,8 +81,7 @@ impl NearGate {
     }
 
     fn empty(settings: Settings, threshold: f64, shingle: Shingle) -> Self {
-        let (sketcher, (state, clock, rows, latest)) =
-            (Sketcher::new(threshold, shingle), Default::default());
+        let (sketcher, (state, clock, rows, latest)) = (Sketcher::new(threshold, shingle), Default::default());
         Self {
             settings,
             threshold,

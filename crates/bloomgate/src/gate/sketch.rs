@@ -48,4 +48,3 @@ impl Sketcher {
         values.into_iter().map(|value| self.of_set(shingler.set(value, self.shingle).into())).collect()
     }
 }
-

@@ -8,7 +8,7 @@ use serde::Serialize;
 use super::excerpt::{Excerpt, look_up};
 use super::similar::Match;
 use super::{Inputs, Limit, Methods, Near, SimilarPair, Size, Sizing, keep_smallest};
-use crate::engine::{Decision, Entries, Partitions, Scan};
+use crate::engine::{Decision, Entries, Partitions, Scan, map_parallel};
 use crate::key::Value;
 use crate::read::Selector;
 use crate::{Dataset, Matching, Result, Session};
@@ -146,8 +146,8 @@ impl Inspect {
         thresholds.dedup();
         let search = near.read(vec![(dataset, Selector::of(&self.fields))], near.threshold.min(0.6), session)?;
         let (mut levels, mut borderline) = (Vec::new(), Vec::<Match>::new());
-        for threshold in thresholds {
-            let mut matches = search.within(0, threshold, |_| (), session)?;
+        let found = map_parallel(thresholds.len(), session, |at| search.within(0, thresholds[at], |_| (), session))?;
+        for (threshold, mut matches) in thresholds.into_iter().zip(found) {
             levels.push(NearLevel { threshold, dropped: matches.len() as u64, borderline: Vec::new() });
             matches.retain(|found| !borderline.contains(found));
             matches.sort_by(|one, other| one.similarity.total_cmp(&other.similarity));

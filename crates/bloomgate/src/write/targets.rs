@@ -229,7 +229,9 @@ pub(crate) fn check_distinct<'a>(
     let of_input =
         |input: &Input| if input.name == "stdin" { of_stream(unbuffered(io::stdin())) } else { of_path(input.path()?) };
     let vector_files = || datasets.iter().filter_map(|dataset| dataset.vectors.as_ref()?.file());
-    let read = LazyCell::new(|| inputs().filter_map(of_input).chain(vector_files().filter_map(of_path)).collect::<HashSet<_>>());
+    let read = LazyCell::new(|| {
+        inputs().filter_map(of_input).chain(vector_files().filter_map(of_path)).collect::<HashSet<_>>()
+    });
 
     let refuse = |path: &Path, why| Err(Error::options(format!("{} {why}; write somewhere else", path.display())));
     if to_stdout && of_stream(unbuffered(io::stdout())).is_some_and(|stdout| read.contains(&stdout)) {

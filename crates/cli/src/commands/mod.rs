@@ -31,7 +31,9 @@ pub enum Command {
     #[command(flatten)]
     Lab(lab::Command),
     /// Print a script that completes commands and flags in a shell
-    Completions { shell: clap_complete::Shell },
+    Completions {
+        shell: clap_complete::Shell,
+    },
 }
 
 /// A report in both forms.
@@ -64,7 +66,12 @@ impl Command {
             Self::Size(flags) => flags.run(),
             Self::Completions { shell } => {
                 let mut script = Vec::new();
-                clap_complete::generate(*shell, &mut <crate::Cli as clap::CommandFactory>::command(), "bloomgate", &mut script);
+                clap_complete::generate(
+                    *shell,
+                    &mut <crate::Cli as clap::CommandFactory>::command(),
+                    "bloomgate",
+                    &mut script,
+                );
                 let text = String::from_utf8_lossy(&script).into_owned();
                 Ok(Outcome { json: serde_json::json!({"script": text}).to_string(), text, failed: false })
             }

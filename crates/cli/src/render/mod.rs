@@ -67,7 +67,9 @@ fn read_from(inputs: &Inputs) -> String {
 }
 
 fn compared(fields: &[String]) -> String {
-    let named = fields.iter().map(|field| if field.parse::<usize>().is_ok() { format!("column {field}") } else { field.clone() });
+    let named = fields
+        .iter()
+        .map(|field| if field.parse::<usize>().is_ok() { format!("column {field}") } else { field.clone() });
     if fields.is_empty() { "whole rows".into() } else { short(&named.collect::<Vec<_>>().join(", ")) }
 }
 

@@ -85,7 +85,9 @@ impl Shingler {
         } else {
             words.join(value, joined);
             units.clear();
-            for piece in joined.utf8_chunks() {
+            let valid = simdutf8::basic::from_utf8(joined).unwrap_or_default();
+            units.extend(valid.chars().map(|sign| mix(sign.into())));
+            for piece in joined[valid.len()..].utf8_chunks() {
                 units.extend(piece.valid().chars().map(|sign| mix(sign.into())));
                 units.extend(piece.invalid().iter().map(|byte| mix(0xDC00 + u64::from(*byte))));
             }

@@ -92,7 +92,10 @@ impl Audit {
             (source.data_columns(), Header::new(source.data_columns()), Header::new(&test_source.columns));
         // Beside a column of the model's own, one with the label's name holds the true labels.
         let only_test_columns = columns.iter().all(|name| !test_header.namesakes(name).is_empty());
-        let usual = USUAL_NAMES.into_iter().chain(only_test_columns.then_some(&**label)).find_map(|name| header.namesakes(name).pop());
+        let usual = USUAL_NAMES
+            .into_iter()
+            .chain(only_test_columns.then_some(&**label))
+            .find_map(|name| header.namesakes(name).pop());
         let field = self
             .prediction_field
             .clone()

@@ -7,8 +7,11 @@ use crate::error::{InFile, list};
 use crate::{Dataset, Error, Format, ReadOptions, Result};
 
 /// In the order in which splits are checked.
-const NAMES: [&[&str]; 3] =
-    [&["train", "training", "trainset"], &["val", "valid", "validation", "dev", "eval", "devset", "valset"], &["test", "testing", "testset", "holdout"]];
+const NAMES: [&[&str]; 3] = [
+    &["train", "training", "trainset"],
+    &["val", "valid", "validation", "dev", "eval", "devset", "valset"],
+    &["test", "testing", "testset", "holdout"],
+];
 
 /// Training splits first and test splits last, whatever order a shell or a dict gave them in, since
 /// it is the later split that keeps a shared row.
@@ -34,14 +37,19 @@ fn role(file: &str) -> Option<(usize, String)> {
 }
 
 /// Data with no such name is added to `others`.
-fn look_in(folder: &Path, any_format: bool, others: &mut Vec<String>) -> Result<BTreeMap<(usize, String), Vec<PathBuf>>> {
+fn look_in(
+    folder: &Path,
+    any_format: bool,
+    others: &mut Vec<String>,
+) -> Result<BTreeMap<(usize, String), Vec<PathBuf>>> {
     let mut found = BTreeMap::<_, Vec<_>>::new();
     for entry in folder.read_dir().in_file(folder.display())? {
         let entry = entry.in_file(folder.display())?;
         let name = entry.file_name().to_string_lossy().into_owned();
         let is_data = entry.path().is_dir() || any_format || Format::of_name(&name).is_some();
         // What `prep` writes beside a split is not another split.
-        let is_ours = name.contains(".clean.") || name.ends_with(".clean") || ["manifest.json", "removed"].contains(&&*name);
+        let is_ours =
+            name.contains(".clean.") || name.ends_with(".clean") || ["manifest.json", "removed"].contains(&&*name);
         match role(&name) {
             _ if !is_data || is_ours || name.starts_with(['.', '~']) => {}
             Some(role) => found.entry(role).or_default().push(entry.path()),
@@ -81,6 +89,9 @@ pub fn find_splits(folder: &Path, options: &ReadOptions) -> Result<Vec<(String, 
     };
     let mut splits = found.into_iter().map(open).collect::<Result<Vec<_>>>()?;
     others.sort();
-    splits[0].1.notes.extend((!others.is_empty()).then(|| format!("not audited, having no split's name: {}", list(&others))));
+    splits[0]
+        .1
+        .notes
+        .extend((!others.is_empty()).then(|| format!("not audited, having no split's name: {}", list(&others))));
     Ok(splits)
 }

@@ -193,8 +193,9 @@ impl Contamination {
         let record = |rows: &Rows, documents: Vec<(usize, Vec<u64>)>| {
             own.follow(rows);
             let mut keep = vec![true; rows.len()];
-            for (row, Hit { item, covered, word }) in
-                documents.into_iter().flat_map(|(row, words)| index.search(&words).into_iter().map(move |hit| (row, hit)))
+            for (row, Hit { item, covered, word }) in documents
+                .into_iter()
+                .flat_map(|(row, words)| index.search(&words).into_iter().map(move |hit| (row, hit)))
             {
                 report.contaminated_rows += u64::from(std::mem::take(&mut keep[row]));
                 let (number, benchmark) =
@@ -213,7 +214,14 @@ impl Contamination {
                     };
                     evidence.record(rows, number, &own, proof)?;
                 }
-                report.occurrences.extend(self.list_matches.then(|| Occurrence { row: number, benchmark, item: within, coverage: similarity, covered: covered.clone(), word }));
+                report.occurrences.extend(self.list_matches.then(|| Occurrence {
+                    row: number,
+                    benchmark,
+                    item: within,
+                    coverage: similarity,
+                    covered: covered.clone(),
+                    word,
+                }));
                 let first = || Sightings {
                     covered: vec![false; covered.len()],
                     documents: 0,

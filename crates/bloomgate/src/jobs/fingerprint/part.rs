@@ -6,9 +6,9 @@ use super::content::{ColumnSums, Sum, WAYS};
 use super::overlap::occurrence;
 use super::saved::{Content, Print, SAMPLE_SIZE};
 use super::{Form, Subject, schema};
+use crate::Key;
 use crate::jobs::keep_smallest;
 use crate::key::{Encoder, Matcher, Value};
-use crate::Key;
 
 /// What some rows add to a fingerprint.
 #[derive(Default, Serialize, Deserialize)]
@@ -48,7 +48,9 @@ impl FingerprintPart {
     pub fn merge(&mut self, other: Self) {
         self.rows += other.rows;
         self.columns.merge(other.columns);
-        for ((sum, sample), (part, more)) in self.sums.iter_mut().zip(&mut self.samples).zip(other.sums.iter().zip(other.samples)) {
+        for ((sum, sample), (part, more)) in
+            self.sums.iter_mut().zip(&mut self.samples).zip(other.sums.iter().zip(other.samples))
+        {
             *sum = Sum { rows: sum.rows + part.rows, keys: sum.keys.wrapping_add(part.keys) };
             sample.extend(more);
             keep_smallest(sample, SAMPLE_SIZE);
@@ -59,7 +61,8 @@ impl FingerprintPart {
     pub fn finish(mut self, name: &str, columns: &[String], fields: &[String]) -> (Subject, Vec<u8>) {
         self.merge(Self::default());
         let cells = self.columns.digest();
-        let (Self { rows, sums, samples, .. }, schema_of_all) = (self, schema(if fields.is_empty() { columns } else { fields }));
+        let (Self { rows, sums, samples, .. }, schema_of_all) =
+            (self, schema(if fields.is_empty() { columns } else { fields }));
         let content = Content { rows, schema: schema_of_all, fields: schema(fields), columns: cells, sums, samples };
         let print = Print { digest: None, content: Some(content) };
         let bytes = print.to_bytes();

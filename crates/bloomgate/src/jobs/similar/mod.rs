@@ -40,7 +40,7 @@ pub(super) struct Match {
 }
 
 /// The rows of several datasets, numbered one after another, in a form that can be searched.
-trait Space {
+trait Space: Sync {
     /// Those of `rows` that could match any other, in order.
     fn candidates(&self, rows: Range<u64>) -> Vec<u64>;
 

@@ -15,7 +15,7 @@ use arrow_schema::{ArrowError, SchemaRef};
 
 use super::select::{Plan, RowKind};
 use super::{Body, Chunk, Format, Input, Origin, Reader, Reading, Rows, Source, Step};
-use crate::key::Value;
+use crate::key::{RowLayout, Value};
 use crate::{Error, Result};
 
 /// The most rows in a chunk.
@@ -197,17 +197,19 @@ impl TableChunk {
         plan.mark_found(&mut rows.found);
         match self {
             Self::Sheet(sheet) => sheet::parse(sheet, &plan, rows),
+            Self::Batch { batch, columns } if let [super::select::Pick::Row(layout)] = &plan.picks[..] => {
+                rows.push_whole(layout, batch, columns, &plan.needed)?;
+            }
             Self::Batch { batch, columns } => {
                 let mut values = vec![Vec::new(); source.columns.len()];
                 for (&column, array) in columns.iter().zip(batch.columns()).filter(|(column, _)| plan.needed[**column])
                 {
-                    let unreadable = |error| {
-                        Error::data(&source.name, None, format!("column {:?}: {error}", source.columns[column]))
-                    };
                     let wants_floats = rows.reading.selectors[0].floats
                         && matches!(plan.picks[..], [super::select::Pick::Cell { .. }]);
                     let packed = wants_floats.then(|| cells::packed_floats(array, rows.arena)).flatten();
-                    values[column] = packed.map_or_else(|| cells::values(array, rows.arena), Ok).map_err(unreadable)?;
+                    values[column] = packed
+                        .map_or_else(|| cells::values(array, rows.arena), Ok)
+                        .map_err(|error| unreadable(source, column, error))?;
                 }
                 rows.push_columns(&plan, values, batch.num_rows());
             }
@@ -216,7 +218,42 @@ impl TableChunk {
     }
 }
 
+fn unreadable(source: &Source, column: usize, error: ArrowError) -> Error {
+    Error::data(&source.name, None, format!("column {:?}: {error}", source.columns[column]))
+}
+
 impl<'a> Rows<'a> {
+    /// A tile of rows at a time, so that the cells of a wide table stay in the cache.
+    fn push_whole(
+        &mut self,
+        layout: &RowLayout,
+        batch: &RecordBatch,
+        columns: &[usize],
+        needed: &[bool],
+    ) -> Result<()> {
+        const TILE_CELLS: usize = 1 << 15;
+        let (source, mut scratch) = (&*self.chunk.source, bumpalo::Bump::new());
+        let step = (TILE_CELLS / columns.len().max(1)).max(16);
+        for start in (0..batch.num_rows()).step_by(step) {
+            let tile = batch.slice(start, step.min(batch.num_rows() - start));
+            let arrays = columns.iter().zip(tile.columns()).filter(|(column, _)| needed[**column]);
+            let read = |(&column, array)| {
+                Ok((column, cells::values(array, &scratch).map_err(|error| unreadable(source, column, error))?))
+            };
+            let values = arrays.map(|(column, array)| read((column, &**array))).collect::<Result<Vec<_>>>()?;
+            let mut cells = vec![Value::Null; source.columns.len()];
+            for row in 0..tile.num_rows() {
+                values.iter().for_each(|(column, values)| cells[*column] = values[row]);
+                self.encoder.clear();
+                layout.encode(&cells, &mut self.encoder);
+                self.values[0].push(super::select::keep(self.encoder.finish(), self.arena));
+            }
+            drop((cells, values));
+            scratch.reset();
+        }
+        Ok(())
+    }
+
     fn push_columns(&mut self, plan: &Plan, mut columns: Vec<Vec<Value<'a>>>, count: usize) {
         if let [super::select::Pick::Cell { column, .. }] = plan.picks[..] {
             self.values[0] = columns.swap_remove(column);

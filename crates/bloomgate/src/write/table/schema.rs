@@ -107,7 +107,8 @@ fn json_fields(dataset: &Dataset, session: &Session) -> Result<Fields> {
         members
     };
     let mut all = Members::default();
-    Scan::new(dataset, &[Selector::default()], session, "finding columns").run(
+    // No value is wanted, only where the rows lie.
+    Scan::new(dataset, &[Selector { optional: true, ..Selector::one("\0") }], session, "finding columns").run(
         |rows, _| members_of(rows),
         |rows, members| {
             all.merge(members);

@@ -120,14 +120,21 @@ impl<'a> AuditView<'a> {
     /// `fix` gives the call that writes clean splits, with or without removing near-duplicates.
     pub fn new(report: &'a AuditReport, fix: impl Fn(bool) -> String) -> Self {
         let findings = findings(report);
-                let benchmarks = || report.contamination.iter().flat_map(|found| &found.benchmarks);
-        let worst_leak = report.pairs.iter().map(|pair| (leaked(report, pair), pair.target_rows)).chain(benchmarks().map(|found| (found.contaminated, found.items))).filter(|(rows, _)| *rows > 0);
+        let benchmarks = || report.contamination.iter().flat_map(|found| &found.benchmarks);
+        let worst_leak = report
+            .pairs
+            .iter()
+            .map(|pair| (leaked(report, pair), pair.target_rows))
+            .chain(benchmarks().map(|found| (found.contaminated, found.items)))
+            .filter(|(rows, _)| *rows > 0);
         let worst_leak = worst_leak.map(|(found, rows)| Severity::of(found, rows, 0.01)).min();
         let verdict = match (worst_leak, findings.first().map(|finding| finding.severity)) {
             (Some(Severity::High), _) => "Do not trust the score yet: 1% or more of a test set leaks.",
             (_, Some(Severity::High)) => "Fix this dataset before you train on it.",
             (Some(_), _) => "Mostly sound: a leak can move the score by less than a point.",
-            (None, _) if benchmarks().any(|found| found.too_short > 0) => "No leakage was found, but some benchmark items are unchecked.",
+            (None, _) if benchmarks().any(|found| found.too_short > 0) => {
+                "No leakage was found, but some benchmark items are unchecked."
+            }
             (None, Some(_)) if report.pairs.is_empty() => {
                 "Mostly sound. There is one split, so leakage was not checked."
             }
@@ -179,7 +186,12 @@ impl<'a> AuditView<'a> {
     }
 
     fn setting(&self) -> String {
-        let label = self.report.label.as_ref().map(|label| format!(", label {}", compared(std::slice::from_ref(label)))).unwrap_or_default();
+        let label = self
+            .report
+            .label
+            .as_ref()
+            .map(|label| format!(", label {}", compared(std::slice::from_ref(label))))
+            .unwrap_or_default();
         let near = self
             .report
             .methods
