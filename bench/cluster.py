@@ -41,6 +41,7 @@ def main(work: str, source: str, runs: str) -> None:
         "spark.ui.showConsoleProgress": "false",
         "spark.sql.shuffle.partitions": "4",
         "spark.executor.memory": "4g",
+        "spark.sql.execution.arrow.maxRecordsPerBatch": "1000",
     }
     session = SparkSession.builder.master("local-cluster[2,1,4096]").config(map={**settings}).getOrCreate()
     frame = session.read.schema("id long, text string, label long").json(source)

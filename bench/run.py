@@ -207,6 +207,10 @@ def spark() -> Rows:
         yield row(f"Spark `prep`, {work}", [Result("", ours, 0, kept), Result(peer, theirs, 0, kept_too)], target)
 
 
+def shapes() -> Rows:
+    yield subprocess.check_output(script("shapes.py", WORK / "shapes"), text=True)
+
+
 def learner() -> Rows:
     ways = {"": "ours", "scikit-learn in one batch": "batch"}
     results = agreed(*(Contender(name, script("python_side.py", "learn", way)) for name, way in ways.items()))
@@ -250,6 +254,7 @@ BENCHMARKS: list[Callable[[], Rows]] = [
     streams,
     redis,
     classic,
+    shapes,
 ]
 
 

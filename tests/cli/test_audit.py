@@ -85,6 +85,10 @@ def test_test_rows_stay_in_whatever_order_the_splits_are_named(cli, samples):
     assert [(split["path"], split["kept"]) for split in written] == [("out/train.csv", 19), ("out/test.csv", 8)]
 
 
+def test_splits_that_share_only_an_id_are_not_called_clean(cli, write):
+    assert "share only ids" in cli.error("audit", write("a.csv", "id,text\n1,x\n"), write("b.csv", "id,body\n2,x\n"))
+
+
 def test_predictions_show_how_much_the_leak_flatters(cli, samples, write):
     test = pd.read_csv(samples / "test.csv")
     guesses = test[["id"]].assign(pred=test["intent"].str.upper().where(test["id"].isin([102, 104, 105]), "account"))

@@ -115,8 +115,8 @@ def test_huge_buckets():
     same = bg.prep(["the same row"] * 100_000, near=True)
     assert same.kept == 1 and "most of the rows" in same.warning and same.warning in repr(same)
     assert bg.prep([f"{boilerplate} x{number}" for number in range(20_000)], near=True).kept == 1
-    tails = (" ".join(f"x{number}y{at}" for at in range(30)) for number in range(5000))
-    assert bg.prep([f"{boilerplate} {tail}" for tail in tails], near=True).kept == 5000
+    tails = (" ".join(f"x{number}y{at}" for at in range(40)) for number in range(20_000))
+    assert bg.prep([f"{boilerplate} {tail}" for tail in tails], near=True).kept == 20_000
 
 
 def test_the_same_rows_from_any_format_thread_count_and_memory(cli, write, lines):

@@ -68,6 +68,13 @@ def test_with_no_id_the_frames_order_counts(session):
     assert spark.prep(frame.limit(0), "meta", near=True).rows == 0
 
 
+def test_a_second_run_sees_changed_files(session):
+    for texts, kept in [("aa", 1), ("ab", 2)]:
+        pq.write_table(pa.table({"ID": [0, 1], "the.text": list(texts)}), "rows.parquet")
+        frame = session.read.parquet(str(Path("rows.parquet").resolve()))
+        assert spark.prep(frame, "the.text", id="id").data.count() == kept
+
+
 def read(session, path):
     if path.suffix == ".jsonl":
         rows = [json.loads(line) for line in path.open()]

@@ -30,6 +30,8 @@ class ContaminationResult(results.Result):
     contaminated_rows: int
     data: DataFrame
     """The documents with no item in them."""
+    numbered: DataFrame
+    """The corpus with each row's id in `_bloomgate_id`."""
     matches: DataFrame
     """For each item in each document: `id`, `benchmark`, `match_row`, `similarity` and `word`."""
     assert_clean = results.ContaminationResult.assert_clean
@@ -67,7 +69,12 @@ def contamination(
         jobs._open(name, data, jobs._options({}, entry["fields"]))[0]
         for (name, data), entry in zip(local.items(), about, strict=True)
     )
-    texts = [data.texts({"fields": entry["fields"]}) for data, entry in zip(opened, about, strict=True)]
+    # Field by field, since a field that is just a number is normalised as one.
+    columns = (
+        [data.texts({"fields": own}) for own in [[field] for field in entry["fields"]] or [[]]]
+        for data, entry in zip(opened, about, strict=True)
+    )
+    texts = [list(zip(*own, strict=True)) for own in columns]
     names, items = list(local), corpus.sparkSession.sparkContext.broadcast(texts)
     rows = Rows("corpus", corpus, jobs._options({}, fields)["fields"], id)
     options |= {"fields": rows.fields, "threads": 1}
@@ -110,5 +117,5 @@ def contamination(
         ]
         entry |= {"contaminated": len(entry["matches"]), "share": len(entry["matches"]) / entry["items"]}
     result = ContaminationResult({"benchmarks": about, "rows": total, "contaminated_rows": holding, "ngram": ngram})
-    result.data, result.matches = rows.without(matches), matches.drop("covered")
+    result.data, result.matches, result.numbered = rows.without(matches), matches.drop("covered"), rows.frame
     return result

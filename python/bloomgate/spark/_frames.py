@@ -5,6 +5,7 @@ from __future__ import annotations
 import atexit
 import shutil
 import tempfile
+import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -45,6 +46,10 @@ def _roots(schema: T.StructType, field: str) -> list[str]:
     return whole or [member.name for member in schema if _has(T.StructType([member]), field.split("."))]
 
 
+def has_field(frame: DataFrame, field: str) -> bool:
+    return bool(_roots(frame.schema, field)) or (field.isdigit() and 1 <= int(field) <= len(frame.columns))
+
+
 def _resolve(name: str, schema: T.StructType, field: str) -> tuple[str, list[str]]:
     """The field by name, and the columns that it needs."""
     if roots := _roots(schema, field):
@@ -79,9 +84,8 @@ class Rows:
         if id is None:
             self.frame = _numbered(frame) if numbered else frame.withColumn(ID, F.lit(0))
         else:
-            self.frame = frame.withColumn(
-                ID, column(_resolve(name, frame.schema, id)[0]) if "." not in id or id in frame.columns else F.col(id)
-            )
+            field, (root, *_) = _resolve(name, frame.schema, id)
+            self.frame = frame.withColumn(ID, column(root) if _folded(root) == _folded(field) else F.col(field))
         self.id, self.id_type = id, self.frame.schema[ID].dataType
 
     def also(self, field: str) -> str:
@@ -112,6 +116,8 @@ class Rows:
         if nulls or repeated is not None:
             fault = "is null in some rows" if nulls else f"has the value {repeated!r} more than once"
             raise errors.DataError(f"{self.name}: the id {self.id!r} {fault}; each row needs its own, or leave id out")
+        if rows and not keys and any("." in field for field in self.fields):
+            raise errors.MissingFieldError(f"{self.name}: no row has a value at {self.fields}")
         return rows or 0, (rows or 0) - (keys or 0)
 
     def without(self, dropped: DataFrame) -> DataFrame:
@@ -126,16 +132,19 @@ def data_of(batch: Any) -> _native.Data:
 
 
 def map_batches(frame: DataFrame, run: Callable[[Batches], Batches], /, **kinds: T.DataType) -> DataFrame:
-    version = _native.VERSION
+    # Spark takes a cache for any equal plan, even one over files that have changed since, so no two are equal.
+    version, names, unique = _native.VERSION, frame.columns, uuid.uuid4()
 
-    def checked(batches: Batches) -> Batches:
+    def checked(batches: Batches, _: object = unique) -> Batches:
         import bloomgate
 
         if bloomgate.__version__ != version:
             raise bloomgate.OptionError(f"an executor has bloomgate {bloomgate.__version__}, and the driver {version}")
-        return run(batches)
+        return run(batch.rename_columns(names) for batch in batches)
 
-    return frame.mapInArrow(checked, T.StructType([T.StructField(name, kind) for name, kind in kinds.items()]))
+    # `mapInArrow` would take a dot in a name for a path.
+    plain = frame.toDF(*(f"column{number}" for number in range(len(names))))
+    return plain.mapInArrow(checked, T.StructType([T.StructField(name, kind) for name, kind in kinds.items()]))
 
 
 @contextmanager

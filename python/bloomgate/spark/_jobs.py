@@ -15,7 +15,7 @@ from pyspark.sql import types as T
 from .. import _native, jobs, results
 from ..errors import OptionError
 from . import _near
-from ._frames import ID, Rows, column, explained
+from ._frames import ID, Rows, column, explained, has_field
 
 if TYPE_CHECKING:
     from ..jobs import Fields, Normalize
@@ -33,6 +33,8 @@ class PrepResult(results.Result):
     label_conflicts: int | None
     data: DataFrame
     """The kept rows, in no order. It reads the frame again, which must not have changed."""
+    numbered: DataFrame
+    """The frame with each row's id in `_bloomgate_id`, to trace the evidence when no `id` was given."""
     dropped: DataFrame
     """For each dropped row: its `id`, the `match_id` of a kept row or an `against_id`, `reason` and `similarity`."""
 
@@ -40,6 +42,8 @@ class PrepResult(results.Result):
 class LeakageResult(results.LeakageResult):
     """The rows that splits share."""
 
+    numbered: dict[str, DataFrame]
+    """Each split with its rows' ids in `_bloomgate_id`."""
     matches: DataFrame
     """For each leaked row and source: `target`, `id`, `source`, `match_id`, `reason` and `similarity`. Ids are text."""
 
@@ -85,7 +89,9 @@ def _conflicts(keyed: DataFrame, key: str) -> int:
 
 
 def _equal(keyed: DataFrame, reference: DataFrame | None, reasons: tuple[str, str]) -> DataFrame:
-    copies = keyed.join(_firsts(keyed, "key", "match_id").where("match_id_rows > 1"), "key").where("id != match_id")
+    copies = keyed.join(_firsts(keyed, "key", "match_id").where("match_id_rows > 1").hint("shuffle_hash"), "key").where(
+        "id != match_id"
+    )
     found = copies.select("id", "match_id", F.lit(None).cast(keyed.schema["id"].dataType).alias("against_id"))
     if reference is not None:
         leaks = keyed.join(_firsts(reference, "wider", "against_id"), "wider").select("id", "against_id")
@@ -123,7 +129,7 @@ def prep(
         sides = [(rows, _keyed(rows, levels, options, label))]
         total, no_key = rows.count(sides[0][1])
         if against is not None:
-            reference = Rows("against", against, names, id if id in against.columns else None)
+            reference = Rows("against", against, names, id if id and has_field(against, id) else None)
             sides.append((reference, _keyed(reference, levels, options, None)))
             reference.count(sides[1][1])
         if options:
@@ -136,7 +142,7 @@ def prep(
         conflicts = _conflicts(sides[0][1], "own" if options else "key") if label else None
     counts = {"rows": total, "kept": total - count, "dropped": count, "dropped_against": leaked, "no_key": no_key}
     result = PrepResult(counts | {"label_conflicts": conflicts, "fields": names} | ({"near": method} if method else {}))
-    result.data, result.dropped = rows.without(dropped), dropped
+    result.data, result.dropped, result.numbered = rows.without(dropped), dropped, rows.frame
     return result
 
 
@@ -158,7 +164,10 @@ def _pair(
     levels = {"exact": equal("own", "exact"), "normalized": equal("key", reason)}
     if options:
         levels["near"] = (
-            _near.matches([target, source], options).where("against_id IS NOT NULL").drop("match_id").persist()
+            _near.matches([target, source], options, only_across=True)
+            .where("against_id IS NOT NULL")
+            .drop("match_id")
+            .persist()
         )
     return levels
 
@@ -212,7 +221,9 @@ def leakage(
                 rows.needed = []
                 rows.fields = list(map(rows.also, names))
         method = _near_method(opened[0], near, shingle, normalize)
-        options, labelled = _kernel_options(method), [label in rows.columns or rows is opened[0] for rows in opened]
+        options, labelled = _kernel_options(method), [bool(label and has_field(rows.frame, label)) for rows in opened]
+        # If no split has it, the first says so.
+        labelled[0] |= not any(labelled)
         hashed = partial(_keyed, levels={"own": False, "key": normalize or True}, near=options)
         sides = [
             (rows, hashed(rows, label=label if has_label else None))
@@ -244,5 +255,5 @@ def leakage(
         {"pairs": pairs, "splits": about, "fields": names, "label_conflicts": conflicts}
         | ({"near": method} if method else {})
     )
-    result.matches = reduce(DataFrame.union, evidence)
+    result.matches, result.numbered = reduce(DataFrame.union, evidence), {rows.name: rows.frame for rows in opened}
     return result

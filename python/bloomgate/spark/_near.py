@@ -4,6 +4,7 @@ single machine runs on each component. No match crosses components, so the survi
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import reduce
 from itertools import groupby
 from typing import Any
 
@@ -50,12 +51,34 @@ def _whole_groups(batches: Batches) -> Iterator[tuple[Any, list[int]]]:
         yield table, sizes(table)
 
 
-def _memberships(keyed: DataFrame) -> DataFrame:
-    """Each key with each bucket that it shares. Of buckets with the same members, one is enough."""
-    members = keyed.dropDuplicates(["key"]).select("key", F.explode("bands").alias("group"))
-    digests = [F.bit_xor(F.xxhash64("key", F.lit(seed))).alias(f"digest{seed}") for seed in range(2)]
-    buckets = members.groupBy("group").agg(F.count("*").alias("size"), *digests).where("size > 1")
-    return members.join(buckets.groupBy("digest0", "digest1").agg(F.min("group").alias("group")), "group", "left_semi")
+def _cached(frame: DataFrame) -> DataFrame:
+    """At once, or each of its readers in one plan would compute it."""
+    frame.persist().count()
+    return frame
+
+
+def _memberships(keyed: list[DataFrame], only_across: bool) -> DataFrame:
+    """Each key with each bucket that it shares and that can matter. Of buckets with the same members, one is enough."""
+    sides = [frame.select("key", "bands", F.lit(1 << side).alias("sides")) for side, frame in enumerate(keyed)]
+    texts = (
+        reduce(DataFrame.union, sides)
+        .groupBy("key")
+        .agg(F.first("bands").alias("bands"), F.bit_or("sides").alias("sides"))
+    )
+    members = texts.select("key", "sides", F.explode("bands").alias("group"))
+    # Windows, so that the many band keys are shuffled once.
+    bucket, wanted = Window.partitionBy("group"), [3] if only_across else [1, 3]
+    shared = members.select(
+        "key", "group", F.count("*").over(bucket).alias("size"), F.bit_or("sides").over(bucket).alias("sides")
+    )
+    shared = shared.where((F.col("size") > 1) & F.col("sides").isin(wanted))
+    digests = [F.bit_xor(F.xxhash64("key", F.lit(seed))).over(bucket).alias(f"digest{seed}") for seed in range(2)]
+    return (
+        shared.select("key", "group", *digests)
+        .groupBy("key", "digest0", "digest1")
+        .agg(F.min("group").alias("group"))
+        .select("key", "group")
+    )
 
 
 def _components(edges: DataFrame) -> DataFrame:
@@ -90,13 +113,11 @@ def _without_its_plan(frame: DataFrame) -> DataFrame:
     return DataFrame(spark._jsparkSession.createDataFrame(inner.rdd(), inner.schema()), spark)
 
 
-def matches(sides: list[tuple[Rows, DataFrame]], options: dict[str, Any]) -> DataFrame:
+def matches(sides: list[tuple[Rows, DataFrame]], options: dict[str, Any], only_across: bool = False) -> DataFrame:
     """The rows of the first side to drop. The second, if there is one, is the reference. Each comes with its keyed rows."""
     keyed = [frame.where("key IS NOT NULL") for _, frame in sides]
     firsts = [frame.groupBy("key").agg(F.min("id").alias("id")) for frame in keyed]
-    members = _memberships(
-        keyed[0].select("key", "bands").union(keyed[-1].select("key", "bands")) if sides[1:] else keyed[0]
-    ).persist()
+    members = _cached(_memberships(keyed, only_across))
     # A text that is on both sides is a match even if it is like no other.
     on_both = (
         firsts[0].join(firsts[-1], "key", "left_semi").select("key") if sides[1:] else firsts[0].select("key").limit(0)
@@ -117,7 +138,7 @@ def matches(sides: list[tuple[Rows, DataFrame]], options: dict[str, Any]) -> Dat
         if sides[1:]
         else texts.withColumn("reference", F.lit(None).cast(sides[0][0].id_type))
     )
-    texts = texts.persist()
+    texts = _cached(texts)
 
     def link(batches: Batches) -> Iterator[pa.RecordBatch]:
         for table, sizes in _whole_groups(batches):

@@ -10,7 +10,6 @@ mod null;
 mod redis;
 mod settings;
 mod shared;
-mod sketch;
 mod store;
 
 use std::time::Duration;
@@ -20,14 +19,13 @@ pub use clock::Clock;
 pub use confirmed::{ConfirmedGate, History, settle_batch};
 pub use local::{BloomGate, ExactSetGate, LocalGate};
 pub use metrics::MetricsServer;
-pub use near::NearGate;
+pub use near::{NearGate, Sketch, Sketcher};
 pub use null::NullGate;
 #[cfg(feature = "redis")]
 pub use redis::{Layout, RedisGate, RedisOptions, RedisUrl, Worker, check_log_snapshot};
 use serde::Serialize;
 pub use settings::{Capacity, GateOptions, Kind, OnFull, Settings};
 pub use shared::SharedGate;
-pub use sketch::{Sketch, Sketcher};
 pub(crate) use store::Stored;
 pub use store::{AnyGate, Store, filter_from_bytes, filter_to_bytes, gate_from_bytes, gate_to_bytes, load, save};
 

@@ -91,6 +91,14 @@ fn choose_where(splits: &[&Dataset], except: &[&str], only_prose: bool, session:
             || (has_prose && (column.is_metadata() || column.is_recoded() || (only_prose && column.is_tag())))
     });
     if chosen.is_empty() {
+        // Ids alone would show no leak, whatever the columns that are not shared hold.
+        if headers.iter().any(|header| header.len() > left_out.len() + except.len())
+            && left_out.iter().all(Column::is_id)
+        {
+            return Err(Error::options(
+                "the splits share only ids; give their texts one name, or say what to compare with --fields",
+            ));
+        }
         chosen = std::mem::take(&mut left_out);
     }
     let names =
