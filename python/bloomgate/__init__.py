@@ -25,7 +25,7 @@ from .errors import (
     StateError,
 )
 from .filter import BloomFilter
-from .gates import BloomGate, ConfirmedGate, ExactSetGate, Gate, NullGate, load, shard
+from .gates import BloomGate, ConfirmedGate, ExactSetGate, Gate, NullGate, delete, load, shard
 from .jobs import contamination, fingerprint, inspect, keys, leakage, prep
 from .lab import CompareResult, OnlineClassifier, compare, hash_features
 from .near import NearGate
@@ -65,6 +65,7 @@ __all__ = [
     "audit",
     "compare",
     "contamination",
+    "delete",
     "fingerprint",
     "hash_features",
     "inspect",

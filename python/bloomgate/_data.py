@@ -55,6 +55,10 @@ class Rows:
             return self.to_list()
         return _native.Data.of_table("keys", table), [COLUMN] if self.is_column() else fields
 
+    def freeze(self) -> None:
+        """Keeps the rows as they are now, since the caller may sort or shuffle them before `keep` is called."""
+        self.data = self.data[:]
+
     def mask(self, mask: _native.Mask) -> Any:
         return mask.to_list()
 
@@ -66,6 +70,9 @@ class Rows:
 class Foreign(Rows):
     def __init__(self, data: Any) -> None:
         self.data: Any = data
+
+    def freeze(self) -> None:
+        pass
 
 
 def _pyarrow() -> Any:
@@ -83,6 +90,9 @@ def _numpy_mask(mask: _native.Mask) -> Any:
 
 
 class NumPy(Foreign):
+    def freeze(self) -> None:
+        self.data = self.data.copy()
+
     def is_column(self) -> bool:
         return True
 
@@ -104,6 +114,9 @@ class NumPy(Foreign):
 
 class Pandas(Foreign):
     """The index is never compared."""
+
+    def freeze(self) -> None:
+        self.data = self.data.copy(deep=False)
 
     def is_column(self) -> bool:
         return bool(self.data.ndim == 1)
@@ -162,24 +175,47 @@ class Pandas(Foreign):
         return self.data.iloc[_numpy_mask(mask)]
 
 
+AS_TEXT = ("Null", "Int128", "UInt128")
+"""Types of Polars that Arrow takes only as their text."""
+
+
 class Polars(Foreign):
     def __init__(self, data: Any) -> None:
         self.lazy = type(data).__name__ == "LazyFrame"
-        self.data = data.collect() if self.lazy else data
+        self.data = data.collect() if self.lazy else data.clone()
 
     def is_column(self) -> bool:
         return not hasattr(self.data, "columns")
 
     def table(self, wanted: Sequence[str]) -> Any:
+        import polars as pl
+
+        def is_exported(kind: Any) -> bool:
+            """Not as addresses in memory, or in a form that Arrow does not define."""
+            inner = (
+                [field.dtype for field in kind.fields]
+                if kind == pl.Struct
+                else [kind.inner]
+                if kind.is_nested()
+                else []
+            )
+            return str(kind) not in ("Object", *AS_TEXT) and all(map(is_exported, inner))
+
         frame = self.data.to_frame(column_name(wanted)) if self.is_column() else self.data
         frame = frame.select(dict.fromkeys(wanted).keys()) if wanted and set(wanted) <= set(frame.columns) else frame
-        # Polars exports these as addresses in memory, or in a form that Arrow does not define.
-        if any(name in str(kind) for kind in frame.dtypes for name in ("Object", "Int128", "Null")):
-            return None
-        return frame
+        frame = frame.with_columns(column.cast(pl.String) for column in frame if str(column.dtype) in AS_TEXT)
+        return frame if all(map(is_exported, frame.dtypes)) else None
 
     def to_list(self) -> list[Any]:
-        return list(self.data.to_list() if self.is_column() else self.data.to_dicts())
+        if self.is_column():
+            return list(self.data.to_list())
+        rows = self.data.to_dicts()
+        # Python's own times end at microseconds.
+        for column in (column for column in self.data if getattr(column.dtype, "time_unit", None) == "ns"):
+            for row, time in zip(rows, column.to_numpy(), strict=True):
+                if row[column.name] is not None and time.astype(int) % 1000:
+                    row[column.name] = time
+        return list(rows)
 
     def mask(self, mask: _native.Mask) -> Any:
         import polars
@@ -262,3 +298,12 @@ def paths(data: Any) -> list[Any] | None:
         return [data]
     is_paths = isinstance(data, list | tuple) and data and all(isinstance(item, os.PathLike) for item in data)
     return list(data) if is_paths else None
+
+
+def key_column(found: bytes) -> Any:
+    """Keys as a pyarrow array, with a null for each blank row."""
+    import pyarrow as pa
+    import pyarrow.compute as pc
+
+    column = pa.Array.from_buffers(pa.binary(16), len(found) // 16, [None, pa.py_buffer(found)])
+    return pc.if_else(pc.equal(column, pa.scalar(bytes(16), column.type)), None, column)

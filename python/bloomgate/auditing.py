@@ -7,12 +7,12 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from . import _native, _vectors
+from ._options import _benchmarks, _named_splits, _open, _options
 from ._record import Record
-from .jobs import _benchmarks, _named_splits, _open, _options
 from .results import ContaminationResult, DatasetPrint, LeakageResult, Limit, Result
 
 if TYPE_CHECKING:
-    from .jobs import Fields, PathLike
+    from ._options import Fields, PathLike
 
 
 class Duplicates(Record):
@@ -78,7 +78,7 @@ def audit(
     partitioned: bool = False,
     benchmark: Any = None,
     benchmark_fields: Fields = None,
-    ngram: int = 13,
+    ngram: int | None = None,
     predictions: Any = None,
     prediction_field: str | None = None,
     write: PathLike | None = None,
@@ -101,7 +101,9 @@ def audit(
     if benchmark is not None:
         options |= _benchmarks(benchmark, benchmark_fields, None, common)
     if predictions is not None:
-        options["predictions"] = _open("predictions", predictions, _options({}, None), None)[0]
+        options["predictions"] = _open("predictions", predictions, {"encoding": common.get("encoding"), "fields": []})[
+            0
+        ]
     audited = _native.audit(_vectors.attach(opened, options), options | {"prediction_field": prediction_field})
     result = AuditResult.from_json(*audited.report())
     result._audit = audited

@@ -333,6 +333,11 @@ def load(path: PathLike, *, clock: Callable[[], float] | None = None) -> Gate:
     return _restore(kind, {"adopt": found, "clock": clock})
 
 
+def delete(store: str, name: str) -> None:
+    """Remove the gate `name` from the Redis at the URL `store`, even one that is partly lost."""
+    _native.delete_gate(store, name)
+
+
 def shard(key: object, shards: int, *, normalize: bool | Literal["url"] = False) -> int:
     """Which of `shards` workers should get `key`: the same on every machine and in every release."""
     if shards < 1:

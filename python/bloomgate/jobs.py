@@ -14,57 +14,17 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any
 
 from . import _data, _native, _vectors
+from ._options import _benchmarks, _named_splits, _open, _options
 from .errors import OptionError
 from .results import ContaminationResult, DroppedRows, FingerprintResult, InspectResult, LeakageResult, PrepResult
 
 if TYPE_CHECKING:
-    from typing_extensions import TypedDict, Unpack
+    from typing_extensions import Unpack
 
-    PathLike = str | os.PathLike[str]
-    Fields = str | int | Sequence[str | int] | None
-    Normalize = bool | Literal["url"]
-
-    class Options(TypedDict, total=False):
-        threads: int | None
-        memory: int | str | None
-        progress: bool
-        files: bool
-        format: str | None
-        delimiter: str | None
-        quoting: Literal["double", "none"] | None
-        encoding: str | None
-        sheet: str | None
-        no_header: bool
-        skip_bad_rows: bool
-
-
-_OPTIONS = {"threads", "memory", "progress"}
-_OPTIONS |= {"files", "format", "delimiter", "quoting", "encoding", "sheet", "no_header", "skip_bad_rows"}
-
-
-def _options(common: Mapping[str, Any], fields: Fields, **own: Any) -> dict[str, Any]:
-    for name in common.keys() - _OPTIONS:
-        raise TypeError(f"there is no option {name!r}")
-    names = [] if fields is None else [fields] if isinstance(fields, str | int) else fields
-    return {**common, **own, "fields": [str(name) for name in names]}
-
-
-def _names_a_table(item: object) -> bool:
-    extensions = (".csv", ".tsv", ".jsonl", ".parquet", ".arrow", ".gz", ".zst")
-    return isinstance(item, str) and item.endswith(extensions) and os.path.isfile(item)
-
-
-def _open(name: str, data: Any, options: dict[str, Any], *also: str | None) -> tuple[_native.Data, _data.Rows | None]:
-    """`also` are the fields that are needed beside those that are compared."""
-    if paths := _data.paths(data):
-        return _native.Data.of_paths(paths, options), None
-    if isinstance(data, list) and data and all(map(_names_a_table, data)):
-        raise OptionError("these strings name files; pass Paths to read them, or a tuple to compare the names")
-    rows = _data.wrap(data)
-    return rows.native(name, options["fields"] and [*options["fields"], *filter(None, also)]), rows
+    from ._options import Fields, Normalize, Options, PathLike
 
 
 def prep(
@@ -120,6 +80,7 @@ def prep(
     result = PrepResult.from_json(*report)
     result.dropped = DroppedRows(evidence)
     if rows:
+        rows.freeze()
         result._make_mask = lambda: rows.mask(evidence.mask())
         result._make_data = lambda: rows.keep(evidence.mask())
     else:
@@ -146,30 +107,18 @@ def inspect(
     normalize: Normalize = False,
     near: bool | float | None = None,
     shingle: str | None = None,
-    top: int = 10,
+    top: int | None = None,
     error_rates: Sequence[float] = (),
     headrooms: Sequence[float] = (),
     **common: Unpack[Options],
 ) -> InspectResult:
-    """Count the duplicates, show the `top` repeated values, and size Bloom filters for the distinct ones.
+    """Count the duplicates, show the `top` (10) repeated values, and size Bloom filters for the distinct ones.
 
     `near` adds how many rows would go at several thresholds, with borderline pairs.
     """
     options = _options(common, fields, normalize=normalize, top=top, error_rates=error_rates, headrooms=headrooms)
     options |= {"near": near, "shingle": shingle}
     return InspectResult.from_json(*_native.inspect(_open("data", data, options)[0], options))
-
-
-def _named_splits(splits: object, named: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
-    """The common options among the keywords, and the splits."""
-    common = {name: named.pop(name) for name in _OPTIONS & named.keys()}
-    if not isinstance(splits, Mapping | None):
-        raise TypeError("name the splits, as in train=a, test=b")
-    for name, value in named.items():
-        # A misspelt option would otherwise be taken for a split.
-        if value is None or isinstance(value, bool | int | float) or name == "field":
-            raise TypeError(f"there is no option {name!r}")
-    return common, {str(name): data for name, data in {**(splits or {}), **named}.items()}
 
 
 def leakage(
@@ -206,29 +155,20 @@ def leakage(
     return LeakageResult.from_json(*_native.leakage(_vectors.attach(opened, options), options))
 
 
-def _benchmarks(benchmark: Any, fields: Fields, write: Any, common: Mapping[str, Any]) -> dict[str, Any]:
-    """The options for the benchmarks. As in the command, a corpus's own format says nothing about theirs."""
-    named = benchmark if isinstance(benchmark, Mapping) else {"benchmark": benchmark}
-    targets = write if isinstance(write, Mapping) else dict.fromkeys(named, write)
-    options = _options({} if common.get("files") or common.get("format") else common, fields)
-    opened = [(str(name), _open(str(name), data, options)[0], targets.get(name)) for name, data in named.items()]
-    return {"benchmarks": opened, "benchmark_fields": options["fields"]}
-
-
 def contamination(
     corpus: Any,
     benchmark: Any,
     fields: Fields = None,
     *,
     benchmark_fields: Fields = None,
-    ngram: int = 13,
+    ngram: int | None = None,
     min_words: int | None = None,
     matches: PathLike | None = None,
     write: PathLike | None = None,
     write_benchmark: PathLike | Mapping[str, PathLike] | None = None,
     **common: Unpack[Options],
 ) -> ContaminationResult:
-    """Find the items of `benchmark` (data, or a dict of data by name) that share `ngram` words with a document.
+    """Find the items of `benchmark` (data, or a dict of data by name) that share `ngram` (13) words with a document.
 
     Shorter items must be there whole, and those under `min_words` (5) are counted as too short. `write` takes the clean
     corpus, `write_benchmark` the clean benchmark, and `matches` a line for each item in each document.
@@ -238,24 +178,18 @@ def contamination(
     options |= _benchmarks(benchmark, benchmark_fields, write_benchmark, common) | {"in_memory": rows is not None}
     report, clean = _native.contamination(native, options)
     result = ContaminationResult.from_json(*report)
+    if rows:
+        rows.freeze()
     result._make_mask = lambda: rows.mask(clean) if rows else None
     result._make_data = lambda: rows.keep(clean) if rows else write and _clean_paths(corpus, write, result.written)
     return result
-
-
-def _key_column(found: bytes) -> Any:
-    import pyarrow as pa
-    import pyarrow.compute as pc
-
-    column = pa.Array.from_buffers(pa.binary(16), len(found) // 16, [None, pa.py_buffer(found)])
-    return pc.if_else(pc.equal(column, pa.scalar(bytes(16), column.type)), None, column)
 
 
 def keys(batch: Any, fields: Fields = None, *, normalize: Normalize = False) -> Any:
     """Each row's 16-byte key as a pyarrow array, for an engine that groups rows itself. A blank row's is null."""
     options = _options({}, fields, normalize=normalize)
     native, _ = _open("batch", batch, options)
-    return _key_column(_native.Keys((native, options["fields"]), options).to_bytes())
+    return _data.key_column(_native.Keys((native, options["fields"]), options).to_bytes())
 
 
 def fingerprint(

@@ -6,14 +6,14 @@ from collections.abc import Hashable, Iterable
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 from . import _native
+from ._options import _open, _options
 from ._record import Record
 from .errors import OptionError
-from .jobs import _open, _options
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
-    from .jobs import Fields, Options
+    from ._options import Fields, Options
 
 
 def hash_features(text: str) -> dict[int, float]:

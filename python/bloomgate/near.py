@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
 from . import _data, _native
 from .errors import OptionError
-from .gates import Gate, Selector, T, _is_url
+from .gates import Gate, Selector, T, _getter, _is_url
 from .results import Stats
 
 if TYPE_CHECKING:
@@ -40,23 +40,30 @@ class NearGate:
         timing = {"window": window, "event_time": event_time, "clock": clock}
         self._gate = _native.NearGate(timing | {"threshold": threshold, "shingle": shingle, "store": store})
 
+    def _texts(self, rows: list[Any]) -> list[Any]:
+        """A gate that the command made of some fields takes the same ones from a row."""
+        fields = self._gate.fields
+        return [_getter(fields)(row) if isinstance(row, Mapping) else row for row in rows] if fields else rows
+
     def offer(self, text: object, /, at: object = None) -> bool:
         """Say whether `text` is new, and if so remember it. Blank texts are always new."""
-        return self._gate.offer([text], None if at is None else [at]).to_list()[0]
+        return self._gate.offer(self._texts([text]), None if at is None else [at]).to_list()[0]
 
     def peek(self, text: object) -> bool:
         """What `offer` would answer, without remembering."""
-        return self._gate.peek([text]).to_list()[0]
+        return self._gate.peek(self._texts([text])).to_list()[0]
 
     def offer_many(self, texts: Any, at: Any = None) -> Any:
         """Offer a list or a column, in order. Returns a boolean mask of the same kind."""
         rows = _data.wrap(texts)
-        return rows.mask(self._gate.offer(rows.to_list(), None if at is None else _data.wrap(at).to_list()))
+        return rows.mask(
+            self._gate.offer(self._texts(rows.to_list()), None if at is None else _data.wrap(at).to_list())
+        )
 
     def peek_many(self, texts: Any) -> Any:
         """Peek at each of `texts`."""
         rows = _data.wrap(texts)
-        return rows.mask(self._gate.peek(rows.to_list()))
+        return rows.mask(self._gate.peek(self._texts(rows.to_list())))
 
     def filter_new(self, rows: Iterable[T], key: Selector = None, at: Selector = None) -> Iterator[T]:
         """Yield the new ones among `rows`; see `Gate.filter_new`."""
@@ -88,6 +95,12 @@ class NearGate:
                 self.commit()
         finally:
             self._gate.release()
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"bytes": self._gate.to_bytes(), "clock": self._gate.clock}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self._gate = _native.NearGate(state)
 
     def __del__(self) -> None:
         if hasattr(self, "_gate") and self._gate.release():

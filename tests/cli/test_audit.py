@@ -174,3 +174,29 @@ def test_the_page_in_a_browser(cli, width):
         ]
         assert page.evaluate("document.documentElement.scrollWidth") <= width
         assert (messages, requests) == ([], [address])
+
+
+@pytest.mark.parametrize(
+    ("given", "order"),
+    [
+        ("dev/p/corpus.csv other.csv", "dev/p/corpus.csv other.csv"),
+        ("test/corpus.csv other.csv", "test/corpus.csv other.csv"),
+        ("test/a.csv train/b.csv", "train/b.csv test/a.csv"),
+        ("train.csv val.csv final.csv", "train.csv val.csv final.csv"),
+        ("dev.csv reviews.csv test.csv", "reviews.csv dev.csv test.csv"),
+        ("test.csv corpus.csv", "corpus.csv test.csv"),
+    ],
+)
+def test_the_test_split_keeps_a_shared_row(cli, write, given, order):
+    for name in given.split():
+        write(name, "text\nshared\n")
+    report = cli("audit", *given.split(), "-f", "text", "--write", "clean")
+    assert [split["split"] for split in report["written"]] == order.split()
+    assert [split["kept"] for split in report["written"]] == [0] * order.count(" ") + [1]
+
+
+def test_a_frame_beside_a_file_in_another_encoding(write):
+    write("test.csv", "text\ncafé\n".encode("latin1"))
+    splits = {"train": pd.DataFrame({"text": ["café", "tea"]}), "test": "test.csv"}
+    assert 'near=0.95, shingle="char:5"' in bg.audit(splits, encoding="latin1", near=0.95)["fix"]
+    assert bg.audit(splits, encoding="latin1", fields="text", write="clean").written[0]["leaks"] == 1

@@ -61,3 +61,18 @@ def test_gsm8k(cli, data):
     report = cli("contamination", folder / "train.jsonl", "-f", "question", *benchmark, "--ngram", 8)
     assert report["benchmarks"][0]["contaminated"] == 80
     assert cli("contamination", folder / "rephrase_gsm8k.jsonl", *benchmark)["benchmarks"][0]["contaminated"] == 0
+
+
+def test_a_label_or_a_path_does_not_hide_an_item(cli, write):
+    question = "how do i reset my card pin"
+    write("test.csv", f"text,label\n{question},card_pin\nwhere is the nearest branch,branch\n")
+    write("corpus.jsonl", json.dumps({"q": {"text": f"Asked: {question}?"}, "hint": "none"}) + "\n")
+    assert cli("contamination", "corpus.jsonl", "--benchmark", "test.csv")["contaminated_rows"] == 1
+    write("test.jsonl", json.dumps({"q": {"text": question}, "hint": "look in the settings of the app"}) + "\n")
+    assert cli("contamination", "corpus.jsonl", "-f", "q.text", "--benchmark", "test.jsonl")["contaminated_rows"] == 1
+
+
+def test_rows_that_are_set_aside_are_named(cli, write):
+    write("corpus.jsonl", '{"text": "fine"}\n{\n'), write("test.txt", "one two three four five\n")
+    report = cli("contamination", "corpus.jsonl", "--benchmark", "test.txt", "--skip-bad-rows", "-w", "out.jsonl")
+    assert report["written"] == ["out.jsonl"] and Path(report["bad_rows_file"]).read_text() == "{\n"

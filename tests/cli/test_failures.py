@@ -103,3 +103,10 @@ def test_completions_know_the_commands(cli):
     script = cli.run("completions", "bash").stdout.decode()
     ask = 'COMP_WORDS=(bloomgate prep --ne); COMP_CWORD=2; _bloomgate bloomgate --ne prep; echo "${COMPREPLY[@]}"'
     assert subprocess.check_output(["bash"], input=f"{script}\n{ask}", text=True) == "--near\n"
+
+
+def test_a_closed_pipe_does_not_pass_a_check(cli, write):
+    write("in.txt", "".join(f"{number % 90_000}\n" for number in range(100_000)))
+    with cli.start("prep", "in.txt", "-w", "-", "--fail-above", 0) as run:
+        run.stdout.close()
+        assert b"--fail-above" in run.stderr.read() and run.wait() == 2

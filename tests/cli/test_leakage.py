@@ -9,6 +9,10 @@ def leaked(report):
     ("train", "test"),
     [
         ("id,text\n1,red fox\n2,oak\n", "id,text\n3,red fox\n4,elm\n"),
+        (
+            "text,at\nred fox,2024-01-01 10:00\noak,2024-01-01 10:01\n",
+            "text,at\nred fox,2024-02-01 10:00\nelm,2024-02-02 10:00\n",
+        ),
         (",text\n0,oak\n1,red fox\n", ",text\n0,red fox\n1,elm\n"),
         ("n,text\n1,oak\n2,ash\n3,red fox\n", "n,text\n4,red fox\n5,elm\n"),
         ("key,text\nab1,oak\nzq7,red fox\n", "key,text\nk9x,red fox\nm22,elm\n"),
@@ -55,3 +59,13 @@ def test_a_group_on_both_sides_fails_the_check(cli, write):
 def test_a_split_may_come_from_a_pipe(cli, samples):
     test = (samples / "test.csv").read_bytes()
     assert leaked(cli("leakage", samples / "train.csv", "test=-", "-f", "text", stdin=test)) == [(1, 2)]
+
+
+def test_a_position_must_mean_one_column(cli, write):
+    write("a.csv", "id,text\n1,red fox\n"), write("b.csv", "text,id\nred fox,2\n")
+    for command in [
+        ["leakage", "a.csv", "b.csv"],
+        ["prep", "a.csv", "--against", "b.csv"],
+        ["audit", "a.csv", "b.csv"],
+    ]:
+        assert "choose fields by name" in cli.error(*command, "-f", 2)

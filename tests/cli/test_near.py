@@ -1,6 +1,7 @@
 import csv
 import gzip
 import json
+import pickle
 import random
 import tarfile
 import unicodedata
@@ -206,3 +207,18 @@ def test_citations(data, review, pairs, true):
     close = [(a, b) for a, b in close if bg.prep([records[a], records[b]], **options).dropped]
     right = sum(group_of.get(records[a]["ID"], -1) == group_of.get(records[b]["ID"], -2) for a, b in close)
     assert abs(len(close) - pairs) <= 4 and abs(right - true) <= 4, (len(close), right)
+
+
+def test_python_takes_a_stored_gates_fields_and_pickles(cli):
+    row = {"body": numbered(1, 100), "other": numbered(200, 300)}
+    cli.run("dedupe", "--near", "--shingle", "word:5", "-f", "body", "--state", "seen", stdin=json.dumps(row).encode())
+    with bg.NearGate(store="seen") as gate:
+        assert gate.offer_many([row, row | {"body": numbered(500, 600)}]) == [False, True]
+        assert pickle.loads(pickle.dumps(gate)).peek_many([numbered(501, 600), row["other"]]) == [False, True]
+
+
+def test_a_damaged_near_gate_is_named(write):
+    whole = (Path(__file__).parent.parent / "golden" / "near-v1.bloomgate").read_bytes()
+    for damaged, cause in [(whole[:100], "cut short"), (whole[:8] + b"\x63" + whole[9:], "upgrade")]:
+        with pytest.raises(bg.StateError, match=cause):
+            bg.NearGate(store=write("seen", damaged))

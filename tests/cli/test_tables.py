@@ -7,6 +7,7 @@ import struct
 from decimal import Decimal
 from pathlib import Path
 
+import duckdb
 import openpyxl
 import pandas as pd
 import polars as pl
@@ -217,3 +218,50 @@ def test_a_cover_sheet_is_passed_over(cli):
         pd.DataFrame({"Exported in March": []}).to_excel(book, sheet_name="About", index=False)
         pd.DataFrame({"t": list("aab")}).to_excel(book, sheet_name="Rows", index=False)
     assert [cli("inspect", "a.xlsx", *fields)["rows"] for fields in ([], ["-f", "t"])] == [3, 3]
+
+
+def test_old_parquet_types_are_read_whole_or_refused(cli):
+    duckdb.sql("COPY (SELECT unnest([INTERVAL 1 DAY, INTERVAL 2 DAY]) AS span) TO 'days.parquet'")
+    duckdb.sql("COPY (SELECT unnest([INTERVAL 1 MONTH, INTERVAL 2 MONTH]) AS span, 1 AS n) TO 'months.parquet'")
+    assert cli("prep", "days.parquet")["kept"] == 2 and cli("inspect", "months.parquet", "-f", "n")["distinct"] == 1
+    assert "intervals of months" in cli.error("prep", "months.parquet", "-f", "n")
+    pq.write_table(pa.table({"to": [dt.datetime(9999, 12, 31)]}), "far.parquet", flavor="spark", store_schema=False)
+    assert "1677 to 2262" in cli.error("prep", "far.parquet")
+
+
+def test_a_dictionary_of_long_texts_is_not_multiplied(cli):
+    """Past 2 GB of text in a row group, from a writer that does not state that size."""
+    duckdb.sql("COPY (SELECT repeat('x', 20000) AS text, range % 2 AS n FROM range(120000)) TO 'long.parquet'")
+    assert cli("prep", "long.parquet", "-f", "n")["kept"] == len(pq.read_table("long.clean.parquet")) == 2
+
+
+def stream_of(table):
+    sink = pa.BufferOutputStream()
+    with pa.ipc.new_stream(sink, table.schema) as stream:
+        stream.write(table)
+    return sink.getvalue().to_pybytes()
+
+
+def test_arrow_streams_joined_with_cat(cli, write):
+    write("both.arrows", stream_of(pa.table({"a": [1, 2]})) + stream_of(pa.table({"a": [2, 3]})))
+    assert cli("prep", "both.arrows")["kept"] == 3
+    write("unlike.arrows", stream_of(pa.table({"a": [1]})) + stream_of(pa.table({"b": [1]})))
+    assert "different columns" in cli.error("prep", "unlike.arrows")
+
+
+def test_a_small_file_of_endless_nulls_is_refused(cli, write):
+    nulls = pa.Array.from_buffers(pa.null(), 2**31 - 1, [None])
+    write("nulls.arrows", stream_of(pa.table({"a": pa.LargeListArray.from_arrays([0, len(nulls)], nulls)})))
+    assert "more items than the limit" in cli.error("inspect", "nulls.arrows")
+
+
+def test_joining_tables_keeps_each_value_in_its_column(cli):
+    for name, columns in [("one", {"a": "w", "A": "x"}), ("two", {"A": "y", "a": "z"})]:
+        table = pa.table({column: pa.array([value]).dictionary_encode() for column, value in columns.items()})
+        feather.write_feather(table, f"{name}.arrow"), feather.write_feather(table.select(["a"]), f"{name}-a.arrow")
+    (
+        cli("prep", "one.arrow", "two.arrow", "-w", "all.parquet"),
+        cli("prep", "one-a.arrow", "two-a.arrow", "-w", "a.arrow"),
+    )
+    assert pq.read_table("all.parquet").to_pydict() == {"a": ["w", "z"], "A": ["x", "y"]}
+    assert pa.ipc.open_stream("a.arrow").read_all()["a"].to_pylist() == ["w", "z"]

@@ -149,3 +149,30 @@ def test_awkward_columns():
 def test_a_recoded_label_hides_no_leak():
     train = pd.DataFrame({"text": [f"this is sentence number {n}" for n in range(40)], "y": ["cat", "dog"] * 20})
     assert bg.leakage(train=train, test=train[:8].assign(y=[0, 1] * 4)).pairs[0].exact.rows == 8
+
+
+@pytest.mark.parametrize(
+    ("make", "reorder"),
+    [
+        (list, list.reverse),
+        (np.array, np.ndarray.sort),
+        (pd.Series, lambda series: series.update(series.sort_values(ignore_index=True))),
+        (pl.Series, lambda series: series.sort(in_place=True)),
+    ],
+)
+def test_the_result_is_of_the_rows_as_they_were(make, reorder):
+    rows = make(["c", "c", "a", "b"])
+    result = bg.prep(rows)
+    reorder(rows)
+    assert list(result.data) == ["c", "a", "b"]
+
+
+@pytest.mark.parametrize("other", [pl.Series([None] * 3), pl.Series([[None]] * 3), pl.Series([1] * 3, dtype=pl.Int128)])
+def test_polars_keeps_nanoseconds_beside_any_column(other):
+    frame = pl.DataFrame({"at": pl.Series([1, 2, 1]).cast(pl.Datetime("ns")), "other": other})
+    assert list(bg.prep(frame).mask) == [True, True, False]
+
+
+def test_an_id_in_a_tuple_hides_no_leak():
+    splits = {"train": [(1, "red fox"), (2, "oak"), (3, "elm")], "test": [(4, "red fox"), (5, "ash")]}
+    assert bg.leakage(splits).pairs[0].exact.rows == bg.leakage(splits, fields=2).pairs[0].exact.rows == 1

@@ -1,5 +1,6 @@
 """Against scikit-learn itself."""
 
+import pickle
 import random
 import tarfile
 import unicodedata
@@ -59,3 +60,11 @@ def test_classes_join_as_they_come():
     assert (model.predict("an orbit"), model.classes, model.observed) == (("sci", 1), ["sport", ("sci", 1)], 6)
     with pytest.raises(bg.OptionError, match="log or hinge"):
         bg.OnlineClassifier("squared")
+
+
+def test_a_pickled_model_goes_on_as_the_first_does():
+    model = bg.OnlineClassifier("hinge")
+    model.observe("red fox", "animal"), model.observe("tall oak", "plant")
+    copy = pickle.loads(pickle.dumps(model))
+    model.observe("red oak", "plant"), copy.observe("red oak", "plant")
+    assert copy.scores("red fox") == model.scores("red fox") and copy.observed == 3

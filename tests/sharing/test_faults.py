@@ -288,3 +288,22 @@ def test_an_unreachable_server_is_an_error(start, cli):
         gate.offer("a")
     server.process.send_signal(signal.SIGCONT)
     assert [gate.offer("a"), gate.offer("a")] == [True, False]
+
+
+def test_an_offer_that_arrives_after_its_client_left_does_no_harm(proxy, layout):
+    gate, strays = bg.ExactSetGate(store=proxy.url, name="a", layout=layout), []
+    gate.offer("first")
+    proxy.loses = lambda request: not strays and is_offer(request) and not strays.append(request)
+    assert gate.offer("second")
+    gate.close()
+    del gate
+    with socket.create_connection(("127.0.0.1", proxy.server.port)) as late:
+        late.sendall(strays[0])
+        assert late.recv(1) == b"*"
+    assert bg.ExactSetGate(store=proxy.server.url, name="a").offer_many(["second", "third"]) == [False, True]
+
+
+def test_a_gate_can_be_deleted(place):
+    assert bg.ExactSetGate(**place).offer("a")
+    bg.delete(place["store"], place["name"])
+    assert bg.ExactSetGate(**place).created

@@ -13,6 +13,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from bloomgate import spark
+from bloomgate.spark import _batches, _components, _near
 from pyspark.sql import functions as F
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
@@ -42,7 +43,10 @@ def evidence(result):
 
 
 @pytest.mark.parametrize("partitions", [1, 3, 16])
-def test_prep_equals_the_command(session, cli, lines, partitions):
+def test_prep_equals_the_command(session, cli, lines, partitions, monkeypatch):
+    # The ways of a large corpus: components by rounds, and heavy ones split by their verified matches.
+    monkeypatch.setattr(_components, "MOST_KEYS_IN_ONE_TASK", 0 if partitions == 16 else 10_000)
+    monkeypatch.setattr(_near, "MOST_UNVERIFIED_BYTES", 3000 if partitions == 3 else 1 << 30)
     table = seeded(partitions, 2000)
     reference = pa.table({"id": range(100), "text": table["text"].take(list(range(5, 2000, 20)))})
     pq.write_table(table, "rows.parquet"), pq.write_table(reference, "reference.parquet")
@@ -59,6 +63,33 @@ def test_prep_equals_the_command(session, cli, lines, partitions):
         assert evidence(result) == why and len(why) > 300
         assert all(report[name] == value for name, value in result.to_dict().items())
         assert result.data.toArrow().sort_by("id").to_pylist() == pq.read_table("rows.clean.parquet").to_pylist()
+
+
+def test_groups_are_never_cut(monkeypatch):
+    monkeypatch.setattr(_batches, "GATHERED_BYTES", 20)
+    chance = random.Random(0)
+    for _ in range(100):
+        groups = sorted(chance.choices(range(12), k=50))
+        batches = pa.table({"group": groups}).to_batches(chance.randint(1, 9))
+        tables = [table["group"].to_pylist() for table in _batches.whole_groups(iter(batches))]
+        assert [group for table in tables for group in table] == groups and sum(len(set(table)) for table in tables) == len(set(groups))
+
+
+def test_times_that_spark_saved_are_kept(session, cli):
+    frame = session.sql("SELECT timestamp'9999-12-31 00:00:00Z' AS until, array(timestamp'2024-01-01 10:00:00Z') AS at")
+    frame.coalesce(1).write.parquet(str(Path("saved").resolve()))
+    cli("prep", "saved", "-w", "out.parquet")
+    assert session.read.parquet(str(Path("out.parquet").resolve())).toArrow().to_pylist() == frame.toArrow().to_pylist()
+    (alone,) = cli("fingerprint", "saved", "--rows")["datasets"]
+    assert spark.fingerprint(frame).datasets[0].rows_digest == alone["rows_digest"]
+
+
+def test_contamination_in_a_field_that_a_partition_lacks(session):
+    item = "one two three four five"
+    frame = session.createDataFrame([(0, {"body": item}), (1, {"title": "a"})], "id int, page map<string, string>")
+    assert spark.contamination(frame.repartition(2), [item], "page.body", id="id").contaminated_rows == 1
+    with pytest.raises(bg.MissingFieldError):
+        spark.contamination(frame, [item], "page.text", id="id")
 
 
 def test_with_no_id_the_frames_order_counts(session):

@@ -162,7 +162,7 @@ pub struct BenchmarkFlags {
     /// A test set to look for. May be repeated
     #[arg(long, value_name = "NAME=FILE")]
     benchmark: Vec<PathBuf>,
-    /// Its items' text [default: --fields if it has them, or its columns less the id-like ones]
+    /// Its items' text [default: --fields if it has them, or its likely text columns]
     #[arg(long, visible_alias = "benchmark-field", value_name = "A,B", value_delimiter = ',', requires = "benchmark")]
     benchmark_fields: Vec<String>,
     /// The words in a row that make a match
@@ -172,11 +172,9 @@ pub struct BenchmarkFlags {
 
 impl BenchmarkFlags {
     pub fn options(&self, read: &ReadFlags) -> Result<Contamination> {
-        // The overrides for the corpus, such as --files, seldom fit a benchmark whose name gives its format.
         let open = |(name, path): (String, PathBuf)| {
-            let options = ReadOptions { format: None, delimiter: None, no_header: false, ..read.options() };
-            let own = if read.options().format.is_some() { options } else { read.options() };
-            Ok(Benchmark { name, dataset: Dataset::open_with([path], own)?, write: Destination::Nowhere })
+            let dataset = Dataset::open_with([path], read.options().for_companion())?;
+            Ok(Benchmark { name, dataset, write: Destination::Nowhere })
         };
         let benchmarks = self.benchmark.iter().map(|benchmark| open(named(benchmark))).collect::<Result<_>>()?;
         Ok(Contamination {
@@ -213,6 +211,14 @@ pub struct CheckFlags {
 }
 
 impl CheckFlags {
+    /// A reader that quits early is no error, unless that leaves the check unfinished.
+    pub fn unfinished(&self, error: Error) -> Error {
+        match error.is_closed_pipe() && self.fail_above.is_some() {
+            true => Error::Options("the reader of the rows quit before --fail-above could be checked".into()),
+            false => error,
+        }
+    }
+
     pub fn failed(&self, exceeds: impl FnOnce(Limit) -> bool) -> bool {
         self.fail_above.is_some_and(exceeds)
     }

@@ -1,6 +1,7 @@
 //! A linear model that learns one row at a time.
 
 use bloomgate::{Error, Result};
+use serde::{Deserialize, Serialize};
 
 use crate::{FEATURES, Features, Vectorizer};
 
@@ -14,7 +15,7 @@ const INTERCEPT_PACE: f64 = 0.01;
 const MOST_CLASSES: usize = 1024;
 
 /// What a mistake costs.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, serde::Serialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Loss {
     /// Logistic regression.
@@ -47,10 +48,36 @@ impl std::str::FromStr for Loss {
 }
 
 /// One class against the rest.
+#[derive(Serialize, Deserialize)]
 struct Class<L> {
     label: L,
+    #[serde(with = "sparse")]
     weights: Box<[f32; FEATURES]>,
     intercept: f64,
+}
+
+/// Most weights are zero.
+mod sparse {
+    use serde::de::Error;
+    use serde::{Deserialize, Deserializer, Serializer};
+
+    use crate::FEATURES;
+
+    pub(super) fn serialize<S: Serializer>(weights: &[f32; FEATURES], out: S) -> Result<S::Ok, S::Error> {
+        out.collect_seq(weights.iter().enumerate().filter(|(_, weight)| **weight != 0.0))
+    }
+
+    pub(super) fn deserialize<'a, D: Deserializer<'a>>(pairs: D) -> Result<Box<[f32; FEATURES]>, D::Error> {
+        let mut weights = super::no_weights();
+        for (feature, weight) in Vec::<(usize, f32)>::deserialize(pairs)? {
+            *weights.get_mut(feature).ok_or_else(|| D::Error::custom("a feature is out of range"))? = weight;
+        }
+        Ok(weights)
+    }
+}
+
+fn no_weights() -> Box<[f32; FEATURES]> {
+    vec![0.0; FEATURES].try_into().expect("that many")
 }
 
 impl<L> Class<L> {
@@ -64,8 +91,10 @@ impl<L> Class<L> {
 }
 
 /// A text classifier that takes the steps of scikit-learn's `SGDClassifier` on [`Vectorizer`]'s features.
+#[derive(Serialize, Deserialize)]
 pub struct Classifier<L> {
     loss: Loss,
+    #[serde(skip)]
     vectorizer: Vectorizer,
     classes: Vec<Class<L>>,
     /// The penalty shrinks every weight at each step, so it is kept as one factor.
@@ -85,8 +114,7 @@ impl<L: PartialEq + Clone> Classifier<L> {
             if self.classes.len() == MOST_CLASSES {
                 return Err(Error::Options(format!("a classifier has at most {MOST_CLASSES} classes")));
             }
-            let weights = vec![0.0; FEATURES].try_into().expect("that many");
-            self.classes.push(Class { label: label.clone(), weights, intercept: 0.0 });
+            self.classes.push(Class { label: label.clone(), weights: no_weights(), intercept: 0.0 });
         }
         Ok(())
     }

@@ -18,7 +18,9 @@ impl Audited {
     fn view(&self) -> AuditView<'_> {
         let fields = serde_json::to_string(&self.0.fields).unwrap_or_default();
         AuditView::new(&self.0, |near| {
-            format!("bloomgate.audit(..., fields={fields}{}, write=\"clean\")", if near { ", near=True" } else { "" })
+            let method = self.0.methods.near.as_ref().filter(|_| near);
+            let near = method.map(|method| format!(", near={}, shingle=\"{}\"", method.threshold, method.shingle));
+            format!("bloomgate.audit(..., fields={fields}{}, write=\"clean\")", near.unwrap_or_default())
         })
     }
 }

@@ -26,7 +26,9 @@ pub struct Data(pub Dataset);
 impl Data {
     #[staticmethod]
     fn of_paths(paths: Vec<PathBuf>, options: Options) -> PyResult<Self> {
-        Dataset::open_with(paths, options.reading()?).map(Self).map_err(raise)
+        let reading = options.reading()?;
+        let reading = if options.or_default("is_companion")? { reading.for_companion() } else { reading };
+        Dataset::open_with(paths, reading).map(Self).map_err(raise)
     }
 
     #[staticmethod]

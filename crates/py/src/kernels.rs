@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use bloomgate::jobs::{Contamination, Fingerprint, Near};
-use bloomgate::kernels::{self, FingerprintPart};
+use bloomgate::kernels::{self, Banded, FingerprintPart, Membership};
 use bloomgate::key::Encoder;
 use bloomgate::{Key, Shingle};
 use pyo3::prelude::*;
@@ -16,6 +16,10 @@ use crate::to_json;
 
 pub fn key_bytes(keys: impl IntoIterator<Item = Key>) -> Vec<u8> {
     keys.into_iter().flat_map(|key| key.to_bits().to_le_bytes()).collect()
+}
+
+fn keys_of(bytes: &[u8]) -> Vec<Key> {
+    bytes.as_chunks().0.iter().map(|key| Key::from_bits(u128::from_le_bytes(*key))).collect()
 }
 
 fn borrowed(rows: &[PyBackedBytes]) -> Vec<&[u8]> {
@@ -40,12 +44,46 @@ pub fn row_keys(py: Python, batch: &Data, options: Options) -> PyResult<Vec<u8>>
     py.detach(hash).map(|()| key_bytes(keys)).map_err(raise)
 }
 
+/// The bands of all rows, and the length of each one's text.
 #[pyfunction]
-pub fn band_keys(batch: &Data, options: Options) -> PyResult<(Vec<u8>, usize)> {
+pub fn band_keys(batch: &Data, options: Options) -> PyResult<(Vec<u8>, Vec<u8>)> {
     let (threshold, shingle) = near(&options)?;
-    let (keys, count) =
+    let Banded { bands, bytes } =
         kernels::band_keys(&batch.0, &options.or_default::<Vec<_>>("fields")?, threshold, shingle).map_err(raise)?;
-    Ok((keys.into_iter().flat_map(u64::to_le_bytes).collect(), count))
+    Ok((bytemuck::pod_collect_to_vec(&bands), bytemuck::pod_collect_to_vec(&bytes)))
+}
+
+#[pyfunction]
+pub fn scatter(keys: &[u8], bands: &[u8], is_reference: bool, shards: usize) -> PyResult<Vec<Vec<u8>>> {
+    kernels::scatter(&keys_of(keys), &bytemuck::pod_collect_to_vec(bands), is_reference, shards).map_err(raise)
+}
+
+/// The keys, their buckets, and the first key of each one's bucket.
+#[pyfunction]
+pub fn shared_buckets(packets: &[u8], only_across: bool) -> [Vec<u8>; 3] {
+    let all = kernels::shared_buckets(packets, only_across);
+    let column = |part: fn(&Membership) -> Key| key_bytes(all.iter().map(part));
+    [column(|one| one.key), column(|one| one.bucket), column(|one| one.first)]
+}
+
+#[pyclass(module = "bloomgate._native")]
+#[derive(Default)]
+pub struct Components(kernels::Components);
+
+#[pymethods]
+impl Components {
+    #[new]
+    fn new() -> Self {
+        Self::default()
+    }
+
+    fn connect(&mut self, keys: &[u8], others: &[u8]) -> PyResult<()> {
+        self.0.connect(&keys_of(keys), &keys_of(others)).map_err(raise)
+    }
+
+    fn groups(&mut self) -> [Vec<u8>; 2] {
+        <[_; 2]>::from(self.0.groups()).map(key_bytes)
+    }
 }
 
 #[pyfunction]
@@ -82,7 +120,7 @@ type Found = (u64, usize, u64, f64, usize, Vec<bool>);
 pub fn occurrences(batch: &Data, options: Options) -> PyResult<Vec<Found>> {
     let job =
         Contamination { fields: options.or_default("fields")?, list_matches: true, ..contamination_job(&options)? };
-    let found = options.run(|session| job.run(&batch.0, session))?.occurrences.into_iter();
+    let found = options.run(|session| job.run_on_part(&batch.0, session))?.occurrences.into_iter();
     Ok(found.map(|found| (found.row, found.benchmark, found.item, found.coverage, found.word, found.covered)).collect())
 }
 

@@ -4,7 +4,7 @@ use bloomgate_lab::corpus::Source;
 use bloomgate_lab::{Compare, Vectorizer};
 use pyo3::prelude::*;
 
-use crate::errors::raise;
+use crate::errors::{named, raise};
 use crate::jobs::{Data, both_forms};
 use crate::options::Options;
 
@@ -33,6 +33,20 @@ impl Classifier {
 
     fn scores(&mut self, text: &str) -> Vec<f64> {
         self.0.scores(text).map(|(_, score)| score).collect()
+    }
+
+    fn __getnewargs__(&self) -> (&str,) {
+        ("log",)
+    }
+
+    fn __getstate__(&self) -> PyResult<String> {
+        crate::to_json(&self.0)
+    }
+
+    fn __setstate__(&mut self, json: &str) -> PyResult<()> {
+        self.0 =
+            serde_json::from_str(json).map_err(|error| named("StateError", format!("a damaged model: {error}")))?;
+        Ok(())
     }
 
     fn observed(&self) -> u64 {

@@ -35,7 +35,8 @@ mod _native {
     use crate::jobs::{Data, DroppedRows, contamination, fingerprint, inspect, leakage, prep};
     #[pymodule_export]
     use crate::kernels::{
-        PrintPart, band_keys, choose, link, occurrences, pack_rows, relate_prints, row_keys, sample_rows,
+        Components, PrintPart, band_keys, choose, link, occurrences, pack_rows, relate_prints, row_keys, sample_rows,
+        scatter, shared_buckets,
     };
     #[pymodule_export]
     use crate::keys::Keys;
@@ -55,6 +56,17 @@ mod _native {
     #[pyfunction]
     fn main(py: Python, args: Vec<std::ffi::OsString>) -> u8 {
         py.detach(|| bloomgate_cli::run(args))
+    }
+
+    /// Whether this is the name of a file in a format that is read.
+    #[pyfunction]
+    fn names_data(name: &str) -> bool {
+        bloomgate::Format::of_name(name).is_some()
+    }
+
+    #[pyfunction]
+    fn delete_gate(py: Python, url: &str, name: &str) -> PyResult<()> {
+        py.detach(|| bloomgate::gate::RedisOptions::new(url, name)?.delete()).map_err(crate::errors::raise)
     }
 
     /// Whether `found` of `total` rows go over a limit such as `0` or `1%`.

@@ -6,6 +6,7 @@ use bloomgate::gate::{self, Clock, Sketch, Sketcher, Store};
 use bloomgate::jobs::Near;
 use bloomgate::key::Encoder;
 use pyo3::prelude::*;
+use pyo3::pybacked::PyBackedBytes;
 use pyo3::types::PyList;
 
 use crate::arrow::Mask;
@@ -27,7 +28,11 @@ struct Inner {
 pub struct NearGate {
     inner: Lendable<Inner>,
     sketcher: Sketcher,
+    #[pyo3(get)]
     clock: Option<Py<PyAny>>,
+    /// Those that the command made a stored gate of.
+    #[pyo3(get)]
+    fields: Vec<String>,
 }
 
 impl NearGate {
@@ -65,6 +70,9 @@ impl NearGate {
             Some(path) => py
                 .detach(|| gate::NearGate::open(path, threshold, shingle, &wanted))
                 .map(|(store, gate)| (Some(store), gate)),
+            None if let Some(bytes) = options.get::<PyBackedBytes>("bytes")? => {
+                gate::NearGate::from_bytes(&bytes).map(|gate| (None, gate))
+            }
             None => gate::NearGate::new(
                 Near { threshold: threshold.unwrap_or(Near::default().threshold), shingle },
                 &wanted,
@@ -74,6 +82,7 @@ impl NearGate {
         .map_err(raise)?;
         Ok(Self {
             sketcher: gate.sketcher().clone(),
+            fields: gate.settings().fields.clone().unwrap_or_default(),
             inner: Lendable::new(Inner { gate, store, closed: false }),
             clock: options.get("clock")?,
         })
@@ -90,6 +99,10 @@ impl NearGate {
 
     fn stats(&self, py: Python) -> PyResult<String> {
         to_json(&self.inner.briefly(py, |inner| inner.gate.stats())?)
+    }
+
+    fn to_bytes(&self, py: Python) -> PyResult<Vec<u8>> {
+        self.inner.without_gil(py, |inner| inner.gate.to_bytes())
     }
 
     fn clear(&self, py: Python) -> PyResult<()> {

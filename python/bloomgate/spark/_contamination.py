@@ -11,10 +11,12 @@ from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
 from .. import _data, _native, jobs, results
-from ._frames import ID, Batches, Rows, data_of, explained, map_batches
+from .._options import _open, _options
+from ._batches import Batches, gathered
+from ._frames import ID, Rows, data_of, explained, keys, map_batches
 
 if TYPE_CHECKING:
-    from ..jobs import Fields
+    from .._options import Fields
 
 GATHERED_BYTES = 64 << 20
 """Of documents that share one index of the benchmarks."""
@@ -37,14 +39,13 @@ class ContaminationResult(results.Result):
     assert_clean = results.ContaminationResult.assert_clean
 
 
-def _gathered(batches: Batches) -> Iterator[Any]:
-    held = []
-    for batch in batches:
-        held.append(batch)
-        if sum(part.nbytes for part in held) > GATHERED_BYTES:
-            yield pa.Table.from_batches(held)
-            held = []
-    yield from [pa.Table.from_batches(held)] if held else []
+def _checked_count(rows: Rows) -> tuple[int, int]:
+    """Only the rows can tell whether a path leads to any value."""
+    fields = rows.fields
+    if not any("." in field for field in fields):
+        return rows.count(rows.frame.select(F.col(ID).alias("id"), F.lit(1).alias("key")))
+    keyed = rows.keyed(lambda batch: [keys(batch, {"fields": fields})], key=T.BinaryType())
+    return keyed.count, keyed.no_key
 
 
 def contamination(
@@ -54,7 +55,7 @@ def contamination(
     *,
     id: str | None = None,
     benchmark_fields: Fields = None,
-    ngram: int = 13,
+    ngram: int | None = None,
     min_words: int | None = None,
 ) -> ContaminationResult:
     """Search a corpus as `bloomgate.contamination` does.
@@ -64,9 +65,10 @@ def contamination(
     named = benchmark if isinstance(benchmark, Mapping) else {"benchmark": benchmark}
     local = {str(name): data.toArrow() if isinstance(data, DataFrame) else data for name, data in named.items()}
     options: dict[str, Any] = {"ngram": ngram, "min_words": min_words}
-    about = jobs.contamination([], local, fields, benchmark_fields=benchmark_fields, **options).to_dict()["benchmarks"]
+    empty = jobs.contamination([], local, fields, benchmark_fields=benchmark_fields, **options)
+    about, ngram = empty.to_dict()["benchmarks"], empty["ngram"]
     opened = (
-        jobs._open(name, data, jobs._options({}, entry["fields"]))[0]
+        _open(name, data, _options({}, entry["fields"]))[0]
         for (name, data), entry in zip(local.items(), about, strict=True)
     )
     # Field by field, since a field that is just a number is normalised as one.
@@ -76,12 +78,12 @@ def contamination(
     )
     texts = [list(zip(*own, strict=True)) for own in columns]
     names, items = list(local), corpus.sparkSession.sparkContext.broadcast(texts)
-    rows = Rows("corpus", corpus, jobs._options({}, fields)["fields"], id)
+    rows = Rows("corpus", corpus, _options({}, fields)["fields"], id)
     options |= {"fields": rows.fields, "threads": 1}
 
     def search(batches: Batches) -> Iterator[pa.RecordBatch]:
         benchmarks = [(name, _data.Rows(own).native(name), None) for name, own in zip(names, items.value, strict=True)]
-        for table in _gathered(batches):
+        for table in gathered(batches, GATHERED_BYTES):
             if found := _native.occurrences(data_of(table), options | {"benchmarks": benchmarks}):
                 row, position, item, similarity, word, covered = zip(*found, strict=True)
                 columns = [table[ID].take(list(row)), [names[at] for at in position], item, similarity, word, covered]
@@ -96,7 +98,7 @@ def contamination(
         "covered": T.ArrayType(T.BooleanType()),
     }
     with explained():
-        total, _ = rows.count(rows.frame.select(F.col(ID).alias("id"), F.lit(1).alias("key")))
+        total, _ = _checked_count(rows)
         matches = map_batches(rows.narrow(), search, id=rows.id_type, **kinds).persist()
         words = matches.select("benchmark", "match_row", F.posexplode("covered")).groupBy(
             "benchmark", "match_row", "pos"

@@ -9,13 +9,16 @@ import pyarrow as pa
 from pyspark.sql import DataFrame
 from pyspark.sql import types as T
 
-from .. import _native, jobs
+from .. import _native
+from .._data import key_column
+from .._options import _options
 from ..errors import OptionError
 from ..results import FingerprintResult
-from ._frames import Batches, Rows, data_of, explained, map_batches
+from ._batches import Batches
+from ._frames import Rows, data_of, explained, map_batches
 
 if TYPE_CHECKING:
-    from ..jobs import Fields, PathLike
+    from .._options import Fields, PathLike
 
 
 def _parts(frame: DataFrame, add: Callable[[_native.PrintPart, Any], object]) -> DataFrame:
@@ -34,7 +37,7 @@ def _whole(rows: Rows, ways: int) -> _native.PrintPart:
     def keys(batches: Batches) -> Iterator[pa.RecordBatch]:
         for batch in batches:
             for way, found in enumerate(_native.PrintPart().add_rows(data_of(batch), fields, ways)):
-                column = jobs._key_column(found)
+                column = key_column(found)
                 yield pa.record_batch({"way": pa.repeat(way, len(column)), "key": column.cast(pa.binary())})
 
     parts = _parts(rows.narrow(), lambda part, batch: part.add_rows(data_of(batch), fields, ways))
@@ -56,7 +59,7 @@ def fingerprint(*frames: DataFrame, fields: Fields = None, save: PathLike | None
     """
     if not frames or (save is not None and len(frames) > 1):
         raise OptionError("fingerprint takes one or more frames, and save takes one")
-    options, ways = jobs._options({}, fields, save=save), 1 if len(frames) == 1 and save is None else 4
+    options, ways = _options({}, fields, save=save), 1 if len(frames) == 1 and save is None else 4
     with explained():
         opened = [
             Rows(f"data {number}", frame, options["fields"], None, numbered=False)

@@ -8,6 +8,7 @@ import tempfile
 import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from typing import Any
 
 import pyarrow as pa
@@ -17,9 +18,10 @@ from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
 from .. import _native, errors
+from .._data import key_column
+from ._batches import Batches
 
 ID = "_bloomgate_id"
-Batches = Iterator[pa.RecordBatch]
 
 
 def column(name: str) -> Column:
@@ -97,16 +99,15 @@ class Rows:
     def narrow(self) -> DataFrame:
         return self.frame.select(ID, *map(column, self.needed))
 
-    def map(
-        self, kernel: Callable[[_native.Data], list[Any]], frame: DataFrame | None = None, **kinds: T.DataType
-    ) -> DataFrame:
-        """The id, and the columns that `kernel` makes of each batch."""
+    def keyed(self, kernel: Callable[[_native.Data], list[Any]], **kinds: T.DataType) -> Keyed:
+        """Runs `kernel` on each batch and caches the columns that it makes, of which one is `key`."""
 
         def run(batches: Batches) -> Iterator[pa.RecordBatch]:
-            for batch in batches:
+            for batch in filter(len, batches):
                 yield pa.record_batch([batch[ID], *kernel(data_of(batch))], ["id", *kinds])
 
-        return map_batches(self.narrow() if frame is None else frame, run, id=self.id_type, **kinds)
+        frame = map_batches(self.narrow(), run, id=self.id_type, **kinds).persist()
+        return Keyed(self, frame, *self.count(frame))
 
     def count(self, keyed: DataFrame) -> tuple[int, int]:
         """The rows, and those with no key. Fails unless each has an id of its own."""
@@ -125,6 +126,29 @@ class Rows:
         return self.frame.join(dropped.select(F.col("id").alias(ID)), ID, "left_anti").select(
             *map(column, self.columns)
         )
+
+
+@dataclass(eq=False)
+class Keyed:
+    """The id and the keys of each row."""
+
+    rows: Rows
+    frame: DataFrame
+    count: int
+    no_key: int
+
+    @property
+    def with_key(self) -> DataFrame:
+        return self.frame.where(F.isnotnull("key"))
+
+    def firsts(self, key: str, name: str, copied: bool = False) -> DataFrame:
+        """Each key, or each that has copies, and its first id. Partial aggregates make many copies as cheap as few."""
+        keys = self.frame.where(F.isnotnull(key)).groupBy(key).agg(F.min("id").alias(name), F.count("*").alias("rows"))
+        return keys.where(F.col("rows") > int(copied)).drop("rows")
+
+
+def keys(batch: _native.Data, options: dict[str, Any]) -> Any:
+    return key_column(_native.row_keys(batch, options)).cast(pa.binary())
 
 
 def data_of(batch: Any) -> _native.Data:

@@ -7,18 +7,18 @@ from functools import partial, reduce
 from itertools import combinations
 from typing import TYPE_CHECKING, Any
 
-import pyarrow as pa
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
 from .. import _native, jobs, results
+from .._options import _options
 from ..errors import OptionError
 from . import _near
-from ._frames import ID, Rows, column, explained, has_field
+from ._frames import ID, Keyed, Rows, column, explained, has_field, keys
 
 if TYPE_CHECKING:
-    from ..jobs import Fields, Normalize
+    from .._options import Fields, Normalize
 
 REASONS = {False: "exact", True: "normalized", "url": "url"}
 
@@ -48,7 +48,7 @@ class LeakageResult(results.LeakageResult):
     """For each leaked row and source: `target`, `id`, `source`, `match_id`, `reason` and `similarity`. Ids are text."""
 
 
-def _keyed(rows: Rows, levels: dict[str, Normalize], near: dict[str, Any] | None, label: str | None) -> DataFrame:
+def _keyed(rows: Rows, levels: dict[str, Normalize], near: dict[str, Any] | None, label: str | None) -> Keyed:
     """The id, a key for each level, and the label's key and the bands if they are wanted."""
     fields = rows.fields
     wanted = {name: {"fields": fields, "normalize": level} for name, level in levels.items()}
@@ -57,10 +57,11 @@ def _keyed(rows: Rows, levels: dict[str, Normalize], near: dict[str, Any] | None
     kinds: dict[str, T.DataType] = dict.fromkeys(wanted, T.BinaryType())
 
     def kernel(batch: _native.Data) -> list[Any]:
-        keys = [jobs._key_column(_native.row_keys(batch, options)).cast(pa.binary()) for options in wanted.values()]
-        return keys + ([_near.bands(batch, near | {"fields": fields})] if near else [])
+        return [keys(batch, options) for options in wanted.values()] + (
+            _near.bands(batch, near | {"fields": fields}) if near else []
+        )
 
-    return rows.map(kernel, None, **kinds, **({"bands": T.ArrayType(T.LongType())} if near else {})).persist()
+    return rows.keyed(kernel, **kinds, **(_near.KINDS if near else {}))
 
 
 def _near_method(
@@ -78,23 +79,17 @@ def _kernel_options(method: dict[str, Any] | None) -> dict[str, Any] | None:
     return method and {"near": method["threshold"], "shingle": method["shingle"]}
 
 
-def _firsts(keyed: DataFrame, key: str, name: str) -> DataFrame:
-    """Partial aggregates make a key with many copies as cheap as any other."""
-    return keyed.where(F.isnotnull(key)).groupBy(key).agg(F.min("id").alias(name), F.count("*").alias(f"{name}_rows"))
-
-
 def _conflicts(keyed: DataFrame, key: str) -> int:
     labels = keyed.where(F.isnotnull(key)).groupBy(key).agg(F.min("label").alias("least"), F.max("label").alias("most"))
     return labels.where("least != most").count()
 
 
-def _equal(keyed: DataFrame, reference: DataFrame | None, reasons: tuple[str, str]) -> DataFrame:
-    copies = keyed.join(_firsts(keyed, "key", "match_id").where("match_id_rows > 1").hint("shuffle_hash"), "key").where(
-        "id != match_id"
-    )
-    found = copies.select("id", "match_id", F.lit(None).cast(keyed.schema["id"].dataType).alias("against_id"))
+def _equal(keyed: Keyed, reference: Keyed | None, reasons: tuple[str, str]) -> DataFrame:
+    firsts = keyed.firsts("key", "match_id", copied=True).hint("shuffle_hash")
+    copies = keyed.frame.join(firsts, "key").where("id != match_id")
+    found = copies.select("id", "match_id", F.lit(None).cast(keyed.rows.id_type).alias("against_id"))
     if reference is not None:
-        leaks = keyed.join(_firsts(reference, "wider", "against_id"), "wider").select("id", "against_id")
+        leaks = keyed.frame.join(reference.firsts("wider", "against_id"), "wider").select("id", "against_id")
         found = found.drop("against_id").join(leaks, "id", "left_anti").unionByName(leaks, allowMissingColumns=True)
     reason = F.when(F.isnull("against_id"), reasons[0]).otherwise(reasons[1])
     return found.select("id", "match_id", "against_id", reason.alias("reason"), F.lit(1.0).alias("similarity"))
@@ -116,7 +111,7 @@ def prep(
     With no `id`, rows are numbered in the frame's order, which takes a checkpoint of it. `against` uses the same id if
     it has that column.
     """
-    names = jobs._options({}, fields)["fields"]
+    names = _options({}, fields)["fields"]
     if not names and (against is not None or label is not None):
         raise OptionError("against and label need fields to say what to compare")
     with explained():
@@ -126,33 +121,28 @@ def prep(
         levels: dict[str, Normalize] = {"key": True} if options else {"key": normalize}
         levels |= {"own": normalize} if options and label else {}
         levels |= {"wider": across} if against is not None and not options else {}
-        sides = [(rows, _keyed(rows, levels, options, label))]
-        total, no_key = rows.count(sides[0][1])
+        sides = [_keyed(rows, levels, options, label)]
+        total, no_key = sides[0].count, sides[0].no_key
         if against is not None:
             reference = Rows("against", against, names, id if id and has_field(against, id) else None)
-            sides.append((reference, _keyed(reference, levels, options, None)))
-            reference.count(sides[1][1])
+            sides.append(_keyed(reference, levels, options, None))
         if options:
             dropped = _near.matches(sides, options).drop("identity").persist()
         else:
-            dropped = _equal(
-                sides[0][1], sides[1][1] if sides[1:] else None, (REASONS[normalize], REASONS[across])
-            ).persist()
+            dropped = _equal(sides[0], sides[1] if sides[1:] else None, (REASONS[normalize], REASONS[across])).persist()
         ((count, leaked),) = dropped.agg(F.count("*"), F.count("against_id")).collect()
-        conflicts = _conflicts(sides[0][1], "own" if options else "key") if label else None
+        conflicts = _conflicts(sides[0].frame, "own" if options else "key") if label else None
     counts = {"rows": total, "kept": total - count, "dropped": count, "dropped_against": leaked, "no_key": no_key}
     result = PrepResult(counts | {"label_conflicts": conflicts, "fields": names} | ({"near": method} if method else {}))
     result.data, result.dropped, result.numbered = rows.without(dropped), dropped, rows.frame
     return result
 
 
-def _pair(
-    source: tuple[Rows, DataFrame], target: tuple[Rows, DataFrame], reason: str, options: dict[str, Any] | None
-) -> dict[str, DataFrame]:
+def _pair(source: Keyed, target: Keyed, reason: str, options: dict[str, Any] | None) -> dict[str, DataFrame]:
     """For each level from the closest: the leaked rows, their matches, and what tells them apart."""
 
     def equal(key: str, reason: str) -> DataFrame:
-        found = target[1].join(_firsts(source[1], key, "against_id"), key)
+        found = target.frame.join(source.firsts(key, "against_id"), key)
         return found.select(
             "id",
             "against_id",
@@ -206,7 +196,7 @@ def leakage(
     **named: DataFrame,
 ) -> LeakageResult:
     """Check each split against each one before it, as `bloomgate.leakage` does. `label` counts texts with several."""
-    frames, names = {**(splits or {}), **named}, jobs._options({}, fields)["fields"]
+    frames, names = {**(splits or {}), **named}, _options({}, fields)["fields"]
     if len(frames) < 2:
         raise OptionError("leakage compares two or more splits, as in leakage(train=a, test=b)")
     with explained():
@@ -226,16 +216,14 @@ def leakage(
         labelled[0] |= not any(labelled)
         hashed = partial(_keyed, levels={"own": False, "key": normalize or True}, near=options)
         sides = [
-            (rows, hashed(rows, label=label if has_label else None))
-            for rows, has_label in zip(opened, labelled, strict=True)
+            hashed(rows, label=label if has_label else None) for rows, has_label in zip(opened, labelled, strict=True)
         ]
-        counts = {rows.name: rows.count(keyed) for rows, keyed in sides}
         pairs, evidence = [], []
         for source, target in combinations(sides, 2):
-            levels, total = _pair(source, target, REASONS[normalize or True], options), counts[target[0].name][0]
+            levels, total = _pair(source, target, REASONS[normalize or True], options), target.count
             pair: dict[str, Any] = {
-                "source": source[0].name,
-                "target": target[0].name,
+                "source": source.rows.name,
+                "target": target.rows.name,
                 "target_rows": total,
                 "group": None,
             }
@@ -243,14 +231,15 @@ def leakage(
                 ((leaked, distinct),) = found.agg(F.count("*"), F.count_distinct("identity")).collect()
                 pair[level] = {"rows": leaked, "distinct": distinct, "share": leaked / max(total, 1)}
             pairs.append(pair)
-            evidence.append(_closest(source[0].name, target[0].name, levels))
+            evidence.append(_closest(source.rows.name, target.rows.name, levels))
         conflicts = None
         if label is not None:
             labels = reduce(
-                DataFrame.union, (keyed.select("own", "key", "label") for _, keyed in sides if "label" in keyed.columns)
+                DataFrame.union,
+                (side.frame.select("own", "key", "label") for side in sides if "label" in side.frame.columns),
             )
             conflicts = {"exact": _conflicts(labels, "own"), "normalized": _conflicts(labels, "key")}
-    about = [{"name": name, "rows": rows, "no_key": no_key} for name, (rows, no_key) in counts.items()]
+    about = [{"name": side.rows.name, "rows": side.count, "no_key": side.no_key} for side in sides]
     result = LeakageResult(
         {"pairs": pairs, "splits": about, "fields": names, "label_conflicts": conflicts}
         | ({"near": method} if method else {})

@@ -4,8 +4,8 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use crate::jobs::{BadRow, InputSummary, Inputs};
-use crate::read::{Header, Place, Rows, Selector, Source};
-use crate::{Dataset, Error, Result};
+use crate::read::{Place, Rows, Selector, Source};
+use crate::{Dataset, Result};
 
 const BAD_ROWS_SHOWN: usize = 5;
 
@@ -28,19 +28,9 @@ impl Ledger {
         Self { inputs: Inputs { notes: dataset.notes.clone(), ..Inputs::default() }, ..Self::default() }
     }
 
-    /// A position must not mean one column here and another there.
     fn check_positions(&mut self, source: &Arc<Source>, expected: &[String]) -> Result<()> {
         let first = self.first.take().filter(|first| !first.columns.is_empty()).unwrap_or_else(|| source.clone());
-        for field in expected.iter().filter(|field| field.parse::<usize>().is_ok()) {
-            let (earlier, own) = (Header::new(&first.columns), Header::new(&source.columns));
-            let Some(name) = earlier.numbered(field).map(|at| &first.columns[at]) else { continue };
-            let namesakes = own.namesakes(name);
-            if !namesakes.is_empty() && own.numbered(field).is_some_and(|at| !namesakes.contains(&at)) {
-                let problem =
-                    format!("column {field} is {name:?} in {} but not here; choose fields by name", first.name);
-                return Err(Error::data(&source.name, None, problem));
-            }
-        }
+        source.check_positions(&first, expected)?;
         self.first = Some(first);
         Ok(())
     }

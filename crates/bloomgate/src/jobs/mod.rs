@@ -2,6 +2,7 @@
 //! to the command's `--json`, and never prints.
 
 mod audit;
+mod columns;
 mod conflicts;
 mod contamination;
 mod dedupe;
@@ -102,16 +103,21 @@ fn keep_smallest<T: Ord>(items: &mut Vec<T>, count: usize) {
 
 /// Commits a job's files, and returns the names of those that hold the kept rows.
 fn finish_output(
-    output: Option<crate::write::Output>,
+    outputs: impl IntoIterator<Item = crate::write::Output>,
     evidence: Option<crate::write::Evidence>,
     inputs: &mut Inputs,
 ) -> crate::Result<Vec<String>> {
-    let to_stdout = output.as_ref().is_some_and(|output| output.paths().next().is_none());
-    let (mut files, bad_rows) = output.map(|output| output.finish()).transpose()?.unwrap_or_default();
-    let (with_rows, set_aside) = (files.len(), bad_rows.is_some());
-    files.extend(bad_rows.into_iter().chain(evidence.map(|evidence| evidence.finish()).transpose()?));
-    let mut written = crate::write::commit(files)?;
-    inputs.bad_rows_file = set_aside.then(|| written[with_rows].clone());
-    written.truncate(if to_stdout { 0 } else { with_rows });
-    Ok(written)
+    let (mut files, mut to_stdout, mut set_aside) = (Vec::new(), None, Vec::new());
+    for output in outputs {
+        to_stdout = to_stdout.or(output.paths().next().is_none().then_some(files.len()));
+        let (kept, bad_rows) = output.finish()?;
+        files.extend(kept);
+        set_aside.extend(bad_rows);
+    }
+    let (with_rows, has_bad_rows) = (files.len(), !set_aside.is_empty());
+    files.extend(set_aside.into_iter().chain(evidence.map(|evidence| evidence.finish()).transpose()?));
+    let written = crate::write::commit(files)?;
+    inputs.bad_rows_file = has_bad_rows.then(|| written[with_rows].clone());
+    let named = written.into_iter().take(with_rows).enumerate().filter(|(at, _)| to_stdout != Some(*at));
+    Ok(named.map(|(_, name)| name).collect())
 }

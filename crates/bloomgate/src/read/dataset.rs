@@ -118,6 +118,16 @@ impl Dataset {
             .map_or(Ok(()), |column| Err(Error::options(problem(column))))
     }
 
+    /// Fails if a position that the user named means different columns in `datasets`, which must not be streams.
+    pub(crate) fn check_positions(datasets: &[&Self], session: &Session) -> Result<()> {
+        let (first, fields) = (datasets[0], &datasets[0].expected);
+        if fields.iter().all(|field| field.parse::<usize>().is_err()) {
+            return Ok(());
+        }
+        let first = first.describe(0, session)?;
+        datasets[1..].iter().try_for_each(|other| other.describe(0, session)?.check_positions(&first, fields))
+    }
+
     /// The label that goes without saying: a file's folder.
     pub(crate) fn own_label(&self) -> Option<String> {
         (self.options.format == Some(Format::Files)).then(|| super::files::LABEL.into())

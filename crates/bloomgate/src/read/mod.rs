@@ -43,7 +43,7 @@ pub const MAX_COLUMNS: usize = 100_000;
 pub const MAX_NESTING: usize = 200;
 
 /// Overrides for what is otherwise learnt from a file's name and first rows.
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct ReadOptions {
     /// The format, whatever the name says. [`Format::Files`] makes each file one row.
     pub format: Option<Format>,
@@ -59,6 +59,14 @@ pub struct ReadOptions {
     pub no_header: bool,
     /// Count malformed rows and set them aside, where the default is to stop at the first.
     pub skip_bad_rows: bool,
+}
+
+impl ReadOptions {
+    /// For a file that goes with the dataset, such as a benchmark. A stated format, and the layout that goes
+    /// with it, seldom fit a file whose name gives its own.
+    pub fn for_companion(self) -> Self {
+        if self.format.is_some() { Self { format: None, delimiter: None, no_header: false, ..self } } else { self }
+    }
 }
 
 /// What a double quote means in a table.

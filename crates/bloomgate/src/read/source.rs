@@ -60,6 +60,21 @@ pub(crate) struct Source {
 }
 
 impl Source {
+    /// A position among `fields` must not mean one column in `first` and another here.
+    pub(crate) fn check_positions(&self, first: &Self, fields: &[String]) -> Result<()> {
+        for field in fields.iter().filter(|field| field.parse::<usize>().is_ok()) {
+            let (earlier, own) = (super::Header::new(&first.columns), super::Header::new(&self.columns));
+            let Some(name) = earlier.numbered(field).map(|at| &first.columns[at]) else { continue };
+            let namesakes = own.namesakes(name);
+            if !namesakes.is_empty() && own.numbered(field).is_some_and(|at| !namesakes.contains(&at)) {
+                let problem =
+                    format!("column {field} is {name:?} in {} but not here; choose fields by name", first.name);
+                return Err(Error::data(&self.name, None, problem));
+            }
+        }
+        Ok(())
+    }
+
     pub(super) fn new(input: &Input, index: usize, format: Format) -> Self {
         Self {
             index,

@@ -2,8 +2,8 @@
 
 use std::collections::HashSet;
 
-use bloomgate::jobs::Prep;
-use bloomgate::{Dataset, Destination, Quoting, ReadOptions, Session};
+use bloomgate::jobs::{Prep, for_each_key};
+use bloomgate::{Dataset, Destination, Matching, Quoting, ReadOptions, Session};
 use proptest::collection::vec;
 use proptest::prelude::*;
 use serde_json::{Value, json};
@@ -119,6 +119,22 @@ proptest! {
         };
         let whole = Session::default();
         prop_assert_eq!(run("chunked", &session), run("whole", &whole));
+    }
+
+    #[test]
+    fn a_stream_that_may_be_a_table_reads_the_same_in_any_chunks(body in "[a\",\n\r\r]{0,80}", session in sessions()) {
+        let folder = tempfile::tempdir().unwrap();
+        let dataset = Dataset::open([write(folder.path(), "stream", &format!("id,text\n{body}"))]).unwrap();
+        let keys = |session| {
+            let mut all = Vec::new();
+            let take = |keys| {
+                all.extend(keys);
+                Ok(())
+            };
+            for_each_key(&dataset, &[], Matching::Exact, session, take).map(|()| all).unwrap()
+        };
+        let whole = Session::default();
+        prop_assert_eq!(keys(&session), keys(&whole));
     }
 
     #[test]

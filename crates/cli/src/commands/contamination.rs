@@ -64,7 +64,7 @@ impl Flags {
         for (Benchmark { write, .. }, path) in job.benchmarks.iter_mut().zip(&self.write_benchmark) {
             *write = flags::destination(path);
         }
-        let report = job.run(&self.read.open(&self.inputs)?, session)?;
+        let report = job.run(&self.read.open(&self.inputs)?, session).map_err(|error| self.check.unfinished(error))?;
         Ok(Outcome::new(&report, self.check.failed(|limit| report.exceeds(limit))))
     }
 }

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use super::{Kept, NearGate};
 use crate::gate::store::codec::{Bounded, damaged, put, put_json};
-use crate::gate::store::{NEAR_GATE, Stored, load_as};
+use crate::gate::store::{NEAR_GATE, Stored, from_bytes_as, load_as, stored_bytes};
 use crate::gate::{GateOptions, Settings, Store};
 use crate::jobs::Near;
 use crate::{Result, Shingle};
@@ -47,6 +47,16 @@ impl NearGate {
     /// A copy in memory of a stored one. The file is neither locked nor changed.
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {
         load_as(path.as_ref(), (NEAR_GATE, Self::read)).map(|gate| *gate)
+    }
+
+    /// The bytes of its file.
+    pub fn to_bytes(&self) -> Vec<u8> {
+        stored_bytes(self)
+    }
+
+    /// The gate in these bytes.
+    pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
+        from_bytes_as(bytes, (NEAR_GATE, Self::read)).map(|gate| *gate)
     }
 
     /// As [`Store::commit`]. `store` must be the one that came with this gate.

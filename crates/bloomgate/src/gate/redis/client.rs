@@ -160,9 +160,12 @@ impl Client {
     }
 
     /// Frees this client's claims and removes its receipts. If that fails, both lapse in time.
+    ///
+    /// The receipts stay if an offer may still arrive: without them, it would look as if Redis had forgotten.
     pub(super) fn leave(&mut self) {
         if self.link.stop_retrying()
             && self.call_where("release", 0, |client, shard| client.claims[shard].is_some()).is_ok()
+            && !self.link.has_strays
         {
             self.link.stop_retrying();
             let _ = self.call_where("leave", 0, |client, shard| client.anchors[shard].answered > 0);

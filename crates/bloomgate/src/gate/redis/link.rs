@@ -37,6 +37,8 @@ pub(super) struct Link {
     connections: HashMap<Node, Connection>,
     /// Until then an error is more likely a wrong address than a passing fault, and is not retried.
     has_answered: bool,
+    /// Whether a call went unanswered, and so may still reach Redis.
+    pub(super) has_strays: bool,
 }
 
 /// What a failed call asks for, from the mildest.
@@ -73,6 +75,7 @@ impl Link {
             routes: HashMap::new(),
             connections: HashMap::new(),
             has_answered: false,
+            has_strays: false,
         }
     }
 
@@ -208,6 +211,7 @@ impl Link {
             let remedy = remedy(&error);
             // Replies that are still on their way must not be taken for those of later calls.
             if remedy == Remedy::Reconnect || error.code().is_none() || self.home.is_none() {
+                self.has_strays = true;
                 self.disconnect();
             }
             match remedy {

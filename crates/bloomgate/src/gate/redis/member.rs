@@ -12,6 +12,9 @@ use super::{Keeper, Layout, Offer};
 use crate::gate::{OnFull, Stats};
 use crate::{Error, Key, Result};
 
+/// A gate that stops when full takes a batch whole or not at all, up to a size that does not stall the server.
+const MOST_REFUSED_WHOLE: usize = 50_000;
+
 pub(super) struct Member {
     pub(super) client: Client,
     keeper: Box<dyn Keeper>,
@@ -32,7 +35,7 @@ impl Member {
             Layout::Direct => (&*direct::SCRIPT, Box::new(Direct::new(spec))),
             Layout::Log => (&*log::SCRIPT, Box::new(Log::new(&spec.settings)?)),
         };
-        let stride = if spec.settings.on_full == OnFull::Error { usize::MAX } else { keeper.stride() };
+        let stride = if spec.settings.on_full == OnFull::Error { MOST_REFUSED_WHOLE } else { keeper.stride() };
         let mut client = Client::new(link, script, spec.rules(), spec.shards);
         client.check()?;
         let (owed, last_stats) = Default::default();

@@ -160,16 +160,20 @@ pub fn gate_to_bytes(gate: &dyn AnyGate) -> Vec<u8> {
     stored_bytes(gate)
 }
 
-pub(super) fn stored_bytes(gate: &dyn Stored) -> Vec<u8> {
+pub(in crate::gate) fn stored_bytes(gate: &dyn Stored) -> Vec<u8> {
     let mut bytes = Vec::with_capacity(gate.snapshot_size() as usize + 1024);
     write_gate(&mut bytes, gate).expect("writing to memory");
     bytes
 }
 
 /// The gate in these bytes.
-pub fn gate_from_bytes(mut bytes: &[u8]) -> Result<Box<dyn AnyGate>> {
+pub fn gate_from_bytes(bytes: &[u8]) -> Result<Box<dyn AnyGate>> {
+    from_bytes_as(bytes, KEYS)
+}
+
+pub(in crate::gate) fn from_bytes_as<G: Stored + ?Sized>(mut bytes: &[u8], kind: Kind<G>) -> Result<Box<G>> {
     let length = bytes.len() as u64;
-    read_gate("the bytes", &mut bytes, length, KEYS).map(|(gate, _)| gate)
+    read_gate("the bytes", &mut bytes, length, kind).map(|(gate, _)| gate)
 }
 
 /// A plain filter as bytes, with a version and a checksum.

@@ -20,6 +20,7 @@ use super::GateOptions;
 use crate::error::InFile;
 use crate::write::{identity, sync_folder_of, temporary_beside};
 use crate::{Error, Result};
+pub(super) use format::{from_bytes_as, stored_bytes};
 
 /// A file is rewritten once it is twice its snapshot plus this.
 const LOG_ALLOWANCE: u64 = 8 << 20;

@@ -8,7 +8,7 @@ use super::{Splits, fingerprints};
 use crate::error::InFile;
 use crate::jobs::{DatasetPrint, Near, Prep};
 use crate::read::split_extension;
-use crate::{Dataset, Destination, Error, Result, Session, save_files};
+use crate::{Dataset, Destination, Error, ReadOptions, Result, Session, save_files};
 
 /// A split that was written.
 #[derive(Debug, Clone, PartialEq, Serialize)]
@@ -75,9 +75,11 @@ pub(super) fn write(
         let (path, evidence) =
             (staging.join(format!("{stem}{ending}")), staging.join("removed").join(format!("{stem}.jsonl")));
         let later = cleaned.iter().flat_map(|(_, later)| later.inputs.clone()).collect::<Vec<_>>();
+        // Splits from memory have no overrides, and those from files share theirs.
+        let options = cleaned.iter().map(|(_, later)| later.options.clone()).find(|own| *own != ReadOptions::default());
         let against = (!later.is_empty()).then(|| Dataset {
             inputs: later,
-            options: dataset.options.clone(),
+            options: options.unwrap_or_default(),
             ..Dataset::default()
         });
         let (write, dropped) = (Destination::Path(path.clone()), Some(evidence.clone()));

@@ -13,8 +13,8 @@ pub use predictions::{Accuracy, Predictions};
 pub use report::{AuditReport, Cluster, Duplicates, Gallery, LabelConflicts};
 pub use splits::find_splits;
 
+use super::columns;
 use super::excerpt::look_up;
-use super::leakage::columns;
 use super::similar::{Match, Search};
 use super::{
     Contamination, Cosine, EXAMPLES, Excerpt, Fingerprint, LabelConflict, Leakage, LeakageReport, Near, Subject,
@@ -101,10 +101,7 @@ impl Audit {
         let named = || self.fields.iter().chain(self.label.iter().filter(|_| self.fields.is_empty()));
         let saved =
             splits.iter().map(|(name, dataset)| Ok((name.clone(), dataset.expecting(named()).rereadable(session)?)));
-        let mut splits = saved.collect::<Result<Vec<_>>>()?;
-        // A split with a name of its own stays first, if it was.
-        let unnamed_first = usize::from(splits::rank(&splits[0].0) == splits::rank(""));
-        splits[unnamed_first..].sort_by_key(|(name, _)| splits::rank(name));
+        let splits = splits::in_order(saved.collect::<Result<_>>()?);
         let Columns { fields, names, label, note } = self.columns(&splits, session)?;
         // Each job must find the header that the others do.
         let splits: &Splits =
@@ -131,7 +128,7 @@ impl Audit {
 
         let contamination = self.contamination.clone().map(|job| Contamination { fields: fields.clone(), ..job });
         report.contamination = contamination.map(|job| job.run(&splits[0].1, session)).transpose()?;
-        report.predictions = self.score(splits, report.label.as_deref(), &leakage, session)?;
+        report.predictions = self.score(splits, report.label.as_ref(), &leakage, session)?;
         report.fingerprints = fingerprints(splits, session)?;
         report.inputs = std::mem::take(&mut leakage.inputs);
         report.inputs.notes.splice(0..0, note);

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::{Audit, Splits, splits};
+use super::{Audit, Splits};
 use crate::engine::{Decision, Scan};
 use crate::error::list;
 use crate::jobs::{LeakageReport, share};
@@ -68,57 +68,40 @@ fn read(dataset: &Dataset, fields: &[&String], session: &Session) -> Result<Vec<
     Ok(columns)
 }
 
-impl Audit {
-    pub(super) fn score(
-        &self,
-        splits: &Splits,
-        label: Option<&str>,
-        leakage: &LeakageReport,
-        session: &Session,
-    ) -> Result<Option<Predictions>> {
-        let Some(file) = &self.predictions else { return Ok(None) };
-        let file = &file.expecting(&self.prediction_field).rereadable(session)?;
-        let refuse = |problem: String| Error::data(&file.name(), None, problem);
-        let label = &label
-            .filter(|_| splits.len() > 1)
-            .ok_or_else(|| Error::options("--predictions needs --label and a test split"))?
-            .to_string();
-        let target =
-            splits.iter().rposition(|(name, _)| splits::is_test(name)).filter(|at| *at > 0).unwrap_or(splits.len() - 1);
-        let (name, test) = &splits[target];
+/// The field that holds the predictions, by its position unless the user named it.
+fn likely_field(columns: &[String], test: &Header, label: &str) -> Option<String> {
+    let header = Header::new(columns);
+    // Beside a column of the model's own, one with the label's name holds the true labels.
+    let only_test_columns = columns.iter().all(|name| !test.namesakes(name).is_empty());
+    let mut names = USUAL_NAMES.into_iter().chain(only_test_columns.then_some(label));
+    let usual = names.find_map(|name| header.namesakes(name).pop());
+    usual.or((columns.len() <= 1).then_some(0)).map(|at| (at + 1).to_string())
+}
 
+impl Audit {
+    /// The prediction and the label of each test row. Fails unless they are of the same rows in the same order.
+    fn aligned(
+        &self,
+        file: &Dataset,
+        (name, test): &(String, Dataset),
+        label: &String,
+        session: &Session,
+    ) -> Result<(Vec<Key>, Vec<Key>)> {
+        let refuse = |problem: String| Error::data(&file.name(), None, problem);
         let (source, test_source) = (file.describe(0, session)?, test.describe(0, session)?);
-        let (columns, header, test_header) =
-            (source.data_columns(), Header::new(source.data_columns()), Header::new(&test_source.columns));
-        // Beside a column of the model's own, one with the label's name holds the true labels.
-        let only_test_columns = columns.iter().all(|name| !test_header.namesakes(name).is_empty());
-        let usual = USUAL_NAMES
-            .into_iter()
-            .chain(only_test_columns.then_some(&**label))
-            .find_map(|name| header.namesakes(name).pop());
-        let field = self
-            .prediction_field
-            .clone()
-            .or(usual.or((columns.len() <= 1).then_some(0)).map(|at| (at + 1).to_string()));
-        let field = field.ok_or_else(|| {
+        let (columns, test_header) = (source.data_columns(), Header::new(&test_source.columns));
+        let field = self.prediction_field.clone().or(likely_field(columns, &test_header, label)).ok_or_else(|| {
             refuse(format!("say which of {} has the predictions with --prediction-field", list(columns)))
         })?;
         // Any other column that both files have, such as an id, shows whether the rows are in the same order.
-        let is_shared = |(at, name): &(usize, &String)| {
-            header.find(&field) != Some(*at)
-                && name.parse::<usize>().is_err()
-                && !test_header.namesakes(name).is_empty()
-        };
-        let shared: Vec<_> = columns
-            .iter()
-            .enumerate()
-            .filter(is_shared)
-            .map(|(_, name)| name)
-            .filter(|name| !name.is_empty())
-            .collect();
+        let own = Header::new(columns).find(&field);
+        let others = columns.iter().enumerate().filter(|(at, _)| own != Some(*at)).map(|(_, name)| name);
+        let is_shared =
+            |name: &&String| !name.is_empty() && name.parse::<usize>().is_err() && test_header.find(name).is_some();
+        let shared: Vec<_> = others.filter(is_shared).collect();
         let [predicted, truth] = [(file, &field), (test, label)]
             .map(|(dataset, own)| read(dataset, &[&[own][..], &shared].concat(), session));
-        let (predicted, truth) = (predicted?, truth?);
+        let (mut predicted, mut truth) = (predicted?, truth?);
         if predicted[0].len() != truth[0].len() {
             let counts =
                 format!("there are {} predictions, and {name} has {} rows", predicted[0].len(), truth[0].len());
@@ -134,17 +117,32 @@ impl Audit {
         if !predicted[0].iter().any(|prediction| classes.contains(prediction)) {
             return Err(refuse(format!("no prediction is a label of {name}; spell them as its field {label:?} does")));
         }
+        Ok((predicted.swap_remove(0), truth.swap_remove(0)))
+    }
 
-        let mut leaked = vec![false; truth[0].len()];
-        leakage
-            .leaked_rows
-            .iter()
-            .filter(|leak| (leak.source, leak.target) == (0, target))
-            .for_each(|leak| leaked[leak.row as usize] = true);
+    /// The test split is the last.
+    pub(super) fn score(
+        &self,
+        splits: &Splits,
+        label: Option<&String>,
+        leakage: &LeakageReport,
+        session: &Session,
+    ) -> Result<Option<Predictions>> {
+        let Some(file) = &self.predictions else { return Ok(None) };
+        let (file, target) = (file.expecting(&self.prediction_field).rereadable(session)?, splits.len() - 1);
+        let label = label
+            .filter(|_| target > 0)
+            .ok_or_else(|| Error::options("--predictions needs --label and a test split"))?;
+        let (predicted, truth) = self.aligned(&file, &splits[target], label, session)?;
+
+        let mut leaked = vec![false; truth.len()];
+        let leaks = leakage.leaked_rows.iter().filter(|leak| (leak.source, leak.target) == (0, target));
+        leaks.for_each(|leak| leaked[leak.row as usize] = true);
         let on = |wanted: &[bool]| {
-            let rows = (0..leaked.len()).filter(|row| truth[0][*row] != Key::NONE && wanted.contains(&leaked[*row]));
-            Accuracy::of(rows.map(|row| predicted[0][row] == truth[0][row]))
+            let rows = (0..truth.len()).filter(|row| truth[*row] != Key::NONE && wanted.contains(&leaked[*row]));
+            Accuracy::of(rows.map(|row| predicted[row] == truth[row]))
         };
-        Ok(Some(Predictions { split: name.clone(), all: on(&[false, true]), leaked: on(&[true]), clean: on(&[false]) }))
+        let split = splits[target].0.clone();
+        Ok(Some(Predictions { split, all: on(&[false, true]), leaked: on(&[true]), clean: on(&[false]) }))
     }
 }

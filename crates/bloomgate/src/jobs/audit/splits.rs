@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
+use super::Splits;
 use crate::error::{InFile, list};
 use crate::{Dataset, Error, Format, ReadOptions, Result};
 
@@ -10,21 +11,40 @@ use crate::{Dataset, Error, Format, ReadOptions, Result};
 const NAMES: [&[&str]; 3] = [
     &["train", "training", "trainset"],
     &["val", "valid", "validation", "dev", "eval", "devset", "valset"],
-    &["test", "testing", "testset", "holdout"],
+    &["test", "testing", "testset", "holdout", "heldout"],
 ];
 
-/// Training splits first and test splits last, whatever order a shell or a dict gave them in, since
-/// it is the later split that keeps a shared row.
-pub(super) fn rank(name: &str) -> usize {
-    role(file_name(name)).map_or(1, |(role, _)| [0, 2, 3][role])
+const TRAIN: usize = 0;
+const TEST: usize = 2;
+
+/// Each split's place in `NAMES`: by its file's name, or else by its folder's if that tells all splits apart.
+fn roles(splits: &Splits) -> Vec<Option<usize>> {
+    let roles = |depth| -> Vec<_> {
+        let of = |name: &str| {
+            name.rsplit(std::path::is_separator).filter(|part| !part.is_empty()).take(depth).find_map(role)
+        };
+        splits.iter().map(|(name, _)| of(name).map(|(role, _)| role)).collect()
+    };
+    let by_folder = roles(2);
+    let tells_apart = by_folder.iter().enumerate().all(|(at, role)| role.is_some() && !by_folder[..at].contains(role));
+    if tells_apart { by_folder } else { roles(1) }
 }
 
-fn file_name(name: &str) -> &str {
-    name.rsplit(std::path::is_separator).find(|part| role(part).is_some()).unwrap_or(name)
-}
-
-pub(super) fn is_test(name: &str) -> bool {
-    rank(name) == rank("test")
+/// Training splits first and test splits last, whatever order a shell or a dict gave them in, since it is the
+/// later split that keeps a shared row. One with a name of its own stays behind the split before it.
+pub(super) fn in_order(splits: Vec<(String, Dataset)>) -> Vec<(String, Dataset)> {
+    let mut roles = roles(&splits);
+    let is_training = |role: &&mut Option<usize>| role.is_none();
+    if roles[0].is_none() || roles.contains(&Some(TEST)) && !roles.contains(&Some(TRAIN)) {
+        roles.iter_mut().find(is_training).into_iter().for_each(|role| *role = Some(TRAIN));
+    }
+    let ranks = roles.into_iter().scan(TRAIN, |last, role| {
+        *last = role.unwrap_or((*last).min(TEST - 1));
+        Some(*last)
+    });
+    let mut ranked: Vec<_> = ranks.zip(splits).collect();
+    ranked.sort_by_key(|(rank, _)| *rank);
+    ranked.into_iter().map(|(_, split)| split).collect()
 }
 
 /// The place in `NAMES` and the name itself, if just one word of `file` is such a name.

@@ -1,6 +1,5 @@
 //! Rows that splits share.
 
-pub(super) mod columns;
 mod listing;
 mod overlap;
 mod report;
@@ -16,7 +15,7 @@ pub use report::{Leak, LeakageReport, LeakedRow, Levels, Overlap, Pair, Split};
 
 use super::excerpt::{Excerpt, look_up};
 use super::similar::Search;
-use super::{Cosine, Inputs, Methods, Near, share};
+use super::{Cosine, Inputs, Methods, Near, columns, share};
 use crate::engine::{Decision, Entries, Ledger, Partitions, Scan};
 use crate::key::Matcher;
 use crate::read::{Rows, Selector};
@@ -112,6 +111,7 @@ impl Leakage {
             .map(|(_, dataset)| dataset.expecting(named()).rereadable(session))
             .collect::<Result<Vec<_>>>()?;
         let datasets: Vec<&Dataset> = datasets.iter().collect();
+        Dataset::check_positions(&datasets, session)?;
         let mut inputs = Inputs::default();
         let (names, fields) = if self.fields.is_empty() {
             let vectors = datasets.iter().filter_map(|dataset| dataset.vectors.as_ref()?.column());

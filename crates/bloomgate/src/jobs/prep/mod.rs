@@ -136,6 +136,9 @@ impl Prep {
         let dataset = &dataset.expecting(self.fields.iter().chain(&self.label).chain(&rank)).rereadable(session)?;
         let against =
             self.against.as_ref().map(|against| against.expecting(&self.fields).rereadable(session)).transpose()?;
+        if let Some(against) = &against {
+            Dataset::check_positions(&[against, dataset], session)?;
+        }
         let fields = match &against {
             Some(against) if self.fields.is_empty() && self.cosine.is_none() => sole_column(dataset, against, session)?,
             _ => self.fields.clone(),

@@ -46,7 +46,7 @@ pub struct NearMethod {
 }
 
 impl Near {
-    /// The rows that [`choose_shingle`](Self::choose_shingle) looks at.
+    /// The rows from which a shingle is chosen.
     pub const SAMPLE_ROWS: usize = 1000;
 
     /// Fails unless the threshold can be searched for.
@@ -56,10 +56,6 @@ impl Near {
     }
 
     /// The shingle that was asked for, or else the one that suits the first rows.
-    pub fn choose_shingle(&self, dataset: &Dataset, fields: &[String], session: &Session) -> Result<Shingle> {
-        self.shingle_for(dataset, &Selector::of(fields), session)
-    }
-
     fn shingle_for(&self, dataset: &Dataset, selector: &Selector, session: &Session) -> Result<Shingle> {
         // From about here, one changed word leaves word 5-grams at 0.8.
         const DOCUMENT_WORDS: usize = 50;

@@ -12,6 +12,7 @@ use bumpalo::Bump;
 use crate::key::number::{write_decimal, write_float, write_integer};
 use crate::key::time::Timestamp;
 use crate::key::{Encoder, Value};
+use crate::read::MAX_ROW_BYTES;
 use crate::read::select::{keep, list};
 
 type Values<'a> = Result<Vec<Value<'a>>, ArrowError>;
@@ -177,6 +178,10 @@ fn nest<'a>(
 ) -> Values<'a> {
     let start = ranges.iter().map(|range| range.start).min().unwrap_or(0);
     let end = ranges.iter().map(|range| range.end).max().unwrap_or(0);
+    // Items that take no room, such as nulls, can be any number in a small file.
+    if end - start > MAX_ROW_BYTES {
+        return Err(ArrowError::MemoryError(format!("its lists have more items than the limit of {MAX_ROW_BYTES}")));
+    }
     let (used, scratch): (Vec<_>, _) =
         (children.iter().map(|child| child.slice(start, end - start)).collect(), Bump::new());
     let children = used.iter().map(|child| values(child, &scratch)).collect::<Result<Vec<_>, _>>()?;

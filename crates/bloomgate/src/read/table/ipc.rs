@@ -1,12 +1,13 @@
 //! Arrow IPC, as a file (Feather) or as a stream (what Hugging Face saves).
 
 use std::fs::File;
-use std::io::{self, BufReader, Read, Seek, SeekFrom};
+use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
 use std::path::Path;
 
-use arrow_array::RecordBatchReader;
+use arrow_array::{RecordBatchIterator, RecordBatchReader};
 use arrow_ipc::CompressionType;
 use arrow_ipc::reader::{FileReader, StreamReader};
+use arrow_schema::ArrowError;
 
 use super::{BatchReader, Storage, damaged};
 use crate::Result;
@@ -27,11 +28,31 @@ pub(super) fn open(input: &Input, index: usize, path: &Path) -> Result<Box<dyn R
     let codec = codec(&mut file, stream);
     file.rewind().in_file(&input.name)?;
     let batches: Box<dyn RecordBatchReader + Send> = match stream {
-        true => Box::new(StreamReader::try_new(BufReader::new(file), None).map_err(|error| fail(&error))?),
+        true => Box::new(streams(BufReader::new(file)).map_err(|error| fail(&error))?),
         false => Box::new(FileReader::try_new(BufReader::new(file), None).map_err(|error| fail(&error))?),
     };
     let source = Source::of_table(input, index, Format::Arrow, batches.schema(), Storage::Ipc { stream, codec });
     Ok(BatchReader::whole(source, batches))
+}
+
+/// The batches of one stream, or of several that were joined with `cat`. The decoder stops at the first one's end.
+fn streams(file: BufReader<File>) -> std::result::Result<impl RecordBatchReader + Send, ArrowError> {
+    let mut stream = StreamReader::try_new(file, None)?;
+    let schema = stream.schema();
+    let mut next = move || loop {
+        let batch = stream.next().transpose()?;
+        if batch.is_some() || stream.get_mut().fill_buf()?.is_empty() {
+            return Ok(batch);
+        }
+        let (fields, position) = (stream.schema().fields().clone(), stream.get_mut().stream_position()?);
+        let mut file = BufReader::new(stream.get_ref().get_ref().try_clone()?);
+        file.seek(SeekFrom::Start(position))?;
+        stream = StreamReader::try_new(file, None)?;
+        if *stream.schema().fields() != fields {
+            return Err(ArrowError::IpcError("it joins streams with different columns".into()));
+        }
+    };
+    Ok(RecordBatchIterator::new(std::iter::from_fn(move || next().transpose()), schema))
 }
 
 fn read_at(file: &mut File, position: SeekFrom, length: usize) -> io::Result<Vec<u8>> {

@@ -19,11 +19,23 @@ pub(super) fn split(text: &[u8], newline: u8) -> impl Iterator<Item = Span> {
 }
 
 pub(super) fn parse<'a>(text: &'a [u8], newline: u8, doubt: Doubt, rows: &mut Rows<'a>) -> Result<()> {
-    match Some(doubt).filter(|_| memchr::memchr(b'"', text).is_some()) {
-        Some(Doubt::Table(dialect)) => take(text, csv::spans(text, dialect), None, rows),
-        Some(Doubt::OneColumn(dialect)) => take(text, split(text, newline), Some(dialect), rows),
+    let has_quotes = || memchr::memchr(b'"', text).is_some();
+    match doubt {
+        Doubt::Table(dialect) if newline == b'\r' || has_quotes() => take(text, csv::spans(text, dialect), None, rows),
+        // The same rows, faster.
+        Doubt::Table(_) => take(text, split(text, newline).map(|line| without_last_crs(text, line)), None, rows),
+        Doubt::OneColumn(dialect) if has_quotes() => take(text, split(text, newline), Some(dialect), rows),
         _ => take(text, split(text, newline), None, rows),
     }
+}
+
+/// Python on Windows ends a table's rows with two CRs before the LF.
+#[inline]
+fn without_last_crs(text: &[u8], mut line: Span) -> Span {
+    while text[line.content()].ends_with(b"\r") {
+        line.end -= 1;
+    }
+    line
 }
 
 fn take<'a>(

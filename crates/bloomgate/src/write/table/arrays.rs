@@ -26,9 +26,16 @@ pub(super) fn batch(schema: SchemaRef, columns: &[Vec<Value>]) -> Result<RecordB
 
 /// The columns of `batch` in the order and with the types of `schema`.
 pub(super) fn arranged(batch: &RecordBatch, schema: &Schema) -> Result<Vec<ArrayRef>, ArrowError> {
-    let columns: HashMap<_, _> =
-        numbered(batch.schema_ref().fields(), fold_name).map(|(name, _)| name).zip(batch.columns()).collect();
-    numbered(schema.fields(), fold_name)
+    let by = |spelling: fn(&str) -> String| -> HashMap<_, _> {
+        numbered(batch.schema_ref().fields(), spelling).map(|(name, _)| name).zip(batch.columns()).collect()
+    };
+    let (exact, folded) = (by(str::to_string), by(fold_name));
+    // Names that differ only in case are different columns where a table has several.
+    let is_exact = exact.len() == schema.fields().len()
+        && numbered(schema.fields(), str::to_string).all(|(name, _)| exact.contains_key(&name));
+    let (columns, spelling): (_, fn(&str) -> String) =
+        if is_exact { (exact, str::to_string) } else { (folded, fold_name) };
+    numbered(schema.fields(), spelling)
         .map(|(name, field)| match columns.get(&name) {
             Some(column) => cast(column, field.data_type()),
             None => Ok(new_null_array(field.data_type(), batch.num_rows())),

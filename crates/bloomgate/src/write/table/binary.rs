@@ -13,7 +13,7 @@ use parquet::file::writer::SerializedFileWriter;
 
 use super::Table;
 use crate::Format;
-use crate::read::table::{Storage, used_bytes};
+use crate::read::table::Storage;
 use crate::write::file::OutputFile;
 
 type Result<T> = std::result::Result<T, ArrowError>;
@@ -26,6 +26,16 @@ const GATHERED_GROUP_BYTES: usize = 32 << 20;
 pub(crate) enum Piece {
     Batch(RecordBatch),
     RowGroup(Vec<ArrowColumnChunk>),
+}
+
+/// A view's buffers also hold the bytes of the dropped rows.
+fn written_bytes(batch: &RecordBatch) -> usize {
+    let bytes = |column: &ArrayRef| match column.data_type() {
+        DataType::Utf8View => column.as_string_view().total_bytes_len() + 4 * column.len(),
+        DataType::BinaryView => column.as_binary_view().total_bytes_len() + 4 * column.len(),
+        _ => column.to_data().get_slice_memory_size().unwrap_or(0),
+    };
+    batch.columns().iter().map(bytes).sum()
 }
 
 fn storage(table: &Table) -> Option<&Storage> {
@@ -86,7 +96,7 @@ pub(super) fn encode(batch: RecordBatch, table: &Table) -> Result<Piece> {
             RecordBatch::try_new(batch.schema(), columns)?
         }));
     }
-    if used_bytes(&batch) < OWN_GROUP_BYTES {
+    if written_bytes(&batch) < OWN_GROUP_BYTES {
         return Ok(Piece::Batch(batch));
     }
     let mut columns = parquet_writer(std::io::sink(), table)?.1.create_column_writers(0)?;
@@ -132,7 +142,7 @@ impl ParquetWriter {
             .take()
             .map_or_else(|| self.factory.create_column_writers(0).map(|columns| (columns, 0)), Ok)?;
         append(batch, &mut columns)?;
-        let (_, bytes) = self.gathered.insert((columns, bytes + used_bytes(batch)));
+        let (_, bytes) = self.gathered.insert((columns, bytes + written_bytes(batch)));
         if *bytes >= GATHERED_GROUP_BYTES { self.flush() } else { Ok(()) }
     }
 
@@ -153,17 +163,12 @@ impl Writer {
             let (file, factory) = parquet_writer(file, table)?;
             return Ok(Self::Parquet(ParquetWriter { file, factory, gathered: None }));
         }
+        let fields = table.schema.flattened_fields();
+        // The file form allows one dictionary a column, and other inputs bring one each, or one a chunk.
+        let has_dictionary = fields.iter().any(|field| matches!(field.data_type(), DataType::Dictionary(..)));
         let (stream, codec) = match storage(table) {
-            Some(&Storage::Ipc { stream, codec }) => (stream, codec),
-            // The file form allows one dictionary a column, and other inputs bring one a chunk.
-            _ => (
-                table
-                    .schema
-                    .flattened_fields()
-                    .iter()
-                    .any(|field| matches!(field.data_type(), DataType::Dictionary(..))),
-                None,
-            ),
+            Some(&Storage::Ipc { stream, codec }) => (stream || has_dictionary && table.joins, codec),
+            _ => (has_dictionary, None),
         };
         let (schema, options) = (table.marked_schema(), IpcWriteOptions::default().try_with_compression(codec)?);
         match stream {

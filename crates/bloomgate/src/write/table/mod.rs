@@ -34,6 +34,8 @@ pub(super) struct Table {
     model: Arc<Source>,
     /// Whether all its rows come from inputs with just this schema and format.
     unconverted: bool,
+    /// Whether it has several inputs.
+    joins: bool,
     mark: bool,
 }
 
@@ -51,7 +53,14 @@ impl Table {
     /// A file like `source`, if that is a typed table.
     pub(super) fn like(source: &Arc<Source>, style: Style) -> Option<Self> {
         let schema = source.table.as_ref()?.schema.clone();
-        Some(Self { format: source.format, schema, model: source.clone(), unconverted: true, mark: style.mark })
+        Some(Self {
+            format: source.format,
+            schema,
+            model: source.clone(),
+            unconverted: true,
+            joins: false,
+            mark: style.mark,
+        })
     }
 
     /// One file for the rows of all `sources`.
@@ -68,7 +77,7 @@ impl Table {
                 && source.table.as_ref().is_some_and(|table| table.schema.fields() == schema.fields())
         };
         let unconverted = sources.iter().all(is_same);
-        Ok(Self { format, schema, model: sources[0].clone(), unconverted, mark: style.mark })
+        Ok(Self { format, schema, model: sources[0].clone(), unconverted, joins: sources.len() > 1, mark: style.mark })
     }
 
     fn marked_schema(&self) -> SchemaRef {
@@ -128,11 +137,17 @@ impl Table {
     }
 
     fn filter(&self, batch: &RecordBatch, keep: &[bool]) -> Result<RecordBatch, arrow_schema::ArrowError> {
-        let mut columns =
-            if self.unconverted { batch.columns().to_vec() } else { arrays::arranged(batch, &self.schema)? };
+        let (mut columns, mut fields) = (batch.columns().to_vec(), self.marked_schema().fields().to_vec());
+        if self.unconverted {
+            // Parquet's strings come as views, and are written from them.
+            fields[..columns.len()].clone_from_slice(batch.schema_ref().fields());
+        } else {
+            columns = arrays::arranged(batch, &self.schema)?;
+        }
         columns.extend(self.mark.then(|| Arc::new(keep.iter().map(|kept| Some(!kept)).collect::<BooleanArray>()) as _));
         let options = RecordBatchOptions::new().with_row_count(Some(keep.len()));
-        let batch = RecordBatch::try_new_with_options(self.marked_schema(), columns, &options)?;
+        let schema = Schema::new_with_metadata(fields, self.schema.metadata().clone());
+        let batch = RecordBatch::try_new_with_options(Arc::new(schema), columns, &options)?;
         if self.mark { Ok(batch) } else { arrow_select::filter::filter_record_batch(&batch, &keep.to_vec().into()) }
     }
 }

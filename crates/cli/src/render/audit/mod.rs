@@ -51,6 +51,8 @@ pub struct AuditView<'a> {
     findings: Vec<Finding>,
     /// The command that removes what was found, unless that was done.
     fix: Option<String>,
+    #[serde(skip)]
+    fixes_near: bool,
     /// The page's file, if one was written.
     pub html: Option<String>,
     #[serde(flatten)]
@@ -148,8 +150,9 @@ impl<'a> AuditView<'a> {
             || report.pairs.iter().any(|pair| pair.normalized.rows > 0);
         let near = report.duplicates.iter().any(|found| found.near > 0)
             || report.pairs.iter().any(|pair| pair.near.is_some_and(|near| near.rows > 0));
-        let fix = (report.written.is_empty() && (equal || near)).then(|| fix(!equal));
-        Self { verdict, findings, fix, html: None, report }
+        let fixes_near = report.removes_near || !equal;
+        let fix = (report.written.is_empty() && (equal || near)).then(|| fix(fixes_near));
+        Self { verdict, findings, fix, fixes_near, html: None, report }
     }
 
     /// A row for each split and each pair of splits, under a header.
@@ -238,11 +241,7 @@ impl Summary for AuditView<'_> {
                 format!("removed {} and {}", plural(split.duplicates, "duplicate"), plural(split.leaks, "leak"));
             row([&printable(&split.path), &plural(split.kept, "row"), &removed])
         });
-        let near = if self.fix.as_ref().is_some_and(|fix| fix.contains("near")) {
-            ""
-        } else {
-            " (add --near for near ones too)"
-        };
+        let near = if self.fixes_near { "" } else { " (add --near for near ones too)" };
         paragraphs([
             format!("{}\n{}", self.verdict, table("ll", findings.chain(more))).trim_end().into(),
             section(&self.setting(), "lrrrrr", counts.into_iter().take(2 * SHOWN).chain(more_counts)),

@@ -2,7 +2,9 @@
 //!
 //! An id, or a label that one split withholds, would make every row differ and hide a real leak.
 
-use std::collections::HashSet;
+mod column;
+
+use column::{Column, Sample, are_labels};
 
 use crate::engine::{Decision, Scan};
 use crate::key::{Value, fold_name};
@@ -11,21 +13,11 @@ use crate::{Dataset, Error, Result, Session};
 
 const SAMPLE_ROWS: usize = 1000;
 
-/// A column of one split's first rows; `None` for a blank.
-type Sample = Vec<Option<String>>;
-
 pub(crate) struct Choice {
     pub(crate) names: Vec<String>,
     /// For each split, how it spells the chosen columns.
     pub(crate) fields: Vec<Vec<String>>,
     pub(crate) note: String,
-}
-
-struct Column {
-    name: String,
-    /// By split: how to ask for it, and its first values.
-    fields: Vec<String>,
-    samples: Vec<Sample>,
 }
 
 /// The columns that all splits share, less the id-like ones and those in `except`.
@@ -46,14 +38,7 @@ pub(crate) fn likely_label(split: &Dataset, session: &Session) -> Result<Option<
     let is_short = |column: &&Column| !column.is_prose() && columns.len() > 1;
     let named =
         USUAL.iter().find_map(|name| columns.iter().filter(is_short).find(|column| fold_name(&column.name) == *name));
-    let repeats = |column: &&Column| {
-        let sample = &column.samples[0];
-        !column.is_id()
-            && 2 * distinct(sample).len() <= sample.len()
-            && distinct(sample).len() > 1
-            && column.values().all(|value| words(value) <= 3)
-    };
-    let by_values = columns.iter().rfind(repeats).filter(|_| columns.iter().any(Column::is_prose));
+    let by_values = columns.iter().rfind(|column| column.is_class()).filter(|_| columns.iter().any(Column::is_prose));
     Ok(named.or(by_values).map(|column| column.fields[0].clone()))
 }
 
@@ -84,10 +69,11 @@ fn choose_where(splits: &[&Dataset], except: &[&str], only_prose: bool, session:
         return Err(Error::options(format!("the splits share no column to compare ({}); {cure}", lists.join("; "))));
     }
     take_samples(&mut columns, splits, session)?;
-    let has_prose = columns.iter().any(Column::is_prose);
+    let (has_prose, has_words) = (columns.iter().any(Column::is_prose), columns.iter().any(Column::is_words));
     let (mut left_out, mut chosen): (Vec<_>, Vec<_>) = columns.into_iter().partition(|column| {
         column.is_id()
             || column.marks_split()
+            || (has_words && column.is_time())
             || (has_prose && (column.is_metadata() || column.is_recoded() || (only_prose && column.is_tag())))
     });
     if chosen.is_empty() {
@@ -161,118 +147,4 @@ fn sample(split: &Dataset, selectors: &[Selector], session: &Session) -> Result<
         },
     )?;
     Ok(samples)
-}
-
-fn distinct(sample: &Sample) -> HashSet<&Option<String>> {
-    sample.iter().collect()
-}
-
-impl Column {
-    fn is_id(&self) -> bool {
-        let name = fold_name(&self.name);
-        let last_word = name.rsplit(['_', ' ', '-', '.']).next().unwrap_or_default();
-        let by_name = ["id", "idx", "index", "uid", "uuid", "guid", "rowid", "qid", "#"].contains(&last_word)
-            || self.name.ends_with("Id")
-            || self.name.strip_suffix("ID").is_some_and(|rest| rest.ends_with(char::is_lowercase))
-            || ["", "unnamed: 0", "__index_level_0__"].contains(&name.as_str());
-        by_name || self.samples.iter().any(is_serial) || is_tokens(&self.samples)
-    }
-
-    /// One short value throughout a split, such as a placeholder for its labels or its own name,
-    /// and others elsewhere.
-    fn marks_split(&self) -> bool {
-        let is_placeholder =
-            |value: &Option<String>| value.as_deref().is_none_or(|value| ["-1", "-1.0", "?", "NA"].contains(&value));
-        self.samples.iter().any(|sample| {
-            let constant = distinct(sample).len() == 1
-                && words(&sample[0]) <= 1
-                && (sample.len() > 1 || is_placeholder(&sample[0]));
-            constant && self.values().any(|value| *value != sample[0])
-        })
-    }
-
-    fn values(&self) -> impl Iterator<Item = &Option<String>> {
-        self.samples.iter().flatten()
-    }
-
-    fn mostly(&self, test: impl Fn(&str) -> bool) -> bool {
-        2 * self.values().flatten().filter(|value| test(value)).count() > self.values().count()
-    }
-
-    fn rarely_repeats(&self) -> bool {
-        self.samples.iter().all(|sample| 10 * distinct(sample).len() >= 9 * sample.len())
-    }
-
-    fn is_prose(&self) -> bool {
-        let is_sentence = |value: &str| {
-            value.split_whitespace().count() > 3 || value.chars().filter(|letter| !letter.is_ascii()).count() > 8
-        };
-        self.mostly(|value| !value.starts_with('{') && is_sentence(value))
-            && self.samples.iter().all(|sample| 5 * distinct(sample).len() >= sample.len())
-    }
-
-    fn is_tag(&self) -> bool {
-        !self.is_prose() && self.values().all(|value| words(value) <= 3)
-    }
-
-    /// A label that the splits spell differently, such as by name and by number.
-    fn is_recoded(&self) -> bool {
-        let is_foreign =
-            |sample: &Sample| !sample.is_empty() && distinct(sample).is_disjoint(&distinct(&self.samples[0]));
-        !self.rarely_repeats() && self.values().all(|value| words(value) <= 2) && self.samples.iter().any(is_foreign)
-    }
-
-    /// Beside a text: a time, a path, a counter or a record about the row, which differs for each.
-    fn is_metadata(&self) -> bool {
-        let is_stamp = |value: &str| {
-            value.contains(|letter: char| letter.is_ascii_digit()) && value.split_whitespace().count() <= 3
-        };
-        self.values().count() >= 4
-            && self.rarely_repeats()
-            && self.mostly(|value| is_stamp(value) || (value.starts_with('{') && value.contains("id: ")))
-    }
-}
-
-fn words(value: &Option<String>) -> usize {
-    value.as_ref().map_or(0, |value| value.split_whitespace().count())
-}
-
-/// Whether the columns together take only a few short values.
-fn are_labels(columns: &[Column]) -> bool {
-    let repeats = |split: usize| {
-        let count = columns[0].samples[split].len();
-        let rows: HashSet<Vec<_>> =
-            (0..count).map(|row| columns.iter().map(|column| &column.samples[split][row]).collect()).collect();
-        count >= 20 && 4 * rows.len() <= count
-    };
-    columns.iter().flat_map(Column::values).all(|value| words(value) <= 2) && (0..columns[0].samples.len()).any(repeats)
-}
-
-/// Integers that count up by one, or that rise for too long to be chance.
-fn is_serial(sample: &Sample) -> bool {
-    let numbers: Option<Vec<i128>> = sample.iter().map(|value| value.as_ref()?.parse().ok()).collect();
-    numbers.is_some_and(|numbers| {
-        let steps = || numbers.windows(2).map(|pair| pair[1].saturating_sub(pair[0]));
-        (numbers.len() >= 3 && steps().all(|step| step == 1)) || (numbers.len() >= 20 && steps().all(|step| step > 0))
-    })
-}
-
-/// Codes such as `ed00q6i` or `train-17`: one word, all different, and many with a digit.
-fn is_tokens(samples: &[Sample]) -> bool {
-    let all: Vec<_> = samples.iter().flatten().collect();
-    let is_token = |value: &&Option<String>| {
-        value.as_ref().is_some_and(|value| {
-            value.len() <= 64 && value.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte))
-        })
-    };
-    let with_digit = all
-        .iter()
-        .filter(|value| value.as_ref().is_some_and(|value| value.contains(|letter: char| letter.is_ascii_digit())));
-    let is_number = |value: &&Option<String>| value.as_ref().is_some_and(|value| value.parse::<i128>().is_ok());
-    // A few measurements are all different too.
-    let enough = if all.iter().all(is_number) { 200 } else { 4 };
-    all.len() >= enough
-        && all.iter().all(is_token)
-        && 2 * with_digit.count() >= all.len()
-        && samples.iter().all(|sample| distinct(sample).len() == sample.len())
 }

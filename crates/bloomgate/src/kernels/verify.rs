@@ -1,31 +1,12 @@
-//! The steps of the jobs, for an engine that does its own shuffling. Each takes one batch.
+//! The steps that compare texts.
 
-use bloomgate_core::text::{Bands, Outline, Shingler};
+use bloomgate_core::text::{Outline, Shingler};
 
-use crate::engine::{Decision, Scan};
 use crate::gate::{Sketch, Sketcher};
-pub use crate::jobs::FingerprintPart;
 use crate::jobs::{Dropped, Near, Prep};
-use crate::key::{Encoder, Matcher, Value};
-use crate::read::{Selector, ValueRows};
-use crate::{Dataset, Result, Session, Shingle};
-
-/// Gives `take` the value of each row of `batch`, in order and on this thread. A field that no row has
-/// is null, since other batches may have it.
-pub fn for_each_value(
-    batch: &Dataset,
-    fields: &[String],
-    mut take: impl FnMut(&[Value], &mut Matcher) + Send,
-) -> Result<()> {
-    let (selectors, session) =
-        ([Selector { optional: true, ..Selector::of(fields) }], Session { threads: Some(1), ..Session::default() });
-    let matcher = std::sync::Mutex::new(Matcher::default());
-    let give = |rows: &crate::read::Rows, ()| {
-        take(&rows.values[0], &mut crate::engine::lock(&matcher));
-        Ok(Decision::Next)
-    };
-    Scan::new(batch, &selectors, &session, "reading").run(|_, _| (), give).map(drop)
-}
+use crate::key::{Encoder, Value};
+use crate::read::ValueRows;
+use crate::{Result, Session, Shingle};
 
 /// A value as bytes that [`link`] and [`choose`] take.
 pub fn pack(value: Value, encoder: &mut Encoder) -> Vec<u8> {
@@ -37,20 +18,6 @@ pub fn pack(value: Value, encoder: &mut Encoder) -> Vec<u8> {
         Value::Nested(bytes) => bytes.into(),
         _ => unreachable!("it is a list"),
     }
-}
-
-/// The band keys of all rows, one row after another, and how many each has. A blank row's are zero.
-pub fn band_keys(batch: &Dataset, fields: &[String], threshold: f64, shingle: Shingle) -> Result<(Vec<u64>, usize)> {
-    let (bands, mut shingler, mut keys) = (Bands::new(threshold), Shingler::default(), Vec::new());
-    for_each_value(batch, fields, |values, _| {
-        for value in values {
-            match shingler.shingles(*value, shingle) {
-                [] => keys.resize(keys.len() + bands.count, 0),
-                shingles => bands.keys(shingles, &mut keys),
-            }
-        }
-    })?;
-    Ok((keys, bands.count))
 }
 
 fn sketches(packed: &[&[u8]], threshold: f64, shingle: Shingle) -> Vec<Sketch> {
