@@ -11,6 +11,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 Task = Callable[[], object]
+NORMALISED = r"trim(regexp_replace(lower(nfc_normalize(text)), '\s+', ' ', 'g'))"
 
 
 def duckdb_query(*queries: str) -> Task:
@@ -32,9 +33,8 @@ def duckdb_count(source: str) -> Task:
 
 
 def duckdb_leakage(train: str, test: str) -> Task:
-    normalised = r"trim(regexp_replace(lower(nfc_normalize(text)), '\s+', ' ', 'g'))"
     join = "SELECT count(*) FROM (SELECT {0} k FROM '{1}') SEMI JOIN (SELECT {0} k FROM '{2}') USING (k)"
-    return duckdb_query(*(join.format(key, test, train) for key in ("text", normalised)))
+    return duckdb_query(*(join.format(key, test, train) for key in ("text", NORMALISED)))
 
 
 def polars_prep(source: str, output: str) -> Task:

@@ -72,7 +72,9 @@ def test_groups_are_never_cut(monkeypatch):
         groups = sorted(chance.choices(range(12), k=50))
         batches = pa.table({"group": groups}).to_batches(chance.randint(1, 9))
         tables = [table["group"].to_pylist() for table in _batches.whole_groups(iter(batches))]
-        assert [group for table in tables for group in table] == groups and sum(len(set(table)) for table in tables) == len(set(groups))
+        assert [group for table in tables for group in table] == groups and sum(
+            len(set(table)) for table in tables
+        ) == len(set(groups))
 
 
 def test_times_that_spark_saved_are_kept(session, cli):

@@ -70,6 +70,7 @@ pub fn run(args: impl IntoIterator<Item: Into<OsString> + Clone>) -> u8 {
     let notices = (!cli.quiet && !cli.json).then_some(tell as fn(&str));
     let session = Session { threads: cli.threads, memory: cli.memory, notices, ..Session::default() };
     cancel_on_signals(&session);
+    keep_freed_memory(cli.memory);
     silence_decoder_panics();
     let show_progress = !cli.quiet && std::io::stderr().is_terminal() && !cli.command.writes_rows_to_terminal();
     let outcome = with_progress(show_progress, &session, || cli.command.run(&session));
@@ -115,6 +116,17 @@ fn print(cli: &Cli, outcome: &Outcome) -> bloomgate::Result<()> {
     printed
         .map_err(|source| Error::Io { name: name.into(), source })
         .or_else(|error| if error.is_closed_pipe() { Ok(()) } else { Err(error) })
+}
+
+/// glibc would hand each chunk's buffers back to the kernel, and fault them in again for the next.
+fn keep_freed_memory(cap: Option<u64>) {
+    let _most = cap.map_or(u64::MAX, |cap| cap / 16).min(128 << 20) as i32;
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    // SAFETY: these only set thresholds of the allocator, and no worker thread has started.
+    unsafe {
+        libc::mallopt(libc::M_TRIM_THRESHOLD, _most);
+        libc::mallopt(libc::M_MMAP_THRESHOLD, _most / 6);
+    }
 }
 
 /// The first signal ends the job and cleans up; a second one ends the process.

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import atexit
 import shutil
+import sys
 import tempfile
 import uuid
+import zipimport
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -147,12 +149,26 @@ class Keyed:
         return keys.where(F.col("rows") > int(copied)).drop("rows")
 
 
+def cached(frame: DataFrame) -> DataFrame:
+    """Once Spark knows that a frame is small, it sends that to the other side of a join rather than shuffle both."""
+    frame.persist().count()
+    return frame
+
+
 def keys(batch: _native.Data, options: dict[str, Any]) -> Any:
     return key_column(_native.row_keys(batch, options)).cast(pa.binary())
 
 
 def data_of(batch: Any) -> _native.Data:
     return _native.Data.of_table("rows", pa.table(batch).drop_columns(ID))
+
+
+def _forget_archives() -> None:
+    """Before each task, PySpark has Python list its archives again for each package that was imported from them.
+    That takes longer than many of our tasks. What is dropped here is a cache, and comes back at the next import."""
+    for path, importer in list(sys.path_importer_cache.items()):
+        if isinstance(importer, zipimport.zipimporter):
+            del sys.path_importer_cache[path]
 
 
 def map_batches(frame: DataFrame, run: Callable[[Batches], Batches], /, **kinds: T.DataType) -> DataFrame:
@@ -164,6 +180,7 @@ def map_batches(frame: DataFrame, run: Callable[[Batches], Batches], /, **kinds:
 
         if bloomgate.__version__ != version:
             raise bloomgate.OptionError(f"an executor has bloomgate {bloomgate.__version__}, and the driver {version}")
+        _forget_archives()
         return run(batch.rename_columns(names) for batch in batches)
 
     # `mapInArrow` would take a dot in a name for a path.

@@ -15,7 +15,7 @@ from .. import _native, jobs, results
 from .._options import _options
 from ..errors import OptionError
 from . import _near
-from ._frames import ID, Keyed, Rows, column, explained, has_field, keys
+from ._frames import ID, Keyed, Rows, cached, column, explained, has_field, keys
 
 if TYPE_CHECKING:
     from .._options import Fields, Normalize
@@ -85,7 +85,7 @@ def _conflicts(keyed: DataFrame, key: str) -> int:
 
 
 def _equal(keyed: Keyed, reference: Keyed | None, reasons: tuple[str, str]) -> DataFrame:
-    firsts = keyed.firsts("key", "match_id", copied=True).hint("shuffle_hash")
+    firsts = cached(keyed.firsts("key", "match_id", copied=True))
     copies = keyed.frame.join(firsts, "key").where("id != match_id")
     found = copies.select("id", "match_id", F.lit(None).cast(keyed.rows.id_type).alias("against_id"))
     if reference is not None:

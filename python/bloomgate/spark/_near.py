@@ -18,7 +18,7 @@ from pyspark.sql import types as T
 from .. import _native
 from ._batches import GATHERED_BYTES, Batches, cut, gathered, group_ends, joined, whole_groups
 from ._components import components
-from ._frames import ID, Keyed, column, map_batches
+from ._frames import ID, Keyed, cached, column, map_batches
 
 KINDS = {"bands": T.BinaryType(), "bytes": T.LongType()}
 """What each row needs beside its key."""
@@ -132,9 +132,7 @@ def _placed(sides: list[Keyed], options: Options, only_across: bool) -> DataFram
         return placed
     crowded = placed.join(heavy, "group", "left_semi")
     split = crowded.drop("group").join(components(_verified(sides, crowded, members, options), most_keys), "key")
-    placed = placed.join(heavy, "group", "left_anti").unionByName(split).persist()
-    placed.count()
-    return placed
+    return cached(placed.join(heavy, "group", "left_anti").unionByName(split))
 
 
 def matches(sides: list[Keyed], options: Options, only_across: bool = False) -> DataFrame:

@@ -21,6 +21,8 @@ pub(crate) struct Selector {
     pub(crate) nth_namesake: Option<usize>,
     /// If this is the only selector, a list of floats may come as [`PACKED_FLOATS`](super::PACKED_FLOATS).
     pub(crate) floats: bool,
+    /// If this is the only selector, a row of JSON comes as its text, unchecked.
+    pub(crate) unparsed: bool,
 }
 
 impl Selector {

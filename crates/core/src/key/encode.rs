@@ -127,7 +127,14 @@ pub fn fold_name(name: &str) -> String {
 
 /// Turns rows with these columns into objects, with the names folded and sorted once.
 #[derive(Debug, Clone)]
-pub struct RowLayout(Vec<(String, usize)>);
+pub struct RowLayout {
+    columns: Vec<(String, usize)>,
+    /// For each, all that comes before a text's length, if that is short.
+    heads: Vec<Option<([u8; SHORT], usize)>>,
+}
+
+/// A copy of this fixed size needs no call.
+const SHORT: usize = 32;
 
 impl RowLayout {
     /// Takes each column's position and name. Names that differ only in case keep their spelling.
@@ -145,22 +152,45 @@ impl RowLayout {
             }));
         }
         members.sort();
-        Self(members)
+        let head = |(name, _): &(String, usize)| {
+            let (mut encoder, mut padded) = (Encoder::default(), [0; SHORT]);
+            encoder.sized(name.as_bytes());
+            encoder.bytes.push(TEXT);
+            padded[..SHORT - 4].get_mut(..encoder.size())?.copy_from_slice(&encoder.bytes);
+            Some((padded, encoder.size()))
+        };
+        Self { heads: members.iter().map(head).collect(), columns: members }
     }
 
     /// The name and position of each column, in the order in which they are encoded.
     pub fn columns(&self) -> &[(String, usize)] {
-        &self.0
+        &self.columns
     }
 
     /// Writes the row whose cells, by position, are `cells`.
     #[inline]
     pub fn encode(&self, cells: &[Value], encoder: &mut Encoder) {
+        self.encode_with(|at| cells[at], encoder);
+    }
+
+    /// Writes the row whose cell at each position `cell` gives.
+    #[inline(always)]
+    pub fn encode_with<'a>(&self, cell: impl Fn(usize) -> Value<'a>, encoder: &mut Encoder) {
         let object = encoder.open_object();
-        for (name, at) in &self.0 {
-            if !matches!(cells[*at], Value::Null) {
-                encoder.sized(name.as_bytes());
-                encoder.value(cells[*at]);
+        for ((name, at), head) in self.columns.iter().zip(&self.heads) {
+            match (cell(*at), head) {
+                (Value::Null, _) => {}
+                (Value::Text(text), Some((head, length))) => {
+                    let start = encoder.size() + length;
+                    encoder.bytes.extend_from_slice(head);
+                    encoder.bytes[start..start + 4].copy_from_slice(&(text.len() as u32).to_le_bytes());
+                    encoder.bytes.truncate(start + 4);
+                    encoder.bytes.extend_from_slice(text);
+                }
+                (value, _) => {
+                    encoder.sized(name.as_bytes());
+                    encoder.value(value);
+                }
             }
         }
         encoder.close(object);

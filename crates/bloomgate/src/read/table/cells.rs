@@ -3,7 +3,8 @@
 use arrow_array::cast::AsArray;
 use arrow_array::types::*;
 use arrow_array::{
-    Array, ArrowPrimitiveType, GenericListViewArray, OffsetSizeTrait, downcast_integer_array, downcast_run_array,
+    Array, ArrowPrimitiveType, GenericListViewArray, OffsetSizeTrait, PrimitiveArray, downcast_integer_array,
+    downcast_run_array,
 };
 use arrow_cast::display::{ArrayFormatter, FormatOptions};
 use arrow_schema::{ArrowError, DataType, TimeUnit};
@@ -64,7 +65,7 @@ pub(crate) fn values<'a>(array: &'a dyn Array, arena: &'a Bump) -> Values<'a> {
             (0..array.len()).map(|at| Ok(owned(&*array.as_union().value(at), arena)?[0])).collect::<Values>()?
         }
         _ => downcast_integer_array!(
-            array => written(array, arena, write_integer),
+            array => integers(array, arena),
             _ => formatted(array, arena)?,
         ),
     })
@@ -110,6 +111,20 @@ fn written<'a, T>(
         keep(Value::Text(&text), arena)
     };
     items.into_iter().map(|item| item.map_or(Value::Null, &mut value)).collect()
+}
+
+/// Each is left in the buffer that it was formatted in.
+fn integers<'a, T: ArrowPrimitiveType<Native: itoa::Integer>>(
+    array: &PrimitiveArray<T>,
+    arena: &'a Bump,
+) -> Vec<Value<'a>> {
+    let buffers = arena.alloc_slice_fill_with(array.len(), |_| itoa::Buffer::new());
+    let texts = buffers.iter_mut().zip(array.values()).map(|(buffer, number)| buffer.format(*number));
+    let mut values: Vec<_> = texts.map(|text| Value::Text(text.as_bytes())).collect();
+    if let Some(nulls) = array.nulls().filter(|nulls| nulls.null_count() > 0) {
+        values.iter_mut().zip(nulls).filter(|(_, is_valid)| !is_valid).for_each(|(value, _)| *value = Value::Null);
+    }
+    values
 }
 
 fn typed<'a, T: ArrowPrimitiveType>(

@@ -1,12 +1,13 @@
 //! The column type that holds a set of JSON values or spreadsheet cells without changing any.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
 use arrow_schema::{DataType, Field, Fields, TimeUnit};
+use foldhash::HashMap;
 use jiter::{Jiter, JiterError, Peek};
 
 use crate::key::number::{write_decimal, write_float};
+use crate::read::{BARE_COLUMN, MAX_NESTING};
 
 #[derive(Debug, Clone, Default, PartialEq)]
 pub(crate) enum Kind {
@@ -32,15 +33,19 @@ pub(crate) enum Kind {
 pub(crate) struct Members {
     kinds: Vec<(String, Kind)>,
     positions: HashMap<String, usize>,
+    /// The position after the last that was asked for. Most rows have their keys in one order.
+    next: usize,
 }
 
 impl Members {
     pub(crate) fn entry(&mut self, name: &str) -> &mut Kind {
-        let position = self.positions.get(name).copied().unwrap_or_else(|| {
+        let expected = Some(self.next).filter(|at| self.kinds.get(*at).is_some_and(|(known, _)| known == name));
+        let position = expected.or_else(|| self.positions.get(name).copied()).unwrap_or_else(|| {
             self.positions.insert(name.into(), self.kinds.len());
             self.kinds.push((name.into(), Kind::Null));
             self.kinds.len() - 1
         });
+        self.next = if position + 1 < self.kinds.len() { position + 1 } else { 0 };
         &mut self.kinds[position].1
     }
 
@@ -65,6 +70,9 @@ impl Members {
 impl Kind {
     /// A number whose digits neither an `i64` nor an `f64` would keep is text.
     pub(crate) fn of_number(text: &[u8]) -> Self {
+        if text.len() < 16 && text.iter().all(u8::is_ascii_digit) {
+            return Self::Integer;
+        }
         let number = String::from_utf8_lossy(text);
         if let Ok(integer) = number.parse::<i64>() {
             return if integer.unsigned_abs() <= 1 << 53 { Self::Integer } else { Self::LargeInteger };
@@ -88,8 +96,14 @@ impl Kind {
         }
     }
 
-    /// Widens this kind to hold the next value of `json`.
-    pub(crate) fn absorb(&mut self, json: &mut Jiter, peek: Peek) -> Result<(), JiterError> {
+    /// Widens this kind to hold the next value of `json`, which lies inside `depth` others.
+    fn absorb(&mut self, json: &mut Jiter, peek: Peek, depth: usize) -> Result<(), JiterError> {
+        match (&*self, peek) {
+            (Self::Text, Peek::String) => return json.known_skip(peek),
+            // The job itself will refuse this row.
+            _ if depth > MAX_NESTING => return json.known_skip(peek),
+            _ => {}
+        }
         let own = match peek {
             Peek::Null => Self::Null,
             Peek::True | Peek::False => Self::Boolean,
@@ -103,12 +117,12 @@ impl Kind {
             (Self::List(items), Peek::Array) => {
                 let mut item = json.known_array()?;
                 while let Some(peek) = item {
-                    items.absorb(json, peek)?;
+                    items.absorb(json, peek, depth + 1)?;
                     item = json.array_step()?;
                 }
                 Ok(())
             }
-            (Self::Object(members), Peek::Object) => members.absorb(json),
+            (Self::Object(members), Peek::Object) => members.absorb(json, depth + 1),
             _ => json.known_skip(peek),
         }
     }
@@ -137,12 +151,27 @@ impl Kind {
 }
 
 impl Members {
+    /// The members that hold those of `rows` that are valid JSON.
+    pub(crate) fn of_json<'a>(rows: impl Iterator<Item = &'a [u8]> + Clone) -> Self {
+        let absorb = |mut members: Self, row| {
+            let mut json = Jiter::new(row).with_allow_inf_nan();
+            match json.peek()? {
+                Peek::Object => members.absorb(&mut json, 0),
+                peek => members.entry(BARE_COLUMN).absorb(&mut json, peek, 0),
+            }?;
+            json.finish().map(|()| members)
+        };
+        let is_valid = |row: &&'a [u8]| absorb(Self::default(), row).is_ok();
+        let of_valid = || rows.clone().filter(is_valid).try_fold(Self::default(), absorb);
+        rows.clone().try_fold(Self::default(), absorb).or_else(|_| of_valid()).unwrap_or_default()
+    }
+
     /// Widens the members to hold the object that is next in `json`.
-    pub(crate) fn absorb(&mut self, json: &mut Jiter) -> Result<(), JiterError> {
+    fn absorb(&mut self, json: &mut Jiter, depth: usize) -> Result<(), JiterError> {
         let mut member = json.next_object()?.map(|name| self.entry(name));
         while let Some(kind) = member {
             let peek = json.peek()?;
-            kind.absorb(json, peek)?;
+            kind.absorb(json, peek, depth)?;
             member = json.next_key()?.map(|name| self.entry(name));
         }
         Ok(())

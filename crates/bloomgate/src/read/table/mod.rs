@@ -13,7 +13,7 @@ use std::sync::Arc;
 use arrow_array::RecordBatch;
 use arrow_schema::{ArrowError, SchemaRef};
 
-use super::select::{Plan, RowKind};
+use super::select::{Pick, Plan, RowKind};
 use super::{Body, Chunk, Format, Input, Origin, Reader, Reading, Rows, Source, Step};
 use crate::key::{RowLayout, Value};
 use crate::{Error, Result};
@@ -197,15 +197,15 @@ impl TableChunk {
         plan.mark_found(&mut rows.found);
         match self {
             Self::Sheet(sheet) => sheet::parse(sheet, &plan, rows),
-            Self::Batch { batch, columns } if let [super::select::Pick::Row(layout)] = &plan.picks[..] => {
+            Self::Batch { batch, columns } if let [Pick::Row(layout)] = &plan.picks[..] => {
                 rows.push_whole(layout, batch, columns, &plan.needed)?;
             }
             Self::Batch { batch, columns } => {
                 let mut values = vec![Vec::new(); source.columns.len()];
                 for (&column, array) in columns.iter().zip(batch.columns()).filter(|(column, _)| plan.needed[**column])
                 {
-                    let wants_floats = rows.reading.selectors[0].floats
-                        && matches!(plan.picks[..], [super::select::Pick::Cell { .. }]);
+                    let wants_floats =
+                        rows.reading.selectors[0].floats && matches!(plan.picks[..], [Pick::Cell { .. }]);
                     let packed = wants_floats.then(|| cells::packed_floats(array, rows.arena)).flatten();
                     values[column] = packed
                         .map_or_else(|| cells::values(array, rows.arena), Ok)
@@ -231,32 +231,32 @@ impl<'a> Rows<'a> {
         columns: &[usize],
         needed: &[bool],
     ) -> Result<()> {
-        const TILE_CELLS: usize = 1 << 15;
+        const TILE_CELLS: usize = 1 << 13;
         let (source, mut scratch) = (&*self.chunk.source, bumpalo::Bump::new());
-        let step = (TILE_CELLS / columns.len().max(1)).max(16);
+        let step = (TILE_CELLS / columns.len().max(1)).max(64);
         for start in (0..batch.num_rows()).step_by(step) {
             let tile = batch.slice(start, step.min(batch.num_rows() - start));
-            let arrays = columns.iter().zip(tile.columns()).filter(|(column, _)| needed[**column]);
-            let read = |(&column, array)| {
-                Ok((column, cells::values(array, &scratch).map_err(|error| unreadable(source, column, error))?))
-            };
-            let values = arrays.map(|(column, array)| read((column, &**array))).collect::<Result<Vec<_>>>()?;
-            let mut cells = vec![Value::Null; source.columns.len()];
+            let mut values = vec![Vec::new(); source.columns.len()];
+            for (&column, array) in columns.iter().zip(tile.columns()).filter(|(column, _)| needed[**column]) {
+                values[column] = cells::values(array, &scratch).map_err(|error| unreadable(source, column, error))?;
+            }
             for row in 0..tile.num_rows() {
-                values.iter().for_each(|(column, values)| cells[*column] = values[row]);
                 self.encoder.clear();
-                layout.encode(&cells, &mut self.encoder);
+                layout.encode_with(|column| values[column][row], &mut self.encoder);
                 self.values[0].push(super::select::keep(self.encoder.finish(), self.arena));
             }
-            drop((cells, values));
+            drop(values);
             scratch.reset();
         }
         Ok(())
     }
 
     fn push_columns(&mut self, plan: &Plan, mut columns: Vec<Vec<Value<'a>>>, count: usize) {
-        if let [super::select::Pick::Cell { column, .. }] = plan.picks[..] {
-            self.values[0] = columns.swap_remove(column);
+        let whole = |pick: &Pick| if let Pick::Cell { column, .. } = pick { Some(*column) } else { None };
+        if let Some(picked) = plan.picks.iter().map(whole).collect::<Option<Vec<_>>>()
+            && picked.is_sorted_by(|one, next| one < next)
+        {
+            self.values = picked.into_iter().map(|column| std::mem::take(&mut columns[column])).collect();
             return;
         }
         let needed: Vec<_> = (0..columns.len()).filter(|&column| plan.needed[column]).collect();

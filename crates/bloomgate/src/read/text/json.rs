@@ -54,6 +54,8 @@ pub(super) fn parse<'a>(text: &'a [u8], spans: impl Iterator<Item = Span>, rows:
             rows.blank += 1;
         } else if !valid && !is_utf8(row) {
             rows.reject(span, NOT_UTF8)?;
+        } else if rows.reading.selectors[0].unparsed {
+            rows.values[0].push(Value::Text(row));
         } else if let Err(error) = reader.read(row, rows)? {
             rows.reject(span, describe(&error))?;
         } else {
@@ -86,6 +88,8 @@ struct RowReader<'a> {
     /// The keys of the row being read, once they have left those of the last.
     names: Vec<&'a [u8]>,
     cells: Vec<Value<'a>>,
+    /// The bytes before, between and after the values of the last row, if it had the header of the one before.
+    joints: Vec<&'a [u8]>,
     values: ValueReader,
     tape: Vec<u8>,
 }
@@ -98,6 +102,7 @@ impl<'a> RowReader<'a> {
             bare: plan(rows, &[BARE_COLUMN.into()], RowKind::Bare)?,
             names: Vec::new(),
             cells: Vec::new(),
+            joints: Vec::new(),
             values: ValueReader::default(),
             tape: Vec::new(),
         })
@@ -105,6 +110,10 @@ impl<'a> RowReader<'a> {
 
     /// The inner error is the row's; the outer one is the job's.
     fn read(&mut self, row: &'a [u8], rows: &mut Rows<'a>) -> Result<Parsed<()>> {
+        if self.read_like_last(row, rows).is_some() {
+            rows.push(&self.last.plan, &self.cells);
+            return Ok(Ok(()));
+        }
         if row.trim_ascii_start()[0] != b'{' {
             let mut json = parser(row);
             let value = self.values.read(&mut json, row, rows).and_then(|value| json.finish().map(|()| value));
@@ -114,6 +123,7 @@ impl<'a> RowReader<'a> {
             }));
         }
         let mut outcome = self.read_members(row, rows, true);
+        let switches = !matches!(outcome, Ok(None));
         if let Ok(Some(skipped)) = outcome {
             let expected = self.switch_header(rows)?;
             let (was, is) = (&expected.plan.needed[..skipped], &self.last.plan.needed);
@@ -121,7 +131,25 @@ impl<'a> RowReader<'a> {
                 outcome = self.read_members(row, rows, false);
             }
         }
+        if switches {
+            self.joints.clear();
+        }
         Ok(outcome.map(|_| rows.push(&self.last.plan, &self.cells)))
+    }
+
+    /// Reads the cells if all else in the row is as in the last, so that its keys need no parsing.
+    #[inline]
+    fn read_like_last(&mut self, row: &'a [u8], rows: &mut Rows<'a>) -> Option<()> {
+        let ((end, joints), mut rest) = (self.joints.split_last()?, row);
+        self.cells.clear();
+        for (joint, needed) in joints.iter().zip(&self.last.plan.needed) {
+            rest = rest.strip_prefix(*joint)?;
+            let mut json = Jiter::with_tape(rest, std::mem::take(&mut self.tape)).with_allow_inf_nan();
+            self.cells.push(self.values.read_if(*needed, &mut json, row, rows).ok()?);
+            rest = &rest[json.current_index()..];
+            self.tape = json.into_tape();
+        }
+        (rest == *end).then_some(())
     }
 
     /// Reads the cells, skipping those that the last header did not need for as long as the keys
@@ -132,6 +160,8 @@ impl<'a> RowReader<'a> {
         let mut parted = (!trust_last).then_some(0);
         self.cells.clear();
         self.names.clear();
+        self.joints.clear();
+        let mut joint_start = 0;
         let mut key = json.next_object()?.map(str::as_bytes);
         while let Some(name) = key {
             let column = self.cells.len();
@@ -139,14 +169,15 @@ impl<'a> RowReader<'a> {
                 parted.get_or_insert(column);
                 self.names.push(lend(name, row, rows));
             }
-            self.cells.push(if parted.is_some() || self.last.plan.needed[column] {
-                self.values.read(&mut json, row, rows)?
-            } else {
-                json.next_skip().map(|()| Value::Null)?
-            });
+            json.peek()?;
+            self.joints.push(&row[joint_start..json.current_index()]);
+            let needed = parted.is_some() || self.last.plan.needed[column];
+            self.cells.push(self.values.read_if(needed, &mut json, row, rows)?);
+            joint_start = json.current_index();
             key = json.next_key()?.map(str::as_bytes);
         }
         json.finish()?;
+        self.joints.push(&row[joint_start..]);
         self.tape = json.into_tape();
         Ok(parted.or((self.cells.len() < expected.len()).then_some(self.cells.len())))
     }
@@ -186,6 +217,11 @@ struct ValueReader {
 }
 
 impl ValueReader {
+    #[inline]
+    fn read_if<'a>(&mut self, needed: bool, json: &mut Jiter, row: &'a [u8], rows: &mut Rows<'a>) -> Parsed<Value<'a>> {
+        if needed { self.read(json, row, rows) } else { json.next_skip().map(|()| Value::Null) }
+    }
+
     #[inline]
     fn read<'a>(&mut self, json: &mut Jiter, row: &'a [u8], rows: &mut Rows<'a>) -> Parsed<Value<'a>> {
         let peek = json.peek()?;

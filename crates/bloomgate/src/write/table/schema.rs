@@ -4,12 +4,11 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use arrow_schema::{DataType, Field, Fields, Schema, SchemaRef};
-use jiter::{Jiter, Peek};
 
 use crate::engine::{Decision, Scan};
-use crate::key::fold_name;
+use crate::key::{Value, fold_name};
 use crate::read::table::kind::Members;
-use crate::read::{BARE_COLUMN, MAX_COLUMNS, Rows, Selector, Source};
+use crate::read::{MAX_COLUMNS, Rows, Selector, Source};
 use crate::{Dataset, Error, Format, Result, Session};
 
 /// Each name, and how many before it are the same.
@@ -31,9 +30,11 @@ pub(super) fn selectors(schema: &Schema) -> Vec<Selector> {
 
 /// The columns of all inputs, in order of appearance.
 pub(super) fn union(dataset: &Dataset, sources: &[Arc<Source>], session: &Session) -> Result<SchemaRef> {
-    let is_json = |source: &Source| matches!(source.format, Format::Jsonl | Format::Json);
-    let json =
-        if sources.iter().any(|source| is_json(source)) { json_fields(dataset, session)? } else { Fields::empty() };
+    let json = if sources.iter().any(|source| source.format.is_json()) {
+        json_fields(dataset, session)?
+    } else {
+        Fields::empty()
+    };
     let (mut union, mut positions) = (Vec::<Field>::new(), HashMap::new());
     for source in sources {
         let texts = || {
@@ -45,7 +46,7 @@ pub(super) fn union(dataset: &Dataset, sources: &[Arc<Source>], session: &Sessio
         };
         let fields = match &source.table {
             Some(table) => table.schema.fields().clone(),
-            None if is_json(source) => json.clone(),
+            None if source.format.is_json() => json.clone(),
             None => texts().collect(),
         };
         let known = union.len();
@@ -87,28 +88,18 @@ fn widened(earlier: &Field, later: &Field) -> Option<Field> {
 
 /// Reads every JSON row, since the last may bring a new key or a wider type.
 fn json_fields(dataset: &Dataset, session: &Session) -> Result<Fields> {
-    let members_of = |rows: &Rows| {
-        let mut members = Members::default();
-        let Some(text) = rows.chunk.text().filter(|_| matches!(rows.chunk.source.format, Format::Jsonl | Format::Json))
-        else {
-            return members;
-        };
-        for span in &rows.spans {
-            let mut json = Jiter::new(&text.bytes()[span.content()]).with_allow_inf_nan();
-            // The row has just been parsed, so it is valid.
-            let _ = json.peek().and_then(|peek| {
-                if peek == Peek::Object {
-                    members.absorb(&mut json)
-                } else {
-                    members.entry(BARE_COLUMN).absorb(&mut json, peek)
-                }
-            });
-        }
-        members
-    };
     let mut all = Members::default();
-    // No value is wanted, only where the rows lie.
-    Scan::new(dataset, &[Selector { optional: true, ..Selector::one("\0") }], session, "finding columns").run(
+    let members_of = |rows: &Rows| {
+        let texts = rows.values[0].iter().filter(|_| rows.chunk.source.format.is_json());
+        Members::of_json(texts.filter_map(|row| if let Value::Text(text) = row { Some(*text) } else { None }))
+    };
+    Scan::new(
+        dataset,
+        &[Selector { optional: true, unparsed: true, ..Selector::one("\0") }],
+        session,
+        "finding columns",
+    )
+    .run(
         |rows, _| members_of(rows),
         |rows, members| {
             all.merge(members);

@@ -19,7 +19,8 @@ pub(super) fn header(format: Format, schema: &Schema) -> Result<Vec<u8>> {
 }
 
 pub(super) fn rows(format: Format, columns: &[Vec<Value>], schema: &Schema) -> Result<Vec<u8>> {
-    let mut out = Vec::new();
+    let bytes = |value: &Value| if let Value::Text(text) | Value::Nested(text) = value { text.len() + 3 } else { 1 };
+    let mut out = Vec::with_capacity(columns.iter().flatten().map(bytes).sum());
     for row in 0..columns.first().map_or(0, Vec::len) {
         let cells = schema
             .fields()
@@ -43,9 +44,11 @@ fn utf8(bytes: &[u8]) -> Result<&str> {
 }
 
 /// A list or an object becomes its JSON.
+#[inline]
 pub(super) fn cell<'a>(value: Value<'a>, data_type: &DataType) -> Result<std::borrow::Cow<'a, [u8]>> {
     let mut out = Vec::new();
     match value {
+        Value::Text(text) if text.is_ascii() => Ok(text.into()),
         Value::Text(text) => utf8(text).map(|_| text.into()),
         Value::Null => Ok(out.into()),
         Value::Nested(_) => json(value, data_type, &mut out).map(|()| out.into()),
@@ -61,13 +64,15 @@ fn table_row<'a>(
     for (column, cell) in cells.enumerate() {
         let cell = cell?;
         out.extend((column > 0).then_some(delimiter));
-        let breaks = memchr::memchr2(b'\n', b'\r', &cell).is_some();
+        // With no early exit, this is a few vector instructions.
+        let has = |one, other| cell.iter().fold(false, |found, byte| found | (*byte == one) | (*byte == other));
+        let breaks = has(b'\n', b'\r');
         if format == Format::Txt && breaks {
             return Err("a value has a line break, so it cannot be one line of a text file".into());
         }
         // Quotes also keep a lone blank cell from being a blank line, and a leading space from being padding.
         let is_delicate = cell.first().map_or(width == 1, |first| *first == b' ');
-        if format != Format::Txt && (breaks || is_delicate || memchr::memchr2(delimiter, b'"', &cell).is_some()) {
+        if format != Format::Txt && (breaks || is_delicate || has(delimiter, b'"')) {
             out.push(b'"');
             cell.split_inclusive(|byte| *byte == b'"')
                 .for_each(|part| out.extend(part.iter().chain(part.last().filter(|last| **last == b'"'))));

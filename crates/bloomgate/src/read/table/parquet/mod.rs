@@ -58,10 +58,11 @@ pub(super) fn open(input: &Input, index: usize, path: &Path, reading: &Reading) 
     Ok((0..groups).map(|number| Box::new(RowGroup { file: file.clone(), number }) as _).collect())
 }
 
-/// About how much memory a column takes once it is decoded.
+/// About how large a column is once it is decoded. A small number counts for less than it takes in memory, or a
+/// wide table would be written in row groups too short to compress well.
 fn decoded_bytes(column: &ColumnChunkMetaData) -> i64 {
     let texts = column.unencoded_byte_array_data_bytes().unwrap_or(0);
-    column.uncompressed_size().max(texts).max(column.num_values().saturating_mul(8))
+    column.uncompressed_size().max(texts).max(column.num_values().saturating_mul(2))
 }
 
 impl Reader for RowGroup {
