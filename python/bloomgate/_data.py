@@ -91,7 +91,8 @@ def _numpy_mask(mask: _native.Mask) -> Any:
 
 class NumPy(Foreign):
     def freeze(self) -> None:
-        self.data = self.data.copy()
+        is_mapped = hasattr(self.data, "filename")
+        self.data = self.data.copy() if self.data.flags.writeable and not is_mapped else self.data
 
     def is_column(self) -> bool:
         return True
@@ -212,9 +213,10 @@ class Polars(Foreign):
         rows = self.data.to_dicts()
         # Python's own times end at microseconds.
         for column in (column for column in self.data if getattr(column.dtype, "time_unit", None) == "ns"):
+            zone = "Z" if getattr(column.dtype, "time_zone", None) else ""
             for row, time in zip(rows, column.to_numpy(), strict=True):
                 if row[column.name] is not None and time.astype(int) % 1000:
-                    row[column.name] = time
+                    row[column.name] = str(time).rstrip("0") + zone if time.dtype.kind == "M" else time
         return list(rows)
 
     def mask(self, mask: _native.Mask) -> Any:

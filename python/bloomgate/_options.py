@@ -42,7 +42,9 @@ def _options(common: Mapping[str, Any], fields: Fields, **own: Any) -> dict[str,
 
 
 def _names_a_table(item: object) -> bool:
-    return isinstance(item, str) and _native.names_data(item) and os.path.isfile(item)
+    """Names of other files, such as texts, may well be the rows."""
+    extensions = (".csv", ".tsv", ".jsonl", ".parquet", ".arrow", ".gz", ".zst")
+    return isinstance(item, str) and item.endswith(extensions) and os.path.isfile(item)
 
 
 def _open(name: str, data: Any, options: dict[str, Any], *also: str | None) -> tuple[_native.Data, _data.Rows | None]:
@@ -64,13 +66,17 @@ def _named_splits(splits: object, named: dict[str, Any]) -> tuple[dict[str, Any]
         # A misspelt option would otherwise be taken for a split.
         if value is None or isinstance(value, bool | int | float) or name == "field":
             raise TypeError(f"there is no option {name!r}")
-    return common, {str(name): _with_columns(data) for name, data in {**(splits or {}), **named}.items()}
+    return common, _with_columns({str(name): data for name, data in {**(splits or {}), **named}.items()})
 
 
-def _with_columns(data: Any) -> Any:
-    """Tuples as rows of numbered columns, so that an id among them cannot hide a leak."""
-    is_tuples = isinstance(data, list | tuple) and data and all(isinstance(row, tuple) and len(row) > 1 for row in data)
-    return [dict(enumerate(row, 1)) for row in data] if is_tuples else data
+def _with_columns(splits: dict[str, Any]) -> dict[str, Any]:
+    """Tuples of one length as rows of numbered columns, so that an id among them cannot hide a leak."""
+    if not all(isinstance(data, list | tuple) for data in splits.values()):
+        return splits
+    lengths = {len(row) if isinstance(row, tuple) else 0 for data in splits.values() for row in data}
+    if len(lengths) != 1 or min(lengths) < 2:
+        return splits
+    return {name: [dict(enumerate(row, 1)) for row in data] for name, data in splits.items()}
 
 
 def _benchmarks(benchmark: Any, fields: Fields, write: Any, common: Mapping[str, Any]) -> dict[str, Any]:

@@ -22,6 +22,7 @@ def _with(data: _native.Data, vectors: Any) -> _native.Data:
     import numpy
 
     try:
+        vectors = list(vectors) if str(getattr(vectors, "dtype", "")) == "object" else vectors
         matrix = numpy.asarray(vectors.cpu() if hasattr(vectors, "cpu") else vectors, dtype="<f4")
     except (TypeError, ValueError) as error:
         raise DataError(f"vectors are rows of numbers, all of one length: {error}") from None

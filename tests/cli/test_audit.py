@@ -182,6 +182,8 @@ def test_the_page_in_a_browser(cli, width):
         ("dev/p/corpus.csv other.csv", "dev/p/corpus.csv other.csv"),
         ("test/corpus.csv other.csv", "test/corpus.csv other.csv"),
         ("test/a.csv train/b.csv", "train/b.csv test/a.csv"),
+        ("test/data/a.csv train/data/b.csv train/data/c.csv", "train/data/b.csv train/data/c.csv test/data/a.csv"),
+        ("test/corpus.csv test/val.csv", "test/corpus.csv test/val.csv"),
         ("train.csv val.csv final.csv", "train.csv val.csv final.csv"),
         ("dev.csv reviews.csv test.csv", "reviews.csv dev.csv test.csv"),
         ("test.csv corpus.csv", "corpus.csv test.csv"),

@@ -76,3 +76,11 @@ def test_rows_that_are_set_aside_are_named(cli, write):
     write("corpus.jsonl", '{"text": "fine"}\n{\n'), write("test.txt", "one two three four five\n")
     report = cli("contamination", "corpus.jsonl", "--benchmark", "test.txt", "--skip-bad-rows", "-w", "out.jsonl")
     assert report["written"] == ["out.jsonl"] and Path(report["bad_rows_file"]).read_text() == "{\n"
+
+
+def test_a_question_counts_without_its_choices_but_an_instruction_does_not():
+    quiz = [{"question": "What is the capital of France?", "choices": ["Paris", "Rome", "Oslo", "Bern"]}]
+    quiz += [{"question": "Pick the odd one out of these", "choices": [word, "oak"]} for word in ["fox", "elm"]]
+    corpus = ["Quiz. What is the capital of France? A. Paris B. Rome", "Pick the odd one out of these: cat, dog"]
+    (item,) = bg.contamination(corpus, quiz, benchmark_fields=["question", "choices"]).benchmarks[0].matches
+    assert (item.row, item.coverage) == (0, 0.6)

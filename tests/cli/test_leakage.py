@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 
@@ -69,3 +71,18 @@ def test_a_position_must_mean_one_column(cli, write):
         ["audit", "a.csv", "b.csv"],
     ]:
         assert "choose fields by name" in cli.error(*command, "-f", 2)
+
+
+def test_an_embedding_or_a_day_hides_no_leak(cli, write):
+    for name, noise in [("train", 0), ("test", 1)]:
+        rows = (
+            {
+                "text": f"the text of row {at}",
+                "day": f"2024-01-0{1 + noise}",
+                "vector": [at + noise / 1e6, 0.5, 1, 2, 3],
+            }
+            for at in range(30)
+        )
+        write(f"{name}.jsonl", "\n".join(map(json.dumps, rows)))
+    assert leaked(cli("leakage", "train.jsonl", "test.jsonl")) == [(30, 30)]
+    assert cli("audit", "train.jsonl", "test.jsonl")["fields"] == ["text"]

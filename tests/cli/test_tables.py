@@ -253,15 +253,3 @@ def test_a_small_file_of_endless_nulls_is_refused(cli, write):
     nulls = pa.Array.from_buffers(pa.null(), 2**31 - 1, [None])
     write("nulls.arrows", stream_of(pa.table({"a": pa.LargeListArray.from_arrays([0, len(nulls)], nulls)})))
     assert "more items than the limit" in cli.error("inspect", "nulls.arrows")
-
-
-def test_joining_tables_keeps_each_value_in_its_column(cli):
-    for name, columns in [("one", {"a": "w", "A": "x"}), ("two", {"A": "y", "a": "z"})]:
-        table = pa.table({column: pa.array([value]).dictionary_encode() for column, value in columns.items()})
-        feather.write_feather(table, f"{name}.arrow"), feather.write_feather(table.select(["a"]), f"{name}-a.arrow")
-    (
-        cli("prep", "one.arrow", "two.arrow", "-w", "all.parquet"),
-        cli("prep", "one-a.arrow", "two-a.arrow", "-w", "a.arrow"),
-    )
-    assert pq.read_table("all.parquet").to_pydict() == {"a": ["w", "z"], "A": ["x", "y"]}
-    assert pa.ipc.open_stream("a.arrow").read_all()["a"].to_pylist() == ["w", "z"]

@@ -104,3 +104,7 @@ def test_a_partitioned_search_states_its_recall():
     assert rough.semantic["partitions"] > 100 and 0.8 < rough.semantic["recall"] < 1
     assert rough.semantic["recall"] == pytest.approx(len(rough.dropped) / len(exact.dropped), abs=0.02)
     assert min(row.similarity for row in rough.dropped) >= 0.8 and "recall 0." in repr(rough)
+
+
+def test_a_series_of_arrays():
+    assert bg.prep(["a", "b"], vectors=pd.Series([np.ones(2), np.ones(2)])).kept == 1

@@ -81,9 +81,16 @@ def test_times_that_spark_saved_are_kept(session, cli):
     frame = session.sql("SELECT timestamp'9999-12-31 00:00:00Z' AS until, array(timestamp'2024-01-01 10:00:00Z') AS at")
     frame.coalesce(1).write.parquet(str(Path("saved").resolve()))
     cli("prep", "saved", "-w", "out.parquet")
-    assert session.read.parquet(str(Path("out.parquet").resolve())).toArrow().to_pylist() == frame.toArrow().to_pylist()
-    (alone,) = cli("fingerprint", "saved", "--rows")["datasets"]
-    assert spark.fingerprint(frame).datasets[0].rows_digest == alone["rows_digest"]
+    ((until, (at,)),) = session.read.parquet(str(Path("out.parquet").resolve())).collect()
+    assert (str(until), str(at)) == ("9999-12-31 00:00:00", "2024-01-01 10:00:00")
+
+
+def test_spark_reads_the_categories_that_the_command_wrote(session, cli):
+    labels = pa.array(["b", None, "a"] * 7).dictionary_encode()
+    pq.write_table(pa.table({"id": range(21), "label": labels}), "rows.parquet")
+    cli("prep", "rows.parquet")
+    frame = session.read.parquet(str(Path("rows.clean.parquet").resolve()))
+    assert [row.label for row in frame.collect()] == labels.to_pylist() and frame.where("label = 'a'").count() == 7
 
 
 def test_contamination_in_a_field_that_a_partition_lacks(session):

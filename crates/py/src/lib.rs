@@ -58,12 +58,6 @@ mod _native {
         py.detach(|| bloomgate_cli::run(args))
     }
 
-    /// Whether this is the name of a file in a format that is read.
-    #[pyfunction]
-    fn names_data(name: &str) -> bool {
-        bloomgate::Format::of_name(name).is_some()
-    }
-
     #[pyfunction]
     fn delete_gate(py: Python, url: &str, name: &str) -> PyResult<()> {
         py.detach(|| bloomgate::gate::RedisOptions::new(url, name)?.delete()).map_err(crate::errors::raise)

@@ -101,12 +101,12 @@ class Rows:
     def narrow(self) -> DataFrame:
         return self.frame.select(ID, *map(column, self.needed))
 
-    def keyed(self, kernel: Callable[[_native.Data], list[Any]], **kinds: T.DataType) -> Keyed:
+    def keyed(self, kernel: Callable[[Any], list[Any]], **kinds: T.DataType) -> Keyed:
         """Runs `kernel` on each batch and caches the columns that it makes, of which one is `key`."""
 
         def run(batches: Batches) -> Iterator[pa.RecordBatch]:
             for batch in filter(len, batches):
-                yield pa.record_batch([batch[ID], *kernel(data_of(batch))], ["id", *kinds])
+                yield pa.record_batch([batch[ID], *kernel(batch)], ["id", *kinds])
 
         frame = map_batches(self.narrow(), run, id=self.id_type, **kinds).persist()
         return Keyed(self, frame, *self.count(frame))
@@ -155,8 +155,8 @@ def cached(frame: DataFrame) -> DataFrame:
     return frame
 
 
-def keys(batch: _native.Data, options: dict[str, Any]) -> Any:
-    return key_column(_native.row_keys(batch, options)).cast(pa.binary())
+def keys(batch: Any, options: dict[str, Any]) -> Any:
+    return key_column(_native.row_keys(data_of(batch), options)).cast(pa.binary())
 
 
 def data_of(batch: Any) -> _native.Data:

@@ -56,7 +56,7 @@ def _keyed(rows: Rows, levels: dict[str, Normalize], near: dict[str, Any] | None
         wanted["label"] = {"fields": [rows.also(label)], "normalize": True}
     kinds: dict[str, T.DataType] = dict.fromkeys(wanted, T.BinaryType())
 
-    def kernel(batch: _native.Data) -> list[Any]:
+    def kernel(batch: Any) -> list[Any]:
         return [keys(batch, options) for options in wanted.values()] + (
             _near.bands(batch, near | {"fields": fields}) if near else []
         )

@@ -18,10 +18,12 @@ from pyspark.sql import types as T
 from .. import _native
 from ._batches import GATHERED_BYTES, Batches, cut, gathered, group_ends, joined, whole_groups
 from ._components import components
-from ._frames import ID, Keyed, cached, column, map_batches
+from ._frames import ID, Keyed, cached, column, data_of, map_batches
 
 KINDS = {"bands": T.BinaryType(), "bytes": T.LongType()}
 """What each row needs beside its key."""
+ROW_BYTES = 40
+"""Of a row's group and ids."""
 SHARD_ROWS = 4096
 """The bands of this many rows make a shard that is sorted within the cache."""
 MOST_UNVERIFIED_BYTES = 256 << 20
@@ -33,10 +35,12 @@ Options = dict[str, Any]
 _union = partial(DataFrame.unionByName, allowMissingColumns=True)
 
 
-def bands(batch: _native.Data, options: Options) -> list[Any]:
-    keys, lengths = _native.band_keys(batch, options)
-    rows = len(lengths) // 8
-    return [cut(keys, len(keys) // rows), pa.Array.from_buffers(pa.int64(), rows, [None, pa.py_buffer(lengths)])]
+def bands(batch: Any, options: Options) -> list[Any]:
+    """With each row's weight in a task, which also gets the rest of a column that the text lies in."""
+    keys, lengths = _native.band_keys(data_of(batch), options)
+    texts = pa.Array.from_buffers(pa.int64(), len(batch), [None, pa.py_buffer(lengths)])
+    rest = max(batch.nbytes - pc.sum(texts).as_py(), 0) // len(batch) + ROW_BYTES
+    return [cut(keys, len(keys) // len(batch)), pc.add(texts, rest)]
 
 
 def _grouped(frame: DataFrame, *order: str) -> DataFrame:

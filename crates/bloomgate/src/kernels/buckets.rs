@@ -52,7 +52,7 @@ pub fn scatter(keys: &[Key], bands: &[u64], is_reference: bool, shards: usize) -
     for ((key, bands), _) in keys.iter().zip(bands.chunks(count.max(1))).zip(new).filter(|(_, new)| *new) {
         for band in bands {
             let entry = Entry { band: band & !1 | u64::from(is_reference), key: key.to_bits().to_le_bytes() };
-            packets[((band >> 32) * shards as u64 >> 32) as usize].extend_from_slice(bytemuck::bytes_of(&entry));
+            packets[(((band >> 32) * shards as u64) >> 32) as usize].extend_from_slice(bytemuck::bytes_of(&entry));
         }
     }
     Ok(packets)

@@ -50,7 +50,7 @@ const EXTENSIONS: &[(&str, Format)] = &[
 
 impl Format {
     /// The format that a file name's extension stands for, looking past `.gz` and `.zst`.
-    pub fn of_name(name: &str) -> Option<Self> {
+    pub(crate) fn of_name(name: &str) -> Option<Self> {
         split_extension(name).1.split('.').nth(1)?.parse().ok()
     }
 

@@ -22,7 +22,7 @@ pub use format::Format;
 pub(crate) use format::{Compression, split_extension};
 pub(crate) use paths::files_under;
 pub(crate) use rows::{Place, Rows};
-pub(crate) use select::{Header, Selector, is_pandas_index};
+pub(crate) use select::{Form, Header, Selector, is_pandas_index};
 pub(crate) use source::{Body, Chunk, Extent, Reader, Reading, Source, Step};
 pub use values::ValueRows;
 

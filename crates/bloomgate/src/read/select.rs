@@ -19,10 +19,28 @@ pub(crate) struct Selector {
     pub(crate) optional: bool,
     /// The field is just a column's name, and this many columns before it have that name too.
     pub(crate) nth_namesake: Option<usize>,
-    /// If this is the only selector, a list of floats may come as [`PACKED_FLOATS`](super::PACKED_FLOATS).
-    pub(crate) floats: bool,
-    /// If this is the only selector, a row of JSON comes as its text, unchecked.
-    pub(crate) unparsed: bool,
+    /// That of the first selector holds for all.
+    pub(crate) form: Form,
+}
+
+/// How values are handed over.
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub(crate) enum Form {
+    /// As they are compared.
+    #[default]
+    Values,
+    /// If there is one selector, a list of floats may come as [`PACKED_FLOATS`](super::PACKED_FLOATS).
+    Floats,
+    /// A list or an object in JSON comes as its text.
+    NestedText,
+    /// So does a whole row of JSON, unchecked.
+    RowText,
+}
+
+impl Form {
+    pub(super) fn of(selectors: &[Selector]) -> Self {
+        selectors.first().map_or(Self::Values, |selector| selector.form)
+    }
 }
 
 impl Selector {

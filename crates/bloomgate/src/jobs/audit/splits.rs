@@ -17,17 +17,16 @@ const NAMES: [&[&str]; 3] = [
 const TRAIN: usize = 0;
 const TEST: usize = 2;
 
-/// Each split's place in `NAMES`: by its file's name, or else by its folder's if that tells all splits apart.
+/// Each split's place in `NAMES`: by its file's name, or by its folders' if those give every split one.
 fn roles(splits: &Splits) -> Vec<Option<usize>> {
+    let paths: Vec<Vec<_>> = splits.iter().map(|(name, _)| name.split(std::path::is_separator).collect()).collect();
+    let is_shared = |at: &usize| paths.iter().all(|path| at + 1 < path.len() && path[*at] == paths[0][*at]);
+    let shared = (0..).take_while(is_shared).count();
     let roles = |depth| -> Vec<_> {
-        let of = |name: &str| {
-            name.rsplit(std::path::is_separator).filter(|part| !part.is_empty()).take(depth).find_map(role)
-        };
-        splits.iter().map(|(name, _)| of(name).map(|(role, _)| role)).collect()
+        let parts = paths.iter().map(|path| path[shared..].iter().rev().filter(|part| !part.is_empty()).take(depth));
+        parts.map(|mut parts| Some(parts.find_map(|part| role(part))?.0)).collect()
     };
-    let by_folder = roles(2);
-    let tells_apart = by_folder.iter().enumerate().all(|(at, role)| role.is_some() && !by_folder[..at].contains(role));
-    if tells_apart { by_folder } else { roles(1) }
+    Some(roles(usize::MAX)).filter(|by_folder| !by_folder.contains(&None)).unwrap_or_else(|| roles(1))
 }
 
 /// Training splits first and test splits last, whatever order a shell or a dict gave them in, since it is the

@@ -60,6 +60,7 @@ impl Column {
             value.split_whitespace().count() > 3 || value.chars().filter(|letter| !letter.is_ascii()).count() > 8
         };
         self.mostly(|value| !value.starts_with('{') && is_sentence(value))
+            && !self.is_numbers()
             && self.samples.iter().all(|sample| 5 * distinct(sample).len() >= sample.len())
     }
 
@@ -72,7 +73,12 @@ impl Column {
 
     /// When each row was made.
     pub(super) fn is_time(&self) -> bool {
-        self.rarely_repeats() && self.mostly(|value| Timestamp::parse(value.as_bytes()).is_some())
+        self.mostly(|value| Timestamp::parse(value.as_bytes()).is_some())
+    }
+
+    /// An embedding or token ids. They are made from the text, and may differ from one making to the next.
+    pub(super) fn is_numbers(&self) -> bool {
+        self.mostly(|value| value.starts_with('[') && value.bytes().all(|byte| b"0123456789.e+-,[] \n".contains(&byte)))
     }
 
     /// Short values that repeat in the first split.

@@ -73,7 +73,7 @@ fn choose_where(splits: &[&Dataset], except: &[&str], only_prose: bool, session:
     let (mut left_out, mut chosen): (Vec<_>, Vec<_>) = columns.into_iter().partition(|column| {
         column.is_id()
             || column.marks_split()
-            || (has_words && column.is_time())
+            || ((has_words || has_prose) && (column.is_time() || column.is_numbers()))
             || (has_prose && (column.is_metadata() || column.is_recoded() || (only_prose && column.is_tag())))
     });
     if chosen.is_empty() {
@@ -98,7 +98,7 @@ fn choose_where(splits: &[&Dataset], except: &[&str], only_prose: bool, session:
     }
     let mut note = format!("compared {}", names(&chosen));
     if !left_out.is_empty() {
-        note += &format!("; left out {}, which would tell equal rows apart", names(&left_out));
+        note += &format!("; left out {}, which could hide a match", names(&left_out));
     }
     let fields = (0..splits.len()).map(|split| chosen.iter().map(|column| column.fields[split].clone()).collect());
     let names = chosen.iter().map(|column| column.name.clone()).collect();

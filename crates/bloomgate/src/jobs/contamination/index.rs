@@ -30,10 +30,19 @@ impl Table {
     }
 }
 
+/// An item's word hashes.
+#[derive(Default, Clone)]
+pub(super) struct Item {
+    pub(super) words: Vec<u64>,
+    /// How many are of its first field, if it has several.
+    pub(super) first_field: Option<usize>,
+}
+
 /// The items of all benchmarks, numbered one after another.
 pub(super) struct Index {
-    /// Each item's word hashes.
-    pub(super) items: Vec<Vec<u64>>,
+    pub(super) items: Vec<Item>,
+    /// For each, its first words that are a match if they are there whole.
+    openings: Vec<usize>,
     ngram: usize,
     /// The n-grams of long items, and the first words of those that must match whole.
     tables: Vec<Table>,
@@ -49,17 +58,25 @@ pub(super) struct Hit {
 }
 
 impl Index {
-    pub(super) fn new(items: Vec<Vec<u64>>, ngram: usize, least_words: usize) -> Self {
+    pub(super) fn new(items: Vec<Item>, ngram: usize, least_words: usize) -> Self {
+        // A short question counts without its choices, unless other items start with it too, as with an instruction.
+        let mut starts = HashMap::<_, usize>::default();
+        let firsts = || items.iter().map(|item| item.words.get(..item.first_field.unwrap_or(0)).unwrap_or_default());
+        let distinct: foldhash::HashSet<_> = firsts().zip(items.iter().map(|item| &item.words)).collect();
+        distinct.into_iter().for_each(|(first, _)| *starts.entry(first).or_default() += 1);
+        let is_enough = |first: &[u64]| (least_words..ngram).contains(&first.len()) && starts[first] == 1;
+        let opening = |(first, item): (&[u64], &Item)| if is_enough(first) { first.len() } else { item.words.len() };
+        let openings: Vec<_> = firsts().zip(&items).map(opening).collect();
+
         let (mut long, mut short) = (HashMap::<_, Vec<_>>::default(), HashMap::<_, Vec<_>>::default());
-        for (words, item) in items.iter().zip(0..) {
-            if words.len() >= ngram {
-                grams(words, ngram).zip(0..).for_each(|(gram, at)| long.entry(gram).or_default().push((item, at)));
-            } else {
+        for ((Item { words, .. }, opening), item) in items.iter().zip(&openings).zip(0..) {
+            grams(words, ngram).zip(0..).for_each(|(gram, at)| long.entry(gram).or_default().push((item, at)));
+            if *opening < ngram {
                 grams(words, least_words).take(1).for_each(|gram| short.entry(gram).or_default().push((item, 0)));
             }
         }
         let tables = [(ngram, long), (least_words, short)].into_iter().filter(|(_, places)| !places.is_empty());
-        Self { items, ngram, tables: tables.map(|(length, places)| Table::new(length, places)).collect() }
+        Self { items, openings, ngram, tables: tables.map(|(length, places)| Table::new(length, places)).collect() }
     }
 
     /// False only if [`search`](Self::search) would find nothing.
@@ -85,9 +102,14 @@ impl Index {
                 for (item, at) in
                     table.places.get(&gram).into_iter().flatten().map(|&(item, at)| (item as usize, at as usize))
                 {
-                    let span = at..at + self.ngram.min(self.items[item].len());
-                    if words[word..].starts_with(&self.items[item][span.clone()]) {
-                        let first = || Hit { item, covered: vec![false; self.items[item].len()], word };
+                    let own = &self.items[item].words;
+                    let span = match table.length == self.ngram {
+                        true => at..at + self.ngram,
+                        false if words[word..].starts_with(own) => 0..own.len(),
+                        false => 0..self.openings[item],
+                    };
+                    if words[word..].starts_with(&own[span.clone()]) {
+                        let first = || Hit { item, covered: vec![false; own.len()], word };
                         hits.entry(item).or_insert_with(first).covered[span].fill(true);
                     }
                 }

@@ -4,11 +4,13 @@ use std::collections::BTreeMap;
 
 use bloomgate_core::text::Words;
 
+use super::index::Item;
 use super::recorder::{Sightings, coverage};
 use super::{Benchmark, BenchmarkReport, ContaminatedItem, Contamination};
 use crate::engine::{Decision, Ledger, Locator, Scan};
 use crate::jobs::excerpt::look_up;
 use crate::jobs::{Excerpt, columns, share};
+use crate::key::{Value, View};
 use crate::read::{Header, Rows, Selector};
 use crate::write::Output;
 use crate::{Dataset, Destination, Error, Result, Session};
@@ -64,7 +66,7 @@ impl Contamination {
     pub(super) fn read(
         &self,
         benchmark: &Benchmark,
-        items: &mut Vec<Vec<u64>>,
+        items: &mut Vec<Item>,
         notes: &mut Vec<String>,
         session: &Session,
     ) -> Result<Items> {
@@ -72,15 +74,26 @@ impl Contamination {
         let (selectors, first) =
             ([Selector::of(&self.fields_of(&benchmark.name, &dataset, notes, session)?)], items.len());
         let split = |rows: &Rows, _: &mut _| {
-            let (mut words, mut items) = (Words::default(), vec![Vec::new(); rows.len()]);
-            rows.values[0].iter().zip(&mut items).for_each(|(value, item)| words.hashes(*value, item));
-            items
+            let mut words = Words::default();
+            let mut hashes = |value: Value<'_>| {
+                let mut hashes = Vec::new();
+                words.hashes(value, &mut hashes);
+                hashes
+            };
+            let item = |value: &Value<'_>| {
+                let first = match value.view() {
+                    View::List(mut fields) if selectors[0].fields.len() != 1 => fields.next(),
+                    _ => None,
+                };
+                Item { words: hashes(*value), first_field: first.map(|field| hashes(field).len()) }
+            };
+            rows.values[0].iter().map(item).collect::<Vec<_>>()
         };
         let mut ledger = Scan::new(&dataset, &selectors, session, "reading benchmarks").run(split, |_, more| {
             items.extend(more);
             Ok(Decision::Next)
         })?;
-        if items[first..].iter().all(Vec::is_empty) {
+        if items[first..].iter().all(|item| item.words.is_empty()) {
             return Err(Error::data(&dataset.name(), None, "this benchmark has no items with any words"));
         }
         notes.append(&mut ledger.inputs.notes);

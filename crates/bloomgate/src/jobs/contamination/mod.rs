@@ -117,7 +117,7 @@ impl Contamination {
         let Recorder { evidence, mut report, found, .. } = recorder;
         for ((benchmark, items), output) in self.benchmarks.iter().zip(&benchmarks).zip(&outputs[1..]) {
             let too_short =
-                index.items[items.range.clone()].iter().filter(|words| words.len() < least_words).count() as u64;
+                index.items[items.range.clone()].iter().filter(|item| item.words.len() < least_words).count() as u64;
             report.benchmarks.push(items.conclude(&benchmark.name, too_short, &found, output.as_ref(), session)?);
         }
         let mut inputs = ledger.inputs;

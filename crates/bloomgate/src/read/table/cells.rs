@@ -18,6 +18,8 @@ use crate::read::select::{keep, list};
 
 type Values<'a> = Result<Vec<Value<'a>>, ArrowError>;
 
+/// A buffer for each integer saves a copy, and takes 40 bytes.
+const MOST_BUFFERS: usize = 1 << 17;
 const NANOS_A_DAY: i128 = 86_400_000_000_000;
 
 /// The value of each element. Text that has to be made is put in `arena`.
@@ -65,7 +67,7 @@ pub(crate) fn values<'a>(array: &'a dyn Array, arena: &'a Bump) -> Values<'a> {
             (0..array.len()).map(|at| Ok(owned(&*array.as_union().value(at), arena)?[0])).collect::<Values>()?
         }
         _ => downcast_integer_array!(
-            array => integers(array, arena),
+            array => if array.len() <= MOST_BUFFERS { integers(array, arena) } else { written(array, arena, write_integer) },
             _ => formatted(array, arena)?,
         ),
     })
@@ -95,7 +97,7 @@ fn borrowed<'a, T: AsRef<[u8]> + ?Sized + 'a>(texts: impl IntoIterator<Item = Op
 }
 
 /// The values of an array that does not live long enough to lend them.
-fn owned<'a>(array: &dyn Array, arena: &'a Bump) -> Values<'a> {
+pub(crate) fn owned<'a>(array: &dyn Array, arena: &'a Bump) -> Values<'a> {
     Ok(values(array, &Bump::new())?.into_iter().map(|value| keep(value, arena)).collect())
 }
 

@@ -7,6 +7,7 @@ use foldhash::HashMap;
 use jiter::{Jiter, JiterError, Peek};
 
 use crate::key::number::{write_decimal, write_float};
+use crate::read::text::too_deep;
 use crate::read::{BARE_COLUMN, MAX_NESTING};
 
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -100,8 +101,7 @@ impl Kind {
     fn absorb(&mut self, json: &mut Jiter, peek: Peek, depth: usize) -> Result<(), JiterError> {
         match (&*self, peek) {
             (Self::Text, Peek::String) => return json.known_skip(peek),
-            // The job itself will refuse this row.
-            _ if depth > MAX_NESTING => return json.known_skip(peek),
+            (_, Peek::Array | Peek::Object) if depth >= MAX_NESTING => return Err(too_deep(json)),
             _ => {}
         }
         let own = match peek {
@@ -145,6 +145,8 @@ impl Kind {
             Self::Timestamp => DataType::Timestamp(TimeUnit::Millisecond, None),
             Self::Text | Self::Mixed => DataType::Utf8,
             Self::List(items) => DataType::List(Arc::new(Field::new_list_field(items.data_type(), true))),
+            // Parquet has no struct without fields.
+            Self::Object(members) if members.len() == 0 => DataType::Null,
             Self::Object(members) => DataType::Struct(members.fields()),
         }
     }

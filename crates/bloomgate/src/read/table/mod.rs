@@ -13,7 +13,7 @@ use std::sync::Arc;
 use arrow_array::RecordBatch;
 use arrow_schema::{ArrowError, SchemaRef};
 
-use super::select::{Pick, Plan, RowKind};
+use super::select::{Form, Pick, Plan, RowKind};
 use super::{Body, Chunk, Format, Input, Origin, Reader, Reading, Rows, Source, Step};
 use crate::key::{RowLayout, Value};
 use crate::{Error, Result};
@@ -204,8 +204,8 @@ impl TableChunk {
                 let mut values = vec![Vec::new(); source.columns.len()];
                 for (&column, array) in columns.iter().zip(batch.columns()).filter(|(column, _)| plan.needed[**column])
                 {
-                    let wants_floats =
-                        rows.reading.selectors[0].floats && matches!(plan.picks[..], [Pick::Cell { .. }]);
+                    let wants_floats = Form::of(rows.reading.selectors) == Form::Floats
+                        && matches!(plan.picks[..], [Pick::Cell { .. }]);
                     let packed = wants_floats.then(|| cells::packed_floats(array, rows.arena)).flatten();
                     values[column] = packed
                         .map_or_else(|| cells::values(array, rows.arena), Ok)
@@ -240,11 +240,12 @@ impl<'a> Rows<'a> {
             for (&column, array) in columns.iter().zip(tile.columns()).filter(|(column, _)| needed[**column]) {
                 values[column] = cells::values(array, &scratch).map_err(|error| unreadable(source, column, error))?;
             }
-            for row in 0..tile.num_rows() {
+            let row = |row: usize| {
                 self.encoder.clear();
                 layout.encode_with(|column| values[column][row], &mut self.encoder);
-                self.values[0].push(super::select::keep(self.encoder.finish(), self.arena));
-            }
+                super::select::keep(self.encoder.finish(), self.arena)
+            };
+            self.values[0].extend((0..tile.num_rows()).map(row));
             drop(values);
             scratch.reset();
         }

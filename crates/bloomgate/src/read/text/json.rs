@@ -10,7 +10,7 @@ use super::{NOT_UTF8, is_utf8};
 use crate::Result;
 use crate::key::{Encoder, Value, number};
 use crate::read::rows::Span;
-use crate::read::select::{Plan, RowKind, keep};
+use crate::read::select::{Form, Plan, RowKind, keep};
 use crate::read::{BARE_COLUMN, MAX_NESTING, Rows};
 
 type Parsed<T> = std::result::Result<T, JiterError>;
@@ -47,14 +47,14 @@ pub(super) fn keys<'a>(rows: impl Iterator<Item = &'a [u8]>) -> Vec<String> {
 
 pub(super) fn parse<'a>(text: &'a [u8], spans: impl Iterator<Item = Span>, rows: &mut Rows<'a>) -> Result<()> {
     let valid = is_utf8(text);
-    let mut reader = RowReader::new(rows)?;
+    let (form, mut reader) = (Form::of(rows.reading.selectors), RowReader::new(rows)?);
     for span in spans {
         let row = &text[span.content()];
         if row.trim_ascii_start().is_empty() {
             rows.blank += 1;
         } else if !valid && !is_utf8(row) {
             rows.reject(span, NOT_UTF8)?;
-        } else if rows.reading.selectors[0].unparsed {
+        } else if form == Form::RowText {
             rows.values[0].push(Value::Text(row));
         } else if let Err(error) = reader.read(row, rows)? {
             rows.reject(span, describe(&error))?;
@@ -63,6 +63,11 @@ pub(super) fn parse<'a>(text: &'a [u8], spans: impl Iterator<Item = Span>, rows:
         }
     }
     Ok(())
+}
+
+pub(in crate::read) fn too_deep(json: &Jiter) -> JiterError {
+    let error_type = JiterErrorType::JsonError(JsonErrorType::RecursionLimitExceeded);
+    JiterError { error_type, index: json.current_index() }
 }
 
 fn describe(error: &JiterError) -> String {
@@ -226,6 +231,10 @@ impl ValueReader {
     fn read<'a>(&mut self, json: &mut Jiter, row: &'a [u8], rows: &mut Rows<'a>) -> Parsed<Value<'a>> {
         let peek = json.peek()?;
         if peek == Peek::Array || peek == Peek::Object {
+            if Form::of(rows.reading.selectors) == Form::NestedText {
+                let start = json.current_index();
+                return json.known_skip(peek).map(|()| Value::Text(lend(json.slice_to_current(start), row, rows)));
+            }
             rows.encoder.clear();
             self.encode(json, peek, &mut rows.encoder, 0)?;
             return Ok(keep(rows.encoder.finish(), rows.arena));
@@ -254,10 +263,7 @@ impl ValueReader {
 
     fn encode(&mut self, json: &mut Jiter, peek: Peek, encoder: &mut Encoder, depth: usize) -> Parsed<()> {
         match peek {
-            Peek::Array | Peek::Object if depth >= MAX_NESTING => {
-                let error_type = JiterErrorType::JsonError(JsonErrorType::RecursionLimitExceeded);
-                return Err(JiterError { error_type, index: json.current_index() });
-            }
+            Peek::Array | Peek::Object if depth >= MAX_NESTING => return Err(too_deep(json)),
             Peek::Array => {
                 let list = encoder.open_list();
                 let mut item = json.known_array()?;

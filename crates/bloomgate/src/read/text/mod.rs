@@ -13,6 +13,9 @@ use std::sync::Arc;
 
 use encoding_rs::Encoding;
 
+#[cfg(feature = "tables")]
+pub(super) use json::too_deep;
+
 use super::stream::TextStream;
 use super::{Body, Chunk, Format, Input, MAX_ROW_BYTES, Reader, Reading, Rows, Source, Step};
 use crate::error::InFile;

@@ -14,7 +14,7 @@ use super::schema::numbered;
 use crate::key::{Value, View, fold_name};
 
 /// An error rather than a null where a value does not fit.
-fn cast(array: &dyn arrow_array::Array, to: &DataType) -> Result<ArrayRef, ArrowError> {
+pub(super) fn cast(array: &dyn arrow_array::Array, to: &DataType) -> Result<ArrayRef, ArrowError> {
     cast_with_options(array, to, &CastOptions { safe: false, ..CastOptions::default() })
 }
 
@@ -51,7 +51,9 @@ pub(super) fn member<'a>(object: Value<'a>, name: &str) -> Value<'a> {
 fn array(values: &[Value], data_type: &DataType) -> Result<ArrayRef, ArrowError> {
     let nulls = || Some(values.iter().map(|value| *value != Value::Null).collect::<NullBuffer>());
     match data_type {
-        _ if values.iter().all(|value| *value == Value::Null) => Ok(new_null_array(data_type, values.len())),
+        _ if data_type.is_null() || values.iter().all(|value| *value == Value::Null) => {
+            Ok(new_null_array(data_type, values.len()))
+        }
         DataType::List(item) => {
             let (mut items, mut lengths) = (Vec::new(), Vec::new());
             for value in values {

@@ -5,6 +5,7 @@
 
 mod arrays;
 mod binary;
+mod index;
 mod schema;
 mod sheet;
 mod text;
@@ -14,14 +15,15 @@ use std::sync::Arc;
 use arrow_array::{BooleanArray, RecordBatch, RecordBatchOptions};
 use arrow_schema::{DataType, Field, Schema, SchemaRef};
 use bumpalo::Bump;
+use index::{RangeIndex, written_schema};
 
 use super::file::{Finished, OutputFile};
 use super::pack::{Packed, Packer, pack};
 use super::targets::Target;
 use super::{MARK_COLUMN, Style};
 use crate::key::Value;
-use crate::read::table::TableChunk;
-use crate::read::{Body, Reading, Rows, Selector, Source};
+use crate::read::table::{TableChunk, cells};
+use crate::read::{Body, Form, Reading, Rows, Source};
 use crate::{Dataset, Error, Format, Result, Session};
 
 /// The format and the columns of a file.
@@ -34,8 +36,6 @@ pub(super) struct Table {
     model: Arc<Source>,
     /// Whether all its rows come from inputs with just this schema and format.
     unconverted: bool,
-    /// Whether it has several inputs.
-    joins: bool,
     mark: bool,
 }
 
@@ -52,15 +52,8 @@ fn failed(target: &Target, cause: impl std::fmt::Display) -> Error {
 impl Table {
     /// A file like `source`, if that is a typed table.
     pub(super) fn like(source: &Arc<Source>, style: Style) -> Option<Self> {
-        let schema = source.table.as_ref()?.schema.clone();
-        Some(Self {
-            format: source.format,
-            schema,
-            model: source.clone(),
-            unconverted: true,
-            joins: false,
-            mark: style.mark,
-        })
+        let schema = written_schema(&source.table.as_ref()?.schema);
+        Some(Self { format: source.format, schema, model: source.clone(), unconverted: true, mark: style.mark })
     }
 
     /// One file for the rows of all `sources`.
@@ -74,27 +67,35 @@ impl Table {
         let schema = schema::union(dataset, sources, session)?;
         let is_same = |source: &Arc<Source>| {
             source.format == format
-                && source.table.as_ref().is_some_and(|table| table.schema.fields() == schema.fields())
+                && source.table.as_ref().is_some_and(|table| written_schema(&table.schema).fields() == schema.fields())
         };
         let unconverted = sources.iter().all(is_same);
-        Ok(Self { format, schema, model: sources[0].clone(), unconverted, joins: sources.len() > 1, mark: style.mark })
+        Ok(Self { format, schema, model: sources[0].clone(), unconverted, mark: style.mark })
     }
 
     fn marked_schema(&self) -> SchemaRef {
         let mark = self.mark.then(|| Arc::new(Field::new(MARK_COLUMN, DataType::Boolean, false)));
-        let fields: Vec<_> = self.schema.fields().iter().cloned().chain(mark).collect();
+        // Readers of these formats would keep one of two namesakes, or refuse the file.
+        let renames = !self.unconverted && !matches!(self.format, Format::Csv | Format::Tsv | Format::Xlsx);
+        let own =
+            if renames { schema::with_distinct_names(self.schema.fields()) } else { self.schema.fields().to_vec() };
+        let fields: Vec<_> = own.into_iter().chain(mark).collect();
         Arc::new(Schema::new_with_metadata(fields, self.schema.metadata().clone()))
     }
 
     pub(super) fn encode(&self, rows: &Rows, keep: &[bool], target: &Target) -> Result<Piece> {
         let arena = Bump::new();
-        let selectors = schema::selectors(&self.schema);
+        let is_flat = matches!(self.format, Format::Csv | Format::Tsv | Format::Xlsx);
+        let selectors = schema::selectors(&self.schema, if is_flat { Form::NestedText } else { Form::Values });
         let reading = Reading { selectors: &selectors, stopped: Arc::default(), ..*rows.reading };
         let columns = || self.columns(rows, keep, &reading, &arena);
         match (self.format, &rows.chunk.body) {
             (Format::Parquet | Format::Arrow, body) => {
                 let batch = match body {
-                    Body::Table(TableChunk::Batch { batch, .. }) => self.filter(batch, keep),
+                    Body::Table(TableChunk::Batch { batch, .. }) => match RangeIndex::of_rows(rows) {
+                        Some(index) => index.added_to(batch, rows).and_then(|batch| self.filter(&batch, keep)),
+                        None => self.filter(batch, keep),
+                    },
                     _ => arrays::batch(self.marked_schema(), &columns()?),
                 };
                 let piece = batch.and_then(|batch| binary::encode(batch, self));
@@ -128,6 +129,14 @@ impl Table {
                 "some rows are malformed outside the chosen fields; remove them with whole-row --skip-bad-rows first";
             return Err(Error::data(&rows.chunk.source.name, None, problem));
         }
+        let index = RangeIndex::of_rows(rows);
+        for (values, field) in columns.iter_mut().zip(self.schema.fields()) {
+            if let Some(index) = index.as_ref().filter(|index| index.name == *field.name()) {
+                *values = cells::owned(&index.values(rows), arena).expect("integers have a text");
+            } else if field.extension_type_name() == Some("arrow.uuid") {
+                values.iter_mut().for_each(|value| *value = text::uuid(*value, arena));
+            }
+        }
         if self.mark {
             columns.push(keep.iter().map(|&kept| Value::Text(if kept { b"false" } else { b"true" })).collect());
         } else {
@@ -159,7 +168,7 @@ pub(super) struct Writer {
 
 enum Sink {
     Text(Box<Packer>),
-    Binary(Box<binary::Writer>),
+    Binary(binary::Writer),
     Sheet(Box<sheet::Writer>),
 }
 
@@ -172,10 +181,10 @@ impl Writer {
             return Err(failed(target, "--append needs CSV, TSV, JSONL or text, in the input's own format"));
         }
         let sink = match table.format {
-            Format::Parquet | Format::Arrow => Sink::Binary(Box::new(
+            Format::Parquet | Format::Arrow => Sink::Binary(
                 binary::Writer::new(OutputFile::create_binary(target)?, table)
                     .map_err(|error| failed(target, error))?,
-            )),
+            ),
             Format::Xlsx => Sink::Sheet(Box::new(
                 sheet::Writer::new(OutputFile::create_binary(target)?, table).map_err(|error| failed(target, error))?,
             )),
@@ -212,11 +221,5 @@ impl Writer {
             Sink::Binary(writer) => writer.finish().map(OutputFile::close).map_err(|error| failed(&self.target, error)),
             Sink::Sheet(writer) => writer.finish().map(OutputFile::close).map_err(|error| failed(&self.target, error)),
         }
-    }
-}
-
-impl Selector {
-    fn column(name: &str, nth: usize) -> Self {
-        Self { optional: true, nth_namesake: Some(nth), ..Self::one(name) }
     }
 }

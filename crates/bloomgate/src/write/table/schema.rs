@@ -1,14 +1,15 @@
 //! The columns of a file that is made from other formats, or from several inputs.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use arrow_schema::{DataType, Field, Fields, Schema, SchemaRef};
+use arrow_schema::{DataType, Field, FieldRef, Fields, Schema, SchemaRef};
 
+use super::index::written_schema;
 use crate::engine::{Decision, Scan};
 use crate::key::{Value, fold_name};
 use crate::read::table::kind::Members;
-use crate::read::{MAX_COLUMNS, Rows, Selector, Source};
+use crate::read::{Form, MAX_COLUMNS, Rows, Selector, Source};
 use crate::{Dataset, Error, Format, Result, Session};
 
 /// Each name, and how many before it are the same.
@@ -24,8 +25,25 @@ pub(super) fn numbered(
     })
 }
 
-pub(super) fn selectors(schema: &Schema) -> Vec<Selector> {
-    numbered(schema.fields(), str::to_string).map(|((name, nth), _)| Selector::column(&name, nth)).collect()
+pub(super) fn selectors(schema: &Schema, form: Form) -> Vec<Selector> {
+    let column = |((name, nth), _): ((String, _), _)| Selector {
+        optional: true,
+        nth_namesake: Some(nth),
+        form,
+        ..Selector::one(&name)
+    };
+    numbered(schema.fields(), str::to_string).map(column).collect()
+}
+
+/// As pandas names them: `a`, `a.1`, `a.2`.
+pub(super) fn with_distinct_names(fields: &Fields) -> Vec<FieldRef> {
+    let mut taken: HashSet<_> = fields.iter().map(|field| field.name().clone()).collect();
+    let rename = |(((name, nth), _), field): (((String, usize), _), &FieldRef)| {
+        let mut others = (nth..).map(|number| format!("{name}.{number}")).filter(|other| taken.insert(other.clone()));
+        let other = (nth > 0).then(|| others.next()).flatten();
+        other.map_or_else(|| field.clone(), |other| (**field).clone().with_name(other).into())
+    };
+    numbered(fields, str::to_string).zip(fields).map(rename).collect()
 }
 
 /// The columns of all inputs, in order of appearance.
@@ -45,7 +63,7 @@ pub(super) fn union(dataset: &Dataset, sources: &[Arc<Source>], session: &Sessio
                 .map(|name| Field::new(name, DataType::Utf8, true))
         };
         let fields = match &source.table {
-            Some(table) => table.schema.fields().clone(),
+            Some(table) => written_schema(&table.schema).fields().clone(),
             None if source.format.is_json() => json.clone(),
             None => texts().collect(),
         };
@@ -72,7 +90,7 @@ pub(super) fn union(dataset: &Dataset, sources: &[Arc<Source>], session: &Sessio
             union.iter_mut().for_each(|field| field.set_nullable(true));
         }
     }
-    let metadata = sources[0].table.as_ref().map(|table| table.schema.metadata().clone());
+    let metadata = sources[0].table.as_ref().map(|table| written_schema(&table.schema).metadata().clone());
     Ok(Arc::new(Schema::new_with_metadata(union, metadata.unwrap_or_default())))
 }
 
@@ -95,7 +113,7 @@ fn json_fields(dataset: &Dataset, session: &Session) -> Result<Fields> {
     };
     Scan::new(
         dataset,
-        &[Selector { optional: true, unparsed: true, ..Selector::one("\0") }],
+        &[Selector { optional: true, form: Form::RowText, ..Selector::one("\0") }],
         session,
         "finding columns",
     )

@@ -32,10 +32,26 @@ pub(super) fn rows(format: Format, columns: &[Vec<Value>], schema: &Schema) -> R
             json_object(cells, &mut out)?;
             out.extend((format == Format::Jsonl).then_some(b'\n'));
         } else {
-            table_row(format, cells.map(|(_, value, data_type)| cell(value, data_type)), &mut out)?;
+            table_row(
+                format,
+                cells.map(|(name, value, data_type)| cell(value, data_type).map_err(|error| in_column(name, error))),
+                &mut out,
+            )?;
         }
     }
     Ok(out)
+}
+
+fn in_column(name: &[u8], error: String) -> String {
+    format!("in {:?}, {error}", String::from_utf8_lossy(name))
+}
+
+/// Parquet's 16 bytes in their usual spelling.
+pub(super) fn uuid<'a>(value: Value<'a>, arena: &'a bumpalo::Bump) -> Value<'a> {
+    let Value::Text(bytes) = value else { return value };
+    let Ok(hex) = bytes.try_into().map(|bytes| format!("{:032x}", u128::from_be_bytes(bytes))) else { return value };
+    let groups = [&hex[..8], &hex[8..12], &hex[12..16], &hex[16..20], &hex[20..]];
+    Value::Text(arena.alloc_slice_copy(groups.join("-").as_bytes()))
 }
 
 fn utf8(bytes: &[u8]) -> Result<&str> {
@@ -107,7 +123,7 @@ fn json_object<'a>(
         out.extend((position > 0).then_some(b','));
         json_string(name, out)?;
         out.push(b':');
-        json(value, data_type, out)?;
+        json(value, data_type, out).map_err(|error| in_column(name, error))?;
     }
     out.push(b'}');
     Ok(())

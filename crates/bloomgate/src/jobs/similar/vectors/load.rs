@@ -90,7 +90,7 @@ impl Matrix {
     }
 
     fn read_column(&mut self, dataset: &Dataset, column: &str, session: &Session) -> Result<Ledger> {
-        let selectors = [Selector { floats: true, ..Selector::one(column) }];
+        let selectors = [Selector { form: crate::read::Form::Floats, ..Selector::one(column) }];
         let read = |rows: &Rows, _: &mut _| {
             let mut numbers = Vec::new();
             let ends: Vec<_> =

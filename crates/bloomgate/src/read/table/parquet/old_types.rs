@@ -21,7 +21,7 @@ fn is_from_spark(file: &ParquetMetaData) -> bool {
     has_key(file, "org.apache.spark.version")
 }
 
-/// Spark's INT96 is microseconds in UTC, and often far outside the years that nanoseconds can hold.
+/// Spark's INT96 is in microseconds, and often far outside the years that nanoseconds can hold.
 pub(super) fn with_spark_times(metadata: ArrowReaderMetadata) -> Result<ArrowReaderMetadata> {
     let leaves = metadata.parquet_schema().columns();
     if !is_from_spark(metadata.metadata()) || leaves.iter().all(|leaf| leaf.physical_type() != Type::INT96) {
@@ -38,7 +38,7 @@ fn in_micros(field: &FieldRef, is_int96: &mut dyn Iterator<Item = bool>) -> Fiel
         DataType::List(item) => DataType::List(in_micros(item, is_int96)),
         DataType::Map(entry, sorted) => DataType::Map(in_micros(entry, is_int96), *sorted),
         DataType::Struct(members) => DataType::Struct(members.iter().map(|one| in_micros(one, is_int96)).collect()),
-        _ if is_int96.next() == Some(true) => DataType::Timestamp(TimeUnit::Microsecond, Some("UTC".into())),
+        _ if is_int96.next() == Some(true) => DataType::Timestamp(TimeUnit::Microsecond, None),
         other => other.clone(),
     };
     Arc::new((**field).clone().with_data_type(data_type))
