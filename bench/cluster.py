@@ -54,6 +54,7 @@ def main(work: str, source: str, runs: str) -> None:
         return time.perf_counter() - start, rows
 
     _, *rounds = ([timed(way) for way in WAYS[work]] for _ in range(1 + int(runs)))
+    session.stop()
     print(json.dumps([[statistics.median(run[0] for run in side), side[0][1]] for side in zip(*rounds, strict=True)]))
 
 
