@@ -8,6 +8,7 @@ __all__ = [
     "VERSION",
     "Audited",
     "Classifier",
+    "Components",
     "Data",
     "DroppedRows",
     "Filter",
@@ -21,6 +22,7 @@ __all__ = [
     "choose",
     "compare",
     "contamination",
+    "delete_gate",
     "exceeds",
     "features",
     "find_splits",
@@ -35,6 +37,8 @@ __all__ = [
     "relate_prints",
     "row_keys",
     "sample_rows",
+    "scatter",
+    "shared_buckets",
 ]
 
 _Path: TypeAlias = str | PathLike[str]
