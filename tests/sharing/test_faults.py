@@ -307,3 +307,16 @@ def test_a_gate_can_be_deleted(place):
     assert bg.ExactSetGate(**place).offer("a")
     bg.delete(place["store"], place["name"])
     assert bg.ExactSetGate(**place).created
+
+
+def test_keys_expire_on_time_after_the_servers_clock_steps_back(start, layout):
+    server = start()
+    gate = bg.ExactSetGate(store=server.url, name="a", layout=layout, window=1, resolution=0.1)
+    # As if the gate had last been used when the clock was an hour ahead.
+    ahead = """local state = cmsgpack.unpack(redis.call('HGET', KEYS[1], 'state'))
+               state.clock = (redis.call('TIME')[1] + 3600) * 1000
+               redis.call('HSET', KEYS[1], 'state', cmsgpack.pack(state))"""
+    server("EVAL", ahead, 1, "bloomgate:{a:0}:state")
+    assert gate.offer_many(["a", "a"]) == [True, False]
+    time.sleep(1.3)
+    assert gate.offer("a")
