@@ -193,14 +193,11 @@ class Polars(Foreign):
 
         def is_exported(kind: Any) -> bool:
             """Not as addresses in memory, or in a form that Arrow does not define."""
-            inner = (
-                [field.dtype for field in kind.fields]
-                if kind == pl.Struct
-                else [kind.inner]
-                if kind.is_nested()
-                else []
-            )
-            return str(kind) not in ("Object", *AS_TEXT) and all(map(is_exported, inner))
+            if kind == pl.Struct:
+                return all(is_exported(field.dtype) for field in kind.fields)
+            if kind.is_nested():
+                return is_exported(kind.inner)
+            return str(kind) not in ("Object", *AS_TEXT)
 
         frame = self.data.to_frame(column_name(wanted)) if self.is_column() else self.data
         frame = frame.select(dict.fromkeys(wanted).keys()) if wanted and set(wanted) <= set(frame.columns) else frame

@@ -101,9 +101,8 @@ def audit(
     if benchmark is not None:
         options |= _benchmarks(benchmark, benchmark_fields, None, common)
     if predictions is not None:
-        options["predictions"] = _open("predictions", predictions, {"encoding": common.get("encoding"), "fields": []})[
-            0
-        ]
+        reading = _options({"encoding": common.get("encoding")}, None)
+        options["predictions"] = _open("predictions", predictions, reading)[0]
     audited = _native.audit(_vectors.attach(opened, options), options | {"prediction_field": prediction_field})
     result = AuditResult.from_json(*audited.report())
     result._audit = audited

@@ -83,6 +83,11 @@ def test_times_that_spark_saved_are_kept(session, cli):
     cli("prep", "saved", "-w", "out.parquet")
     ((until, (at,)),) = session.read.parquet(str(Path("out.parquet").resolve())).collect()
     assert (str(until), str(at)) == ("9999-12-31 00:00:00", "2024-01-01 10:00:00")
+    session.conf.set("spark.sql.parquet.outputTimestampType", "TIMESTAMP_MICROS")
+    frame.write.parquet(str(Path("zoned").resolve()))
+    session.conf.unset("spark.sql.parquet.outputTimestampType")
+    (alone,) = cli("fingerprint", "zoned", "--rows")["datasets"]
+    assert spark.fingerprint(frame).datasets[0].rows_digest == alone["rows_digest"]
 
 
 def test_spark_reads_the_categories_that_the_command_wrote(session, cli):

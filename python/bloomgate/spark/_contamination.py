@@ -39,13 +39,12 @@ class ContaminationResult(results.Result):
     assert_clean = results.ContaminationResult.assert_clean
 
 
-def _checked_count(rows: Rows) -> tuple[int, int]:
+def _checked_count(rows: Rows) -> int:
     """Only the rows can tell whether a path leads to any value."""
     fields = rows.fields
     if not any("." in field for field in fields):
-        return rows.count(rows.frame.select(F.col(ID).alias("id"), F.lit(1).alias("key")))
-    keyed = rows.keyed(lambda batch: [keys(batch, {"fields": fields})], key=T.BinaryType())
-    return keyed.count, keyed.no_key
+        return rows.count(rows.frame.select(F.col(ID).alias("id"), F.lit(1).alias("key")))[0]
+    return rows.keyed(lambda batch: [keys(batch, {"fields": fields})], key=T.BinaryType()).count
 
 
 def contamination(
@@ -98,7 +97,7 @@ def contamination(
         "covered": T.ArrayType(T.BooleanType()),
     }
     with explained():
-        total, _ = _checked_count(rows)
+        total = _checked_count(rows)
         matches = map_batches(rows.narrow(), search, id=rows.id_type, **kinds).persist()
         words = matches.select("benchmark", "match_row", F.posexplode("covered")).groupBy(
             "benchmark", "match_row", "pos"

@@ -15,12 +15,12 @@ use codec::put;
 use format::Kind;
 pub(super) use format::NEAR_GATE;
 pub use format::{filter_from_bytes, filter_to_bytes, gate_from_bytes, gate_to_bytes};
+pub(super) use format::{from_bytes_as, stored_bytes};
 
 use super::GateOptions;
 use crate::error::InFile;
 use crate::write::{identity, sync_folder_of, temporary_beside};
 use crate::{Error, Result};
-pub(super) use format::{from_bytes_as, stored_bytes};
 
 /// A file is rewritten once it is twice its snapshot plus this.
 const LOG_ALLOWANCE: u64 = 8 << 20;

@@ -33,9 +33,9 @@ fn roles(splits: &Splits) -> Vec<Option<usize>> {
 /// later split that keeps a shared row. One with a name of its own stays behind the split before it.
 pub(super) fn in_order(splits: Vec<(String, Dataset)>) -> Vec<(String, Dataset)> {
     let mut roles = roles(&splits);
-    let is_training = |role: &&mut Option<usize>| role.is_none();
-    if roles[0].is_none() || roles.contains(&Some(TEST)) && !roles.contains(&Some(TRAIN)) {
-        roles.iter_mut().find(is_training).into_iter().for_each(|role| *role = Some(TRAIN));
+    let lacks_training = roles[0].is_none() || roles.contains(&Some(TEST)) && !roles.contains(&Some(TRAIN));
+    if lacks_training && let Some(unnamed) = roles.iter().position(Option::is_none) {
+        roles[unnamed] = Some(TRAIN);
     }
     let ranks = roles.into_iter().scan(TRAIN, |last, role| {
         *last = role.unwrap_or((*last).min(TEST - 1));

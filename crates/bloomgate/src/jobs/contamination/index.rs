@@ -31,11 +31,10 @@ impl Table {
 }
 
 /// An item's word hashes.
-#[derive(Default, Clone)]
 pub(super) struct Item {
     pub(super) words: Vec<u64>,
-    /// How many are of its first field, if it has several.
-    pub(super) first_field: Option<usize>,
+    /// How many are of its first field, or 0 unless it has several.
+    pub(super) first_field: usize,
 }
 
 /// The items of all benchmarks, numbered one after another.
@@ -61,7 +60,7 @@ impl Index {
     pub(super) fn new(items: Vec<Item>, ngram: usize, least_words: usize) -> Self {
         // A short question counts without its choices, unless other items start with it too, as with an instruction.
         let mut starts = HashMap::<_, usize>::default();
-        let firsts = || items.iter().map(|item| item.words.get(..item.first_field.unwrap_or(0)).unwrap_or_default());
+        let firsts = || items.iter().map(|item| item.words.get(..item.first_field).unwrap_or_default());
         let distinct: foldhash::HashSet<_> = firsts().zip(items.iter().map(|item| &item.words)).collect();
         distinct.into_iter().for_each(|(first, _)| *starts.entry(first).or_default() += 1);
         let is_enough = |first: &[u64]| (least_words..ngram).contains(&first.len()) && starts[first] == 1;

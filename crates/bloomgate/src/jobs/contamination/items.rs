@@ -85,7 +85,7 @@ impl Contamination {
                     View::List(mut fields) if selectors[0].fields.len() != 1 => fields.next(),
                     _ => None,
                 };
-                Item { words: hashes(*value), first_field: first.map(|field| hashes(field).len()) }
+                Item { words: hashes(*value), first_field: first.map_or(0, |field| hashes(field).len()) }
             };
             rows.values[0].iter().map(item).collect::<Vec<_>>()
         };

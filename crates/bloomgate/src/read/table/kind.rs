@@ -7,7 +7,7 @@ use foldhash::HashMap;
 use jiter::{Jiter, JiterError, Peek};
 
 use crate::key::number::{write_decimal, write_float};
-use crate::read::text::too_deep;
+use crate::read::text::{parser, too_deep};
 use crate::read::{BARE_COLUMN, MAX_NESTING};
 
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -156,7 +156,7 @@ impl Members {
     /// The members that hold those of `rows` that are valid JSON.
     pub(crate) fn of_json<'a>(rows: impl Iterator<Item = &'a [u8]> + Clone) -> Self {
         let absorb = |mut members: Self, row| {
-            let mut json = Jiter::new(row).with_allow_inf_nan();
+            let mut json = parser(row);
             match json.peek()? {
                 Peek::Object => members.absorb(&mut json, 0),
                 peek => members.entry(BARE_COLUMN).absorb(&mut json, peek, 0),

@@ -15,7 +15,7 @@ use crate::read::{BARE_COLUMN, MAX_NESTING, Rows};
 
 type Parsed<T> = std::result::Result<T, JiterError>;
 
-fn parser(text: &[u8]) -> Jiter<'_> {
+pub(in crate::read) fn parser(text: &[u8]) -> Jiter<'_> {
     // Python writes NaN and Infinity.
     Jiter::new(text).with_allow_inf_nan()
 }

@@ -14,7 +14,7 @@ use std::sync::Arc;
 use encoding_rs::Encoding;
 
 #[cfg(feature = "tables")]
-pub(super) use json::too_deep;
+pub(super) use json::{parser, too_deep};
 
 use super::stream::TextStream;
 use super::{Body, Chunk, Format, Input, MAX_ROW_BYTES, Reader, Reading, Rows, Source, Step};

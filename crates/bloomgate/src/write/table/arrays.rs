@@ -1,6 +1,6 @@
 //! Values as Arrow arrays.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use arrow_array::{
@@ -26,15 +26,11 @@ pub(super) fn batch(schema: SchemaRef, columns: &[Vec<Value>]) -> Result<RecordB
 
 /// The columns of `batch` in the order and with the types of `schema`.
 pub(super) fn arranged(batch: &RecordBatch, schema: &Schema) -> Result<Vec<ArrayRef>, ArrowError> {
-    let by = |spelling: fn(&str) -> String| -> HashMap<_, _> {
-        numbered(batch.schema_ref().fields(), spelling).map(|(name, _)| name).zip(batch.columns()).collect()
-    };
-    let (exact, folded) = (by(str::to_string), by(fold_name));
+    let own = batch.schema_ref().fields();
+    let names = |fields| numbered(fields, str::to_string).map(|(name, _)| name).collect::<HashSet<_>>();
     // Names that differ only in case are different columns where a table has several.
-    let is_exact = exact.len() == schema.fields().len()
-        && numbered(schema.fields(), str::to_string).all(|(name, _)| exact.contains_key(&name));
-    let (columns, spelling): (_, fn(&str) -> String) =
-        if is_exact { (exact, str::to_string) } else { (folded, fold_name) };
+    let spelling: fn(&str) -> String = if names(own) == names(schema.fields()) { str::to_string } else { fold_name };
+    let columns: HashMap<_, _> = numbered(own, spelling).map(|(name, _)| name).zip(batch.columns()).collect();
     numbered(schema.fields(), spelling)
         .map(|(name, field)| match columns.get(&name) {
             Some(column) => cast(column, field.data_type()),

@@ -73,10 +73,15 @@ impl Table {
         Ok(Self { format, schema, model: sources[0].clone(), unconverted, mark: style.mark })
     }
 
+    /// Whether its rows are cells by position, none of which nests.
+    fn is_flat(&self) -> bool {
+        matches!(self.format, Format::Csv | Format::Tsv | Format::Xlsx)
+    }
+
     fn marked_schema(&self) -> SchemaRef {
         let mark = self.mark.then(|| Arc::new(Field::new(MARK_COLUMN, DataType::Boolean, false)));
         // Readers of these formats would keep one of two namesakes, or refuse the file.
-        let renames = !self.unconverted && !matches!(self.format, Format::Csv | Format::Tsv | Format::Xlsx);
+        let renames = !self.unconverted && !self.is_flat();
         let own =
             if renames { schema::with_distinct_names(self.schema.fields()) } else { self.schema.fields().to_vec() };
         let fields: Vec<_> = own.into_iter().chain(mark).collect();
@@ -85,8 +90,7 @@ impl Table {
 
     pub(super) fn encode(&self, rows: &Rows, keep: &[bool], target: &Target) -> Result<Piece> {
         let arena = Bump::new();
-        let is_flat = matches!(self.format, Format::Csv | Format::Tsv | Format::Xlsx);
-        let selectors = schema::selectors(&self.schema, if is_flat { Form::NestedText } else { Form::Values });
+        let selectors = schema::selectors(&self.schema, if self.is_flat() { Form::NestedText } else { Form::Values });
         let reading = Reading { selectors: &selectors, stopped: Arc::default(), ..*rows.reading };
         let columns = || self.columns(rows, keep, &reading, &arena);
         match (self.format, &rows.chunk.body) {
