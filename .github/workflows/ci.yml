@@ -13,7 +13,7 @@ jobs:
     runs-on: ubuntu-latest
     steps:
       - uses: actions/checkout@v4
-      - uses: dtolnay/rust-toolchain@1.95.0
+      - uses: dtolnay/rust-toolchain@1.100.1
         with:
           components: clippy, rustfmt
       - uses: Swatinem/rust-cache@v2
@@ -42,7 +42,7 @@ jobs:
         with:
           args: --release --out dist
           manylinux: "2_28"
-          rust-toolchain: 1.95.0
+          rust-toolchain: 1.100.1
       - name: Run the main job from the wheel
         shell: bash
         run: |

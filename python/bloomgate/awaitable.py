@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 if TYPE_CHECKING:
     from asyncio import Future, Task
     from collections.abc import Callable
-
-    from typing_extensions import Self
+    from typing import Self
 
     from .gates import Gate, Span
     from .results import Stats

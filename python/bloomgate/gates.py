@@ -14,8 +14,9 @@ from .results import FilterStats, Stats
 
 if TYPE_CHECKING:
     from datetime import timedelta
+    from typing import Self
 
-    from typing_extensions import Self, TypedDict, Unpack
+    from typing_extensions import TypedDict, Unpack
 
     Span = float | str | timedelta
     PathLike = str | os.PathLike[str]

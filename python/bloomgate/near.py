@@ -12,7 +12,7 @@ from .gates import Gate, Selector, T, _getter, _is_url
 from .results import Stats
 
 if TYPE_CHECKING:
-    from typing_extensions import Self
+    from typing import Self
 
     from .gates import PathLike, Span
 

@@ -25,7 +25,7 @@ pub(super) struct RawStream {
 impl RawStream {
     pub(super) fn open(input: &Input, session: &Session) -> Result<Self> {
         let file =
-            input.path().map_or_else(|| crate::write::unbuffered(io::stdin()), File::open).in_file(&input.name)?;
+            input.path().map_or_else(|| crate::system::unbuffered(io::stdin()), File::open).in_file(&input.name)?;
         let is_pipe = !file.metadata().is_ok_and(|metadata| metadata.is_file());
         Ok(Self { file: Arc::new(file), is_pipe, session: session.clone(), stopped: Arc::default(), drains: false })
     }

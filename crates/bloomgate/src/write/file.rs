@@ -9,22 +9,8 @@ use tempfile::TempPath;
 use super::targets::{Target, is_device};
 use crate::error::InFile;
 use crate::read::Input;
+use crate::system::unbuffered;
 use crate::{Error, Result};
-
-/// Standard input or output without the buffer and lock that `std` puts around it.
-#[cfg(unix)]
-pub(crate) fn unbuffered(stream: impl std::os::fd::AsFd) -> io::Result<File> {
-    stream.as_fd().try_clone_to_owned().map(File::from).inspect(|_file| {
-        // A pipe's usual 64 KB makes both ends take turns. Anything else refuses, harmlessly.
-        #[cfg(target_os = "linux")]
-        let _ = rustix::pipe::fcntl_setpipe_size(_file, 1 << 20);
-    })
-}
-
-#[cfg(windows)]
-pub(crate) fn unbuffered(stream: impl std::os::windows::io::AsHandle) -> io::Result<File> {
-    stream.as_handle().try_clone_to_owned().map(File::from)
-}
 
 /// A file being written.
 pub(super) struct OutputFile {

@@ -14,10 +14,10 @@ use std::sync::Mutex;
 
 pub(crate) use evidence::{Evidence, Proof};
 pub use file::save_files;
-pub(crate) use file::{Finished, commit, lock_for_appending, sync_folder_of, temporary_beside, unbuffered, whole_file};
+pub(crate) use file::{Finished, commit, lock_for_appending, sync_folder_of, temporary_beside, whole_file};
 pub use targets::Destination;
 use targets::Target;
-pub(crate) use targets::{check_distinct, identity};
+pub(crate) use targets::check_distinct;
 
 use crate::engine::{lock, map_parallel};
 use crate::read::{Body, Header, Rows};

@@ -2,13 +2,13 @@
 
 use std::cell::LazyCell;
 use std::collections::HashSet;
-use std::fs::{File, Metadata};
+use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf, absolute};
 
-use super::unbuffered;
 use crate::error::InFile;
 use crate::read::{Compression, Input, Origin, split_extension};
+use crate::system::{identity, unbuffered};
 use crate::{Dataset, Error, Format, Result};
 
 /// Where a job puts the rows that it keeps.
@@ -201,18 +201,6 @@ fn resolved(path: &Path) -> PathBuf {
         (Some(parent), None) => resolved(parent).parent().map_or(path.clone(), PathBuf::from),
         (None, _) => path.clone(),
     })
-}
-
-/// What a regular file is known by under all its names.
-#[cfg(unix)]
-pub(crate) fn identity(metadata: io::Result<Metadata>, _: &Path) -> Option<(u64, u64)> {
-    use std::os::unix::fs::MetadataExt;
-    metadata.ok().filter(Metadata::is_file).map(|file| (file.dev(), file.ino()))
-}
-
-#[cfg(not(unix))]
-pub(crate) fn identity(_: io::Result<Metadata>, path: &Path) -> Option<PathBuf> {
-    path.canonicalize().ok()
 }
 
 /// Refuses outputs that are inputs, lie in an input folder, or are each other.

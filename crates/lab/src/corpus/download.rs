@@ -65,6 +65,9 @@ impl Download {
     }
 
     fn receive(&self, session: &Session) -> Result<Vec<u8>, Box<dyn std::error::Error>> {
+        // An error only means that the program has chosen its cryptography already.
+        #[expect(deprecated, reason = "ring lacks only post-quantum key exchange, and builds much faster")]
+        let _ = rustls::crypto::ring::default_provider().install_default();
         let [soon, in_the_end] = [20, 900].map(|seconds| Some(Duration::from_secs(seconds)));
         let request = ureq::get(&self.url).config().timeout_resolve(soon).timeout_connect(soon);
         let body = request.timeout_global(in_the_end).build().call()?.into_body();

@@ -139,7 +139,8 @@ impl RedisUrl {
         let client = match &self.tls {
             Some(certificates) => {
                 // Unless the program has chosen its own.
-                let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
+                #[expect(deprecated, reason = "ring lacks only post-quantum key exchange, and builds much faster")]
+                let _ = rustls::crypto::ring::default_provider().install_default();
                 Client::build_with_tls(info, certificates.clone())
             }
             None => Client::open(info),

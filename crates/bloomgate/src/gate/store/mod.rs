@@ -19,7 +19,8 @@ pub(super) use format::{from_bytes_as, stored_bytes};
 
 use super::GateOptions;
 use crate::error::InFile;
-use crate::write::{identity, sync_folder_of, temporary_beside};
+use crate::system::identity;
+use crate::write::{sync_folder_of, temporary_beside};
 use crate::{Error, Result};
 
 /// A file is rewritten once it is twice its snapshot plus this.
