@@ -118,7 +118,10 @@ impl<'a> Scan<'a> {
                 let parsed =
                     chunk.iter().filter(|_| self.wants(number)).map(|chunk| chunk.parse(&reading, &arena)).next();
                 let prepared = unreadable.map(Err).or(parsed).map(|rows| {
-                    rows.map(|rows| self.placed(number, rows)).map(|rows| (prepare(&rows, &mut matcher), rows))
+                    let rows = self.placed(number, rows?);
+                    // Checked after reading, so that no row of a changed file is ever judged or written.
+                    dataset.inputs[rows.chunk.source.index].check_unchanged()?;
+                    Ok((prepare(&rows, &mut matcher), rows))
                 });
                 let kept = deciding.visit(number, |judge| self.decide(judge, number, prepared?, &reading)).flatten();
                 if let Some(output) = self.output {
@@ -138,6 +141,8 @@ impl<'a> Scan<'a> {
         });
 
         self.check()?;
+        // A change comes before any other error, since it may be the cause of a malformed row.
+        dataset.check_unchanged()?;
         writing.into_inner()?;
         let Judge { ledger, failure, .. } = deciding.into_inner();
         failure.map_or(Ok(Ledger { complete: !reading.stopped.load(Relaxed), ..ledger }), Err)

@@ -101,6 +101,15 @@ fn keep_smallest<T: Ord>(items: &mut Vec<T>, count: usize) {
     items.truncate(count);
 }
 
+/// Fails if a file of any of `datasets` has changed. A pass checks only the dataset that it reads, so a job
+/// with several calls this last, before it commits or reports anything.
+fn check_unchanged<'a>(datasets: impl IntoIterator<Item = &'a crate::Dataset>) -> crate::Result<()> {
+    for dataset in datasets {
+        dataset.check_unchanged()?;
+    }
+    Ok(())
+}
+
 /// Commits a job's files, and returns the names of those that hold the kept rows.
 fn finish_output(
     outputs: impl IntoIterator<Item = crate::write::Output>,

@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use tempfile::{NamedTempFile, TempPath};
 
+use super::stamp::Stamp;
 use super::stream::RawStream;
 use super::{Extent, Format, ReadOptions, Reading, Selector, Source, Step, paths};
 use crate::error::InFile;
@@ -14,6 +15,8 @@ use crate::jobs::Vectors;
 use crate::{Error, Result, Session};
 
 /// One or more inputs whose rows follow each other.
+///
+/// A dataset stands for its files as they were when it was opened. A job fails if one has changed since.
 #[derive(Debug, Clone, Default)]
 pub struct Dataset {
     pub(crate) inputs: Vec<Input>,
@@ -23,6 +26,8 @@ pub struct Dataset {
     /// Which files were passed over.
     pub(crate) notes: Vec<String>,
     pub(crate) vectors: Option<Vectors>,
+    /// The state of the file that holds `vectors`, if a file does.
+    pub(crate) vectors_stamp: Option<Stamp>,
 }
 
 #[derive(Debug, Clone)]
@@ -34,6 +39,8 @@ pub(crate) struct Input {
     pub(crate) folder: Option<Arc<Path>>,
     /// Its size, unless it is a stream.
     pub(crate) bytes: Option<u64>,
+    /// Its state when the dataset was opened, if it is one of the user's files.
+    pub(crate) stamp: Option<Stamp>,
 }
 
 #[derive(Debug, Clone)]
@@ -67,13 +74,34 @@ impl Dataset {
     #[cfg(feature = "tables")]
     pub fn from_arrow(name: &str, schema: arrow_schema::SchemaRef, batches: Vec<arrow_array::RecordBatch>) -> Self {
         let bytes = Some(batches.iter().map(super::table::used_bytes).sum::<usize>() as u64);
-        let input = Input { name: name.into(), origin: Origin::Memory(schema, batches.into()), folder: None, bytes };
+        let input = Input { bytes, ..Input::new(name, Origin::Memory(schema, batches.into())) };
         Self { inputs: vec![input], ..Self::default() }
     }
 
     /// Says where its rows' embeddings are, for a job that searches by cosine.
     pub fn with_vectors(self, vectors: Vectors) -> Self {
-        Self { vectors: Some(vectors), ..self }
+        // A file that cannot be opened is reported when the vectors are read.
+        let vectors_stamp = vectors.file().and_then(|path| Stamp::of(path).ok()).flatten();
+        Self { vectors: Some(vectors), vectors_stamp, ..self }
+    }
+
+    /// Fails if one of its files has changed since it was opened.
+    pub(crate) fn check_unchanged(&self) -> Result<()> {
+        for input in &self.inputs {
+            input.check_unchanged()?;
+        }
+        self.vectors_stamp.as_ref().map_or(Ok(()), Stamp::check)
+    }
+
+    /// Lets its files grow at the end, as logs do. This is safe only for a job that judges and writes each row
+    /// in the pass that reads it.
+    pub(crate) fn allow_growth(&mut self) -> Result<()> {
+        for input in &mut self.inputs {
+            if let Some(stamp) = &mut input.stamp {
+                stamp.allow_growth()?;
+            }
+        }
+        Ok(())
     }
 
     /// The columns of its first input, which must not be a stream.
@@ -167,6 +195,16 @@ impl Dataset {
 }
 
 impl Input {
+    /// An input of unknown size that is in no folder.
+    pub(super) fn new(name: impl Into<String>, origin: Origin) -> Self {
+        Self { name: name.into(), origin, folder: None, bytes: None, stamp: None }
+    }
+
+    /// Fails if it is a file that has changed since the dataset was opened.
+    pub(crate) fn check_unchanged(&self) -> Result<()> {
+        self.stamp.as_ref().map_or(Ok(()), Stamp::check)
+    }
+
     /// Where its bytes are on disk.
     pub(crate) fn path(&self) -> Option<&Path> {
         match &self.origin {

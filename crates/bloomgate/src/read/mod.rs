@@ -10,6 +10,7 @@ mod paths;
 mod rows;
 mod select;
 mod source;
+mod stamp;
 mod stream;
 #[cfg(feature = "tables")]
 pub(crate) mod table;

@@ -4,20 +4,22 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use super::stamp::Stamp;
 use super::{Format, Input, Origin, split_extension};
 use crate::error::{InFile, list};
 use crate::{Dataset, Error, Result};
 
 fn file(path: PathBuf, folder: Option<Arc<Path>>) -> Result<Input> {
     let name = path.display().to_string();
-    let metadata = path.metadata().in_file(&name)?;
-    Ok(Input { name, origin: Origin::Path(path), folder, bytes: metadata.is_file().then_some(metadata.len()) })
+    let stamp = Stamp::of(&path).in_file(&name)?;
+    let bytes = stamp.as_ref().map(Stamp::bytes);
+    Ok(Input { name, origin: Origin::Path(path), folder, bytes, stamp })
 }
 
 pub(super) fn add(path: &Path, dataset: &mut Dataset) -> Result<()> {
     let name = path.to_string_lossy();
     if name == "-" {
-        dataset.inputs.push(Input { name: "stdin".into(), origin: Origin::Stdin, folder: None, bytes: None });
+        dataset.inputs.push(Input::new("stdin", Origin::Stdin));
     } else if path.is_dir() {
         let (folder, mut files) = (Arc::<Path>::from(path), files_under(path)?);
         if dataset.options.format != Some(Format::Files) {

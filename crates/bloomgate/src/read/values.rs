@@ -45,7 +45,8 @@ impl ValueRows {
         self.close_chunk();
         columns.extend(columns.is_empty().then(|| BARE_COLUMN.into()));
         let bytes = Some(self.chunks.iter().map(|chunk| chunk.len() as u64).sum());
-        let input = Input { name: name.into(), origin: Origin::Values(columns, self.chunks), folder: None, bytes };
+        let input =
+            Input { name: name.into(), origin: Origin::Values(columns, self.chunks), folder: None, stamp: None, bytes };
         Dataset { inputs: vec![input], ..Dataset::default() }
     }
 }

@@ -20,3 +20,17 @@ pub(crate) fn identity(metadata: io::Result<Metadata>, _path: &Path) -> Option<(
     let file = metadata.ok().filter(Metadata::is_file)?;
     Some((file.dev(), file.ino()))
 }
+
+/// Which file a path leads to, and when that file last changed.
+#[derive(Debug, Clone, PartialEq)]
+pub(crate) struct Revision {
+    /// The device and the inode.
+    pub(crate) file: (u64, u64),
+    /// Seconds and nanoseconds. Unlike the modification time, no program can put this time back.
+    changed: (i64, i64),
+}
+
+/// The revision of the file at `path`, which has this `metadata`.
+pub(crate) fn revision(metadata: &Metadata, _path: &Path) -> io::Result<Revision> {
+    Ok(Revision { file: (metadata.dev(), metadata.ino()), changed: (metadata.ctime(), metadata.ctime_nsec()) })
+}

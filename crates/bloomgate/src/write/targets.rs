@@ -89,6 +89,17 @@ impl Destination {
         })
     }
 
+    /// Whether `dataset` is text of one format that is written here as it is read. A conversion is not: it
+    /// learns the columns in an earlier pass.
+    pub(crate) fn copies_lines(&self, dataset: &Dataset) -> Result<bool> {
+        let format = dataset.format_of(0);
+        if format.is_some_and(|format| !format.is_text() || format == Format::Json) {
+            return Ok(false);
+        }
+        let has_one_format = (1..dataset.inputs.len()).all(|input| dataset.format_of(input) == format);
+        Ok(has_one_format && self.targets(dataset)?.iter().all(|target| target.format.is_none()))
+    }
+
     /// A file with content that writing `dataset` here would replace.
     pub(crate) fn replaced(&self, dataset: &Dataset) -> Result<Option<PathBuf>> {
         let replaced =

@@ -10,6 +10,9 @@ use crate::jobs::{DatasetPrint, Near, Prep};
 use crate::read::split_extension;
 use crate::{Dataset, Destination, Error, ReadOptions, Result, Session, save_files};
 
+/// The folder, inside the hidden one, that becomes the output.
+const STAGING: &str = "clean";
+
 /// A split that was written.
 #[derive(Debug, Clone, PartialEq, Serialize)]
 #[non_exhaustive]
@@ -45,14 +48,32 @@ fn stem(name: &str) -> String {
     bare.replace(|sign: char| !sign.is_alphanumeric() && !"-_".contains(sign), "_")
 }
 
+/// The clean splits in their hidden folder. Dropping this removes them.
+pub(super) struct Staged {
+    hidden: tempfile::TempDir,
+    target: PathBuf,
+    written: Vec<CleanSplit>,
+}
+
+impl Staged {
+    /// Gives the folder its name.
+    pub(super) fn commit(self) -> Result<Vec<CleanSplit>> {
+        // Some systems will not rename onto an empty folder.
+        let _ = std::fs::remove_dir(&self.target);
+        std::fs::rename(self.hidden.path().join(STAGING), &self.target).in_file(self.target.display())?;
+        crate::write::sync_folder_of(&self.target);
+        Ok(self.written)
+    }
+}
+
 /// Later splits keep their rows, so they are cleaned first, and each earlier one against what they kept.
-pub(super) fn write(
+pub(super) fn stage(
     folder: &Path,
     splits: &Splits,
     (fields, near): (&[String], Option<Near>),
     before: &[DatasetPrint],
     session: &Session,
-) -> Result<Vec<CleanSplit>> {
+) -> Result<Staged> {
     let stems: Vec<_> = splits.iter().map(|(name, _)| stem(name)).collect();
     if stems.iter().map(|stem| stem.to_lowercase()).collect::<foldhash::HashSet<_>>().len() < stems.len() {
         return Err(Error::options("two splits would be written under one name; name them as NAME=FILE"));
@@ -62,7 +83,7 @@ pub(super) fn write(
     let hidden = std::fs::create_dir_all(parent)
         .and_then(|()| tempfile::Builder::new().prefix(".bloomgate-").tempdir_in(parent));
     let hidden = hidden.in_file(folder.display())?;
-    let staging = &hidden.path().join("clean");
+    let staging = &hidden.path().join(STAGING);
     let final_name = |path: &Path| folder.join(path.strip_prefix(staging).unwrap_or(path)).display().to_string();
 
     let (mut written, mut cleaned) = (Vec::new(), Vec::<(String, Dataset)>::new());
@@ -117,9 +138,5 @@ pub(super) fn write(
     });
     save_files([(staging.join("manifest.json"), format!("{manifest:#}\n"))])?;
     session.check()?;
-    // Some systems will not rename onto an empty folder.
-    let _ = std::fs::remove_dir(&target);
-    std::fs::rename(staging, &target).in_file(folder.display())?;
-    crate::write::sync_folder_of(&target);
-    Ok(written)
+    Ok(Staged { hidden, target, written })
 }

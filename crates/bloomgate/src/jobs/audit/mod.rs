@@ -79,11 +79,14 @@ impl Audit {
         Ok(Columns { fields: choice.fields.swap_remove(0), names: choice.names, label, note })
     }
 
-    fn check_outputs(&self, splits: &Splits) -> Result<()> {
+    /// Every dataset that the audit reads.
+    fn inputs<'a>(&'a self, splits: &'a Splits) -> Vec<&'a Dataset> {
         let benchmarks = self.contamination.iter().flat_map(|job| &job.benchmarks).map(|benchmark| &benchmark.dataset);
-        let inputs: Vec<_> =
-            splits.iter().map(|(_, dataset)| dataset).chain(benchmarks).chain(&self.predictions).collect();
-        check_distinct(self.page.as_deref(), false, &inputs)?;
+        splits.iter().map(|(_, dataset)| dataset).chain(benchmarks).chain(&self.predictions).collect()
+    }
+
+    fn check_outputs(&self, splits: &Splits) -> Result<()> {
+        check_distinct(self.page.as_deref(), false, &self.inputs(splits))?;
         match &self.write {
             Some(_) if self.fields.is_empty() && splits[0].1.own_label().is_none() => Err(Error::options(
                 "--write needs --fields, since nothing is deleted on a guess; audit without it shows the likely ones",
@@ -137,7 +140,11 @@ impl Audit {
             let near = self
                 .near
                 .map(|near| Near { shingle: report.methods.near.as_ref().map(|method| method.shingle), ..near });
-            report.written = clean::write(folder, splits, (&fields, near), &report.fingerprints, session)?;
+            let staged = clean::stage(folder, splits, (&fields, near), &report.fingerprints, session)?;
+            super::check_unchanged(self.inputs(splits))?;
+            report.written = staged.commit()?;
+        } else {
+            super::check_unchanged(self.inputs(splits))?;
         }
         Ok(report)
     }

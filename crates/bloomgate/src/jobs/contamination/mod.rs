@@ -122,6 +122,7 @@ impl Contamination {
         }
         let mut inputs = ledger.inputs;
         inputs.notes.splice(0..0, notes);
+        super::check_unchanged(datasets)?;
         let written = finish_output(outputs.into_iter().flatten(), evidence, &mut inputs)?;
         let fields = self.fields.clone();
         Ok(ContaminationReport { rows: ledger.rows, ngram: self.ngram, fields, written, inputs, ..report })

@@ -121,7 +121,10 @@ impl Dedupe {
             options.fields.get_or_insert_with(|| known.and_then(|known| known.fields).unwrap_or_default()).clone();
 
         dataset.check_whole_rows(&fields)?;
-        let dataset = dataset.expecting(fields.iter().chain(&self.time_field));
+        let mut dataset = dataset.expecting(fields.iter().chain(&self.time_field));
+        if self.write.copies_lines(&dataset)? {
+            dataset.allow_growth()?;
+        }
         let dataset = &if self.write.converts(&dataset) { dataset.rereadable(session)? } else { dataset };
         let output = Output::new(dataset, &self.write, Style { terminate: true, mark: false }, session)?;
         let outputs = output.iter().flat_map(Output::paths).chain(self.state.as_deref());

@@ -155,6 +155,7 @@ impl Fingerprint {
                 .collect::<HashSet<_>>()
         });
         let census = keys.map(|keys| overlap::census(&keys, datasets.len(), &saved, session)).transpose()?;
+        super::check_unchanged(datasets)?;
         let (mut pairs, mut written) = (Vec::new(), Vec::new());
         if let Some(census) = census {
             for (print, number) in

@@ -157,6 +157,7 @@ impl Leakage {
             Split { name: name.clone(), rows: split.ledger.rows, no_key: split.no_key }
         };
         let splits = splits.iter().zip(scanned).map(split).collect();
+        super::check_unchanged(datasets)?;
         super::finish_output(None, evidence, &mut inputs)?;
         let label_conflicts = self
             .label

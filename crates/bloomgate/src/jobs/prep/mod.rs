@@ -153,6 +153,7 @@ impl Prep {
         let is_similar = self.near.is_some() || self.cosine.is_some();
         let mut report =
             if is_similar { passes.run_similar(evidence.as_mut()) } else { passes.run(evidence.as_mut()) }?;
+        super::check_unchanged(inputs)?;
         report.written = super::finish_output(output, evidence, &mut report.inputs)?;
         Ok(PrepReport { fields: self.fields.clone(), matching: self.matching, ..report })
     }

@@ -168,7 +168,10 @@ impl Matrix {
             }
             Some(Vectors::Column(column)) => return self.read_column(dataset, column, session),
             Some(Vectors::Npy(path)) => {
-                self.read_npy(path, session).map(|()| (path.display().to_string(), self.lengths.len()))?
+                let read = self.read_npy(path, session);
+                dataset.check_unchanged()?;
+                read?;
+                (path.display().to_string(), self.lengths.len())
             }
             Some(Vectors::Memory(values, dimensions)) => {
                 let name = format!("the vectors of {}", dataset.name());
