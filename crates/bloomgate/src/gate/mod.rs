@@ -22,7 +22,7 @@ pub use metrics::MetricsServer;
 pub use near::{NearGate, Sketch, Sketcher};
 pub use null::NullGate;
 #[cfg(feature = "redis")]
-pub use redis::{Layout, RedisGate, RedisOptions, RedisUrl, Worker, check_log_snapshot};
+pub use redis::{Layout, RedisGate, RedisOptions, RedisUrl, Verdict, Worker, check_log_snapshot};
 use serde::Serialize;
 pub use settings::{Capacity, GateOptions, Kind, OnFull, Settings};
 pub use shared::SharedGate;

@@ -1,5 +1,6 @@
 //! One suite for every gate, and then what sets each apart.
 
+mod claims;
 mod servers;
 
 use std::cell::RefCell;

@@ -2,6 +2,7 @@
 //! server can see whether it has forgotten that.
 
 use std::hash::{BuildHasher, RandomState};
+use std::time::Instant;
 
 use redis::{FromRedisValue, RedisResult, Value};
 use serde::Serialize;
@@ -19,6 +20,9 @@ pub(super) struct Anchor {
     /// It rises when the gate is cleared.
     pub(super) generation: u64,
     pub(super) version: u64,
+    /// It changes when a window or a rotation makes the shard forget which claims have lapsed.
+    #[serde(skip)]
+    epoch: u64,
     /// The last offer that was answered, and when.
     answered: u64,
     answered_at: i64,
@@ -38,6 +42,14 @@ pub(super) struct Reply {
     pub(super) news: Value,
 }
 
+/// Another worker's lease on one shard. Each sign of life moves its end.
+#[derive(PartialEq)]
+pub(super) struct Lease {
+    shard: usize,
+    pub(super) client: String,
+    ends: i64,
+}
+
 pub(super) struct Client {
     pub(super) link: Link,
     script: &'static Script,
@@ -49,6 +61,11 @@ pub(super) struct Client {
     pub(super) offers: u64,
     /// For each shard, the last offer that may have left claims there, until they are settled.
     claims: Vec<Option<u64>>,
+    /// When the leases on all shards were last renewed.
+    renewed_at: Instant,
+    /// Whether a shard may have lost track of a claim that lapsed, by a clearing or with a new epoch.
+    /// Until then, a claim that is neither pending nor released is final, even if its key has left the window.
+    pub(super) may_miss_lapses: bool,
 }
 
 /// 128 random bits. The process is mixed in, because a forked child has its parent's seed.
@@ -59,8 +76,18 @@ pub(super) fn random_id() -> String {
 
 impl Client {
     pub(super) fn new(link: Link, script: &'static Script, rules: String, shards: usize) -> Self {
-        let (anchors, claims) = (vec![Anchor::default(); shards], vec![None; shards]);
-        Self { link, script, rules, id: random_id(), worker: None, anchors, offers: 0, claims }
+        Self {
+            link,
+            script,
+            rules,
+            id: random_id(),
+            worker: None,
+            anchors: vec![Anchor::default(); shards],
+            offers: 0,
+            claims: vec![None; shards],
+            renewed_at: Instant::now(),
+            may_miss_lapses: false,
+        }
     }
 
     pub(super) fn next_offer(&mut self) -> u64 {
@@ -111,11 +138,15 @@ impl Client {
         }
         let replies = self.link.run(self.script, &calls.collect::<Vec<_>>())?;
         let read = |(request, reply): (&Request<T>, Value)| {
-            let (generation, version, now, result, news) = redis::from_redis_value(reply)?;
+            let (generation, version, epoch, now, result, news) = redis::from_redis_value(reply)?;
             let anchor = &mut self.anchors[request.shard];
+            let is_first_reply = anchor.generation == 0;
+            if !is_first_reply && (anchor.generation != generation || anchor.epoch != epoch) {
+                self.may_miss_lapses = true;
+            }
             let known = if anchor.generation == generation { *anchor } else { Anchor::default() };
             let (answered, answered_at) = if is_offer { (sequence, now) } else { (known.answered, known.answered_at) };
-            *anchor = Anchor { generation, version, answered, answered_at };
+            *anchor = Anchor { generation, version, epoch, answered, answered_at };
             Ok(Reply { now, result, news })
         };
         requests.iter().zip(replies).map(read).collect()
@@ -137,22 +168,37 @@ impl Client {
         self.call_where("check", 0, |_, _| true).map(drop)
     }
 
-    /// Frees the claims of the dead and of this worker's last run. Returns the leases that remain:
-    /// each one's shard, client and end.
-    pub(super) fn resume(&mut self) -> Result<Vec<(usize, String, i64)>> {
+    /// Frees the claims of this worker's last run.
+    pub(super) fn resume(&mut self) -> Result<()> {
+        self.call_where("resume", 0, |_, _| true).map(drop)
+    }
+
+    /// Frees the claims of the dead, and returns the leases that other workers still hold.
+    pub(super) fn leases(&mut self) -> Result<Vec<Lease>> {
         let mut leases = Vec::new();
-        for (shard, reply) in self.call_where("resume", 0, |_, _| true)?.into_iter().enumerate() {
+        for (shard, reply) in self.call_where("leases", 0, |_, _| true)?.into_iter().enumerate() {
             let held: Vec<(String, i64)> = self.parse(reply.result)?;
-            leases.extend(held.into_iter().map(|(client, ends)| (shard, client, ends)));
+            for (client, ends) in held {
+                leases.push(Lease { shard, client, ends });
+            }
         }
         Ok(leases)
     }
 
     /// Makes the claims of offers up to `sequence` final, and renews the lease on later ones.
     pub(super) fn settle(&mut self, sequence: u64) -> Result<()> {
+        self.renewed_at = Instant::now();
         self.call_where("settle", sequence, |client, shard| client.claims[shard].is_some())?;
         self.claims.iter_mut().for_each(|last| *last = last.filter(|last| *last > sequence));
         Ok(())
+    }
+
+    /// Renews this worker's lease if that is due. Long calls do this too, since they lock the heartbeat out.
+    pub(super) fn keep_lease(&mut self) -> Result<()> {
+        match &self.worker {
+            Some(worker) if self.renewed_at.elapsed() >= worker.renewal_period() => self.settle(0),
+            _ => Ok(()),
+        }
     }
 
     pub(super) fn has_claims(&self) -> bool {

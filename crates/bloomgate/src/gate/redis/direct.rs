@@ -1,5 +1,6 @@
 //! The direct layout: the keys are in Redis, and a script tests and sets a batch.
 
+use std::collections::HashSet;
 use std::sync::LazyLock;
 use std::time::Duration;
 
@@ -10,7 +11,7 @@ use serde::Serialize;
 use super::client::{Client, Reply, Request};
 use super::link::Script;
 use super::spec::Spec;
-use super::{Keeper, Offer};
+use super::{Keeper, Look, Offer, Purpose, Standing, Verdict};
 use crate::gate::{Kind, Stats};
 use crate::{Error, Key, Result};
 
@@ -20,6 +21,11 @@ pub(super) static SCRIPT: LazyLock<Script> = LazyLock::new(|| {
 
 /// About the keys in one call. A script blocks the server, for 2 ms at this size.
 const CALL_KEYS: usize = 1000;
+
+/// What the script says of a key.
+const SEEN: u8 = b'0';
+const NEW: u8 = b'1';
+const CLAIMED: u8 = b'2';
 
 pub(super) struct Direct {
     spec: Spec,
@@ -113,13 +119,40 @@ impl Direct {
     }
 }
 
-fn gather(client: &Client, shares: &[(usize, Share)], replies: Vec<Reply>, count: usize) -> Result<Vec<bool>> {
-    let mut new = vec![false; count];
+impl Share {
+    /// Puts the shard's `flags` at the places of their keys in the whole batch.
+    fn scatter(&self, flags: &[u8], batch_flags: &mut [u8]) {
+        for (&position, &flag) in self.positions.iter().zip(flags) {
+            batch_flags[position] = flag;
+        }
+    }
+}
+
+/// A flag for each of `count` keys. A key that was not sent is seen.
+fn gather(client: &Client, shares: &[(usize, Share)], replies: Vec<Reply>, count: usize) -> Result<Vec<u8>> {
+    let mut batch_flags = vec![SEEN; count];
     for ((_, share), reply) in shares.iter().zip(replies) {
         let flags: Vec<u8> = client.parse(reply.result)?;
-        share.positions.iter().zip(flags).for_each(|(&position, flag)| new[position] = flag == b'1');
+        share.scatter(&flags, &mut batch_flags);
     }
-    Ok(new)
+    Ok(batch_flags)
+}
+
+/// The verdicts on a batch whose repeats were not sent. The repeat of a claimed key is claimed too.
+fn verdicts(keys: &[Key], flags: &[u8]) -> Vec<Verdict> {
+    let mut claimed = HashSet::new();
+    let mut verdicts = Vec::with_capacity(keys.len());
+    for (key, &flag) in keys.iter().zip(flags) {
+        if flag == CLAIMED {
+            claimed.insert(key);
+        }
+        verdicts.push(match flag {
+            NEW => Verdict::New,
+            _ if claimed.contains(key) => Verdict::Claimed,
+            _ => Verdict::Seen,
+        });
+    }
+    verdicts
 }
 
 impl Keeper for Direct {
@@ -127,15 +160,43 @@ impl Keeper for Direct {
         CALL_KEYS * self.spec.shards.min(64)
     }
 
-    fn offer(&mut self, client: &mut Client, offer: Offer) -> Result<Vec<bool>> {
+    fn offer(&mut self, client: &mut Client, offer: Offer) -> Result<Vec<Verdict>> {
         let mut first = vec![true; offer.keys.len()];
         bloomgate_core::KeySet::insert_flagged(&mut KeyIndex::default(), offer.keys, &mut first)?;
         let mut shares = self.share(offer.keys, &first);
-        for (_, share) in shares.iter_mut().filter(|_| offer.only_recall) {
-            (share.keys, share.offered) = (Vec::new(), 0);
+        for (_, share) in &mut shares {
+            if offer.purpose != Purpose::Offer {
+                share.offered = 0;
+            }
+            if offer.purpose == Purpose::Recall {
+                share.keys.clear();
+            }
         }
         let replies = self.call(client, ("offer", offer.sequence), &shares, None)?;
-        gather(client, &shares, replies, offer.keys.len())
+        let flags = gather(client, &shares, replies, offer.keys.len())?;
+        Ok(verdicts(offer.keys, &flags))
+    }
+
+    fn look(&mut self, client: &mut Client, keys: &[Key]) -> Result<Look> {
+        let shares = self.share(keys, &vec![true; keys.len()]);
+        let replies = self.call(client, ("look", 0), &shares, None)?;
+        let mut look = Look::default();
+        let mut batch_flags = vec![CLAIMED; keys.len()];
+        for ((_, share), reply) in shares.iter().zip(replies) {
+            let (flags, claimants): (Vec<u8>, Vec<String>) = client.parse(reply.result)?;
+            share.scatter(&flags, &mut batch_flags);
+            look.claimants.extend(claimants);
+        }
+        for flag in batch_flags {
+            look.standings.push(match flag {
+                SEEN => Standing::Final,
+                NEW => Standing::Released,
+                CLAIMED => Standing::Pending,
+                _absent if client.may_miss_lapses => Standing::Forgotten,
+                _absent => Standing::Final,
+            });
+        }
+        Ok(look)
     }
 
     fn peek(&mut self, client: &mut Client, keys: &[Key], span: Option<Duration>) -> Result<Vec<bool>> {
@@ -143,7 +204,8 @@ impl Keeper for Direct {
         for keys in keys.chunks(self.stride()) {
             let shares = self.share(keys, &vec![true; keys.len()]);
             let replies = self.call(client, ("peek", 0), &shares, span)?;
-            new.append(&mut gather(client, &shares, replies, keys.len())?);
+            let flags = gather(client, &shares, replies, keys.len())?;
+            new.extend(flags.into_iter().map(|flag| flag == NEW));
         }
         Ok(new)
     }

@@ -8,8 +8,8 @@ use serde::Serialize;
 use super::client::{Client, Reply, Request};
 use super::link::Script;
 use super::manage::refuse;
-use super::replica::{self, Head, Replica};
-use super::{Keeper, Offer};
+use super::replica::{self, EntryKind, Head, Replica};
+use super::{Keeper, Look, Offer, Purpose, Standing, Verdict};
 use crate::gate::{Settings, Stats};
 use crate::{Error, Key, Result};
 
@@ -37,6 +37,8 @@ struct Details {
     #[serde(skip_serializing_if = "Option::is_none")]
     read: Option<u64>,
     start: Option<u64>,
+    /// What an offer appends.
+    kind: Option<EntryKind>,
     allowance: u64,
     snapshot: u64,
     part: usize,
@@ -87,7 +89,7 @@ impl Log {
             let applied = match (bytes, own) {
                 (None, Some(own)) => self.replica.apply(head, own.keys, own.times),
                 (bytes, _) => {
-                    let (keys, times) = self.replica.unpack(&bytes.unwrap_or_default());
+                    let (keys, times) = self.replica.unpack(&head, &bytes.unwrap_or_default());
                     self.replica.apply(head, &keys, &times)
                 }
             };
@@ -128,6 +130,28 @@ impl Log {
         self.follow(client, reply, None)
     }
 
+    /// Tells the claimed keys from the seen ones. The copy may be past the offer by now, so a key
+    /// whose claim has lapsed since then counts as claimed.
+    fn verdicts(&mut self, asker: &str, keys: &[Key], new: &[bool]) -> Vec<Verdict> {
+        let mut verdicts: Vec<_> = new.iter().map(|&new| if new { Verdict::New } else { Verdict::Seen }).collect();
+        if !new.contains(&false) {
+            return verdicts;
+        }
+        let others = self.replica.claims.of_others(asker);
+        let released = &self.replica.released;
+        if others.is_empty() && released.is_empty() {
+            return verdicts;
+        }
+        for (key, verdict) in keys.iter().zip(&mut verdicts) {
+            if *verdict == Verdict::Seen
+                && (released.contains(key) || others.iter().any(|(_, claims)| claims.contains(key)))
+            {
+                *verdict = Verdict::Claimed;
+            }
+        }
+        verdicts
+    }
+
     fn publish(&self, client: &mut Client) -> Result<()> {
         let bytes = self.replica.to_bytes();
         let (snapshot, parts) = (self.replica.version, bytes.len().div_ceil(PART_BYTES));
@@ -147,18 +171,30 @@ impl Keeper for Log {
         ENTRY_KEYS
     }
 
-    fn offer(&mut self, client: &mut Client, offer: Offer) -> Result<Vec<bool>> {
-        let sent = if offer.only_recall { Offer { keys: &[], times: &[], ..offer } } else { offer };
+    fn offer(&mut self, client: &mut Client, offer: Offer) -> Result<Vec<Verdict>> {
+        let sent = match offer.purpose {
+            Purpose::Offer => offer,
+            Purpose::Retake => Offer { times: &[], ..offer },
+            Purpose::Recall => Offer { keys: &[], times: &[], ..offer },
+        };
+        let is_worker = client.worker.is_some();
+        let kind = match offer.purpose {
+            Purpose::Retake if is_worker => EntryKind::Reclaim,
+            Purpose::Retake => EntryKind::Retake,
+            _ if is_worker => EntryKind::Claim,
+            _ => EntryKind::Offer,
+        };
         let timed = (!sent.times.is_empty()).then(|| replica::pack(sent.keys, sent.times));
         let bytes = timed.as_deref().unwrap_or(bytemuck::cast_slice(sent.keys));
-        let reply = self.call(client, "offer", sent.sequence, self.reading(), bytes)?;
+        let details = Details { kind: Some(kind), ..self.reading() };
+        let reply = self.call(client, "offer", sent.sequence, details, bytes)?;
         self.follow(client, reply, Some(&sent))?;
         let receipt = self.replica.receipts.get(&client.id).filter(|receipt| receipt.sequence == sent.sequence);
         let mut new = match receipt.map(|receipt| receipt.verdicts.clone()) {
             Some(Some(new)) => new,
             Some(None) => return Err(Error::Full { capacity: self.settings.capacity.unwrap_or(u64::MAX) }),
             // The log began again after our entry, so these keys are forgotten and can be offered anew.
-            None if offer.only_recall => Vec::new(),
+            None if offer.purpose == Purpose::Recall => Vec::new(),
             None => {
                 let sequence = client.next_offer();
                 return self.offer(client, Offer { sequence, ..offer });
@@ -169,7 +205,32 @@ impl Keeper for Log {
             let _ = self.publish(client);
         }
         new.resize(offer.keys.len(), false);
-        Ok(new)
+        Ok(self.verdicts(&client.id, offer.keys, &new))
+    }
+
+    fn look(&mut self, client: &mut Client, keys: &[Key]) -> Result<Look> {
+        let reply = self.call(client, "look", 0, self.reading(), &[])?;
+        let now = self.follow(client, reply, None)?;
+        let absent = self.replica.gate.peek_at(keys, now, None)?;
+        let others = self.replica.claims.of_others(&client.id);
+        let mut look = Look::default();
+        for (key, is_absent) in keys.iter().zip(absent) {
+            let standing = if self.replica.released.contains(key) {
+                // A clock's window must start again for a key that has left it. An event's time must not be heard twice.
+                if is_absent && !self.settings.event_time { Standing::Forgotten } else { Standing::Released }
+            } else if let Some((worker, _)) = others.iter().find(|(_, claims)| claims.contains(key)) {
+                if !look.claimants.contains(*worker) {
+                    look.claimants.insert(worker.to_string());
+                }
+                Standing::Pending
+            } else if is_absent && client.may_miss_lapses {
+                Standing::Forgotten
+            } else {
+                Standing::Final
+            };
+            look.standings.push(standing);
+        }
+        Ok(look)
     }
 
     fn peek(&mut self, client: &mut Client, keys: &[Key], span: Option<Duration>) -> Result<Vec<bool>> {

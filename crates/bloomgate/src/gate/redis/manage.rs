@@ -52,7 +52,7 @@ fn finish(link: &mut Link, text: &str, is_ready: bool) -> Result<Spec> {
     Ok(spec)
 }
 
-fn lost_settings(link: &Link) -> Error {
+pub(super) fn lost_settings(link: &Link) -> Error {
     Error::Forgotten { gate: link.label(), problem: "its settings are gone, as after an eviction".into() }
 }
 
@@ -76,6 +76,14 @@ pub(super) fn make(link: &mut Link, spec: &Spec) -> Result<Spec> {
     let text = serde_json::to_string(spec).expect("a spec has only string keys");
     let (stored, is_ready, _) = run(link, "make", &text, 0..1)?.remove(0);
     finish(link, &stored.unwrap_or_default(), is_ready)
+}
+
+/// The gate's row record. A gate that has none takes `proposal`. `None` if there is no record, or no gate.
+pub(super) fn row_record(link: &mut Link, proposal: Option<&str>) -> Result<Option<String>> {
+    let mut arguments = vec!["row".as_bytes()];
+    arguments.extend(proposal.map(str::as_bytes));
+    let mut replies = link.run(&SCRIPT, &[(0, arguments)]).map_err(|error| link.explain(error))?;
+    redis::from_redis_value(replies.remove(0)).map_err(|error| link.explain(error))
 }
 
 /// The spec from any shard that still has it, and whether any key is left.

@@ -8,7 +8,7 @@ use super::direct::{self, Direct};
 use super::link::Link;
 use super::log::{self, Log};
 use super::spec::Spec;
-use super::{Keeper, Layout, Offer};
+use super::{Keeper, Layout, Look, Offer, Purpose, Standing, Verdict};
 use crate::gate::{OnFull, Stats};
 use crate::{Error, Key, Result};
 
@@ -24,6 +24,8 @@ pub(super) struct Member {
     unanswered: Option<Vec<Key>>,
     /// Keys that this client won in a call that failed. Its caller has not heard, so each is new once more.
     owed: HashSet<Key>,
+    /// Whether any verdict has been `Claimed`.
+    has_met_claims: bool,
     /// For when Redis cannot be asked.
     pub(super) last_stats: Stats,
     process: u32,
@@ -38,8 +40,16 @@ impl Member {
         let stride = if spec.settings.on_full == OnFull::Error { MOST_REFUSED_WHOLE } else { keeper.stride() };
         let mut client = Client::new(link, script, spec.rules(), spec.shards);
         client.check()?;
-        let (owed, last_stats) = Default::default();
-        Ok(Self { client, keeper, stride, unanswered: None, owed, last_stats, process: std::process::id() })
+        Ok(Self {
+            client,
+            keeper,
+            stride,
+            unanswered: None,
+            owed: HashSet::new(),
+            has_met_claims: false,
+            last_stats: Stats::default(),
+            process: std::process::id(),
+        })
     }
 
     /// Call first: a forked child must share neither its parent's sockets nor its receipts.
@@ -55,16 +65,21 @@ impl Member {
         (self.unanswered, self.owed) = Default::default();
     }
 
-    fn owe(&mut self, keys: &[Key], new: &[bool]) {
-        self.owed.extend(keys.iter().zip(new).filter(|(_, new)| **new).map(|(key, _)| key));
+    /// Notes the keys that were won, as keys whose verdicts the caller has not heard.
+    fn owe(&mut self, keys: &[Key], verdicts: &[Verdict]) {
+        for (key, verdict) in keys.iter().zip(verdicts) {
+            if *verdict == Verdict::New {
+                self.owed.insert(*key);
+            }
+        }
     }
 
     /// Finds out what became of an offer that failed, without making it now.
     pub(super) fn recall(&mut self) -> Result<()> {
         let Some(keys) = self.unanswered.take() else { return Ok(()) };
-        let offer = Offer { sequence: self.client.offers, keys: &keys, times: &[], only_recall: true };
+        let offer = Offer { sequence: self.client.offers, keys: &keys, times: &[], purpose: Purpose::Recall };
         match self.keeper.offer(&mut self.client, offer) {
-            Ok(new) => self.owe(&keys, &new),
+            Ok(verdicts) => self.owe(&keys, &verdicts),
             Err(Error::Full { .. }) => {}
             Err(error) => {
                 self.unanswered = Some(keys);
@@ -74,25 +89,99 @@ impl Member {
         Ok(())
     }
 
-    /// `times` is empty unless the gate runs on event time.
-    pub(super) fn offer(&mut self, keys: &[Key], times: &[i64]) -> Result<Vec<bool>> {
-        self.recall()?;
-        let (mut new, mut times) = (Vec::with_capacity(keys.len()), times.chunks(self.stride));
-        for part in keys.chunks(self.stride) {
-            let (sequence, times) = (self.client.next_offer(), times.next().unwrap_or_default());
-            match self.keeper.offer(&mut self.client, Offer { sequence, keys: part, times, only_recall: false }) {
-                Ok(mut verdicts) => new.append(&mut verdicts),
+    /// Sends one offer. `times` is empty unless the gate runs on event time.
+    fn send_part(&mut self, keys: &[Key], times: &[i64], purpose: Purpose) -> Result<Vec<Verdict>> {
+        self.client.keep_lease()?;
+        let sequence = self.client.next_offer();
+        let outcome = self.keeper.offer(&mut self.client, Offer { sequence, keys, times, purpose });
+        if outcome.is_err() {
+            self.unanswered = Some(keys.into());
+        }
+        outcome
+    }
+
+    /// Sends any number of keys. If a part fails, the keys that earlier parts won are owed.
+    fn send(&mut self, keys: &[Key], times: &[i64], purpose: Purpose) -> Result<Vec<Verdict>> {
+        let mut verdicts = Vec::with_capacity(keys.len());
+        while verdicts.len() < keys.len() {
+            let part = verdicts.len()..keys.len().min(verdicts.len() + self.stride);
+            let part_times = times.get(part.clone()).unwrap_or_default();
+            match self.send_part(&keys[part], part_times, purpose) {
+                Ok(mut part_verdicts) => verdicts.append(&mut part_verdicts),
                 Err(error) => {
-                    self.owe(keys, &new);
-                    self.unanswered = Some(part.into());
+                    self.owe(keys, &verdicts);
                     return Err(error);
                 }
             }
         }
-        if !self.owed.is_empty() {
-            keys.iter().zip(&mut new).for_each(|(key, new)| *new |= self.owed.remove(key));
+        Ok(verdicts)
+    }
+
+    /// `times` is empty unless the gate runs on event time.
+    pub(super) fn offer(&mut self, keys: &[Key], times: &[i64]) -> Result<Vec<Verdict>> {
+        self.recall()?;
+        if !self.has_met_claims {
+            self.client.may_miss_lapses = false;
         }
-        Ok(new)
+        let mut verdicts = self.send(keys, times, Purpose::Offer)?;
+        if !self.owed.is_empty() {
+            for (key, verdict) in keys.iter().zip(&mut verdicts) {
+                if self.owed.remove(key) {
+                    *verdict = Verdict::New;
+                }
+            }
+        }
+        self.has_met_claims = self.has_met_claims || verdicts.contains(&Verdict::Claimed);
+        Ok(verdicts)
+    }
+
+    fn look(&mut self, keys: &[Key]) -> Result<Look> {
+        let mut whole = Look::default();
+        for part in keys.chunks(self.stride) {
+            self.client.keep_lease()?;
+            let look = self.keeper.look(&mut self.client, part)?;
+            whole.standings.extend(look.standings);
+            whole.claimants.extend(look.claimants);
+        }
+        Ok(whole)
+    }
+
+    /// Tries to win the keys whose standing is `wanted`. The keys that it wins are owed.
+    fn take(&mut self, keys: &[Key], times: &[i64], look: &Look, wanted: Standing) -> Result<()> {
+        let mut chosen_keys = Vec::new();
+        let mut chosen_times = Vec::new();
+        for (position, standing) in look.standings.iter().enumerate() {
+            if *standing == wanted {
+                chosen_keys.push(keys[position]);
+                chosen_times.extend(times.get(position));
+            }
+        }
+        let purpose = if wanted == Standing::Released { Purpose::Retake } else { Purpose::Offer };
+        let verdicts = self.send(&chosen_keys, &chosen_times, purpose)?;
+        self.owe(&chosen_keys, &verdicts);
+        Ok(())
+    }
+
+    /// Decides again on keys that were `Claimed`. Only keys that are free to be won are offered.
+    pub(super) fn reclaim(&mut self, keys: &[Key], times: &[i64]) -> Result<Vec<Verdict>> {
+        self.recall()?;
+        let look = self.look(keys)?;
+        self.take(keys, times, &look, Standing::Released)?;
+        self.take(keys, times, &look, Standing::Forgotten)?;
+        let mut won = HashSet::new();
+        let mut verdicts = Vec::with_capacity(keys.len());
+        for (key, standing) in keys.iter().zip(look.standings) {
+            if !self.owed.is_empty() && self.owed.remove(key) {
+                won.insert(key);
+                verdicts.push(Verdict::New);
+            } else if standing == Standing::Final || won.contains(key) {
+                verdicts.push(Verdict::Seen);
+            } else {
+                // Also a free key that another client won first. The next look says what became of that.
+                verdicts.push(Verdict::Claimed);
+            }
+        }
+        Ok(verdicts)
     }
 
     pub(super) fn peek(&mut self, keys: &[Key], span: Option<Duration>) -> Result<Vec<bool>> {
@@ -108,12 +197,11 @@ impl Member {
     pub(super) fn has_failures(&self) -> bool {
         self.unanswered.is_some() || !self.owed.is_empty()
     }
-}
 
-impl Drop for Member {
-    fn drop(&mut self) {
-        if self.process == std::process::id() {
-            self.client.leave();
-        }
+    /// Frees this client's claims and removes its receipts.
+    pub(super) fn leave(&mut self) {
+        self.client.leave();
+        // The heartbeat must not renew a lease that could not be given up.
+        self.client.worker = None;
     }
 }

@@ -1,6 +1,7 @@
 //! Gates that many processes share through Redis. `docs/redis.md` is the manual.
 
 mod address;
+mod claims;
 mod client;
 mod direct;
 mod link;
@@ -11,6 +12,7 @@ mod options;
 mod replica;
 mod spec;
 
+use std::collections::HashSet;
 use std::sync::{Arc, Mutex, MutexGuard, mpsc};
 use std::time::Duration;
 
@@ -30,21 +32,61 @@ pub fn check_log_snapshot(bytes: &[u8]) -> std::io::Result<()> {
     replica::Replica::from_bytes(bytes).map(drop)
 }
 
+/// What a gate in Redis says of a key.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Verdict {
+    /// This client has won the key.
+    New,
+    /// The key is final, or this worker has claimed it.
+    Seen,
+    /// Another worker has claimed the key, and the claim is not final.
+    Claimed,
+}
+
 /// A batch on its way. With the same `sequence`, it gets the same verdicts however often it is sent.
 #[derive(Clone, Copy)]
 struct Offer<'a> {
     sequence: u64,
     keys: &'a [Key],
     times: &'a [i64],
-    /// Ask only for the verdicts of an earlier sending. If there was none, no key is new.
-    only_recall: bool,
+    purpose: Purpose,
+}
+
+/// Why a batch is sent.
+#[derive(Clone, Copy, PartialEq)]
+enum Purpose {
+    Offer,
+    /// To get the verdicts of an earlier sending. If there was none, no key is new.
+    Recall,
+    /// To win released keys that this client has offered before. They are not counted again.
+    Retake,
+}
+
+/// What has become of a key that another worker had claimed.
+#[derive(Clone, Copy, PartialEq)]
+enum Standing {
+    Pending,
+    Final,
+    /// The claim lapsed, and no client has won the key since.
+    Released,
+    /// The gate no longer has the key, and the claim may have lapsed.
+    Forgotten,
+}
+
+/// The standing of each key of a batch, and the workers whose claims are pending.
+#[derive(Default)]
+struct Look {
+    standings: Vec<Standing>,
+    claimants: HashSet<String>,
 }
 
 /// What a layout does.
 trait Keeper: Send {
     /// The most keys to offer at once.
     fn stride(&self) -> usize;
-    fn offer(&mut self, client: &mut Client, offer: Offer) -> Result<Vec<bool>>;
+    fn offer(&mut self, client: &mut Client, offer: Offer) -> Result<Vec<Verdict>>;
+    /// Frees the claims of lapsed leases, and changes nothing else.
+    fn look(&mut self, client: &mut Client, keys: &[Key]) -> Result<Look>;
     fn peek(&mut self, client: &mut Client, keys: &[Key], span: Option<Duration>) -> Result<Vec<bool>>;
     fn stats(&mut self, client: &mut Client) -> Result<Stats>;
 }
@@ -109,33 +151,72 @@ impl RedisGate {
         place.worker.iter().try_for_each(|worker| gate.start_work(worker, session)).map(|()| gate)
     }
 
-    /// This run may be the replay of a worker that was just killed, whose pending keys would be
-    /// called seen. So it waits until each worker with claims has shown a sign of life, or lapsed.
     fn start_work(&mut self, worker: &Worker, session: &Session) -> Result<()> {
+        self.member()?.client.worker = Some(worker.clone());
+        self.member()?.client.resume()?;
+        // This run may be the replay of a worker that was just killed.
+        self.wait_for_silent_workers(session)?;
+        let (alive, stopped) = mpsc::channel();
+        let (member, beat) = (Arc::downgrade(&self.member), worker.renewal_period() / 2);
+        std::thread::spawn(move || {
+            while stopped.recv_timeout(beat) == Err(mpsc::RecvTimeoutError::Timeout) {
+                // The owner's next call meets the same fault.
+                let _ = member.upgrade().map(|member| lock(&member).client.keep_lease());
+            }
+        });
+        self.heartbeat = Some((std::process::id(), alive));
+        Ok(())
+    }
+
+    /// Waits until each other worker that has claims has shown a sign of life, or its lease has lapsed.
+    pub fn wait_for_silent_workers(&mut self, session: &Session) -> Result<()> {
         const PAUSE: Duration = Duration::from_millis(20);
-        let client = &mut lock(&self.member).client;
-        client.worker = Some(worker.clone());
-        let (mut silent, mut pauses) = (client.resume()?, 0);
+        let mut silent = self.member()?.client.leases()?;
+        let mut pauses = 0;
         while !silent.is_empty() {
             session.check()?;
             std::thread::sleep(PAUSE);
-            let leases = client.resume()?;
+            let leases = self.member()?.client.leases()?;
             silent.retain(|lease| leases.contains(lease));
             pauses += 1;
             if pauses == 100 {
                 session.tell("waiting for the lease of a silent worker to lapse");
             }
         }
-        let (alive, stopped) = mpsc::channel();
-        let (member, beat) = (Arc::downgrade(&self.member), (worker.lease / 10).min(Duration::from_secs(1)));
-        std::thread::spawn(move || {
-            while stopped.recv_timeout(beat) == Err(mpsc::RecvTimeoutError::Timeout) {
-                // The owner's next call meets the same fault.
-                let _ = member.upgrade().map(|member| lock(&member).client.settle(0));
-            }
-        });
-        self.heartbeat = Some((std::process::id(), alive));
         Ok(())
+    }
+
+    /// The times of `keys`, which is an empty list unless the gate runs on event time.
+    fn checked_times<'a>(&self, keys: &[Key], times: Option<&'a [i64]>) -> Result<&'a [i64]> {
+        match times {
+            Some(times) => self.settings().window_for(keys.len(), times).map(|_| times),
+            None => self.settings().check_clocked().map(|()| &[][..]),
+        }
+    }
+
+    /// Offers `keys`, and tells the keys that another worker has only claimed from those that are seen.
+    /// It never waits. Keep the rows of the claimed keys, and ask [`reclaim_keys`](Self::reclaim_keys) later.
+    pub fn claim_keys(&mut self, keys: &[Key], times: Option<&[i64]>) -> Result<Vec<Verdict>> {
+        let times = self.checked_times(keys, times)?;
+        self.member()?.offer(keys, times)
+    }
+
+    /// Asks again about keys that this handle was told are [`Verdict::Claimed`]. A key is seen once its
+    /// claim is final. If the claim has lapsed, the key is offered, and of two equal keys the first is new.
+    pub fn reclaim_keys(&mut self, keys: &[Key], times: Option<&[i64]>) -> Result<Vec<Verdict>> {
+        let times = self.checked_times(keys, times)?;
+        self.member()?.reclaim(keys, times)
+    }
+
+    /// Records what a row is for this gate, unless the gate has such a record. Returns the record in force.
+    pub fn propose_row_record(&mut self, json: &str) -> Result<String> {
+        let link = &mut self.member()?.client.link;
+        manage::row_record(link, Some(json))?.ok_or_else(|| manage::lost_settings(link))
+    }
+
+    fn decide(&mut self, keys: &[Key], times: Option<&[i64]>) -> Result<Vec<bool>> {
+        let verdicts = self.claim_keys(keys, times)?;
+        Ok(verdicts.into_iter().map(|verdict| verdict == Verdict::New).collect())
     }
 
     fn member(&self) -> Result<MutexGuard<'_, Member>> {
@@ -207,6 +288,15 @@ impl RedisGate {
     }
 }
 
+impl Drop for RedisGate {
+    /// Leaves here and now: the heartbeat's thread may hold the member for a moment longer, and the process may end first.
+    fn drop(&mut self) {
+        if let Ok(mut member) = self.member() {
+            member.leave();
+        }
+    }
+}
+
 impl Gate for RedisGate {
     fn offer_key(&mut self, key: Key) -> Result<bool> {
         Ok(self.offer_keys(&[key])?[0])
@@ -217,8 +307,7 @@ impl Gate for RedisGate {
     }
 
     fn offer_keys(&mut self, keys: &[Key]) -> Result<Vec<bool>> {
-        self.settings().check_clocked()?;
-        self.member()?.offer(keys, &[])
+        self.decide(keys, None)
     }
 
     fn peek_keys(&mut self, keys: &[Key]) -> Result<Vec<bool>> {
@@ -226,8 +315,7 @@ impl Gate for RedisGate {
     }
 
     fn offer_keys_at(&mut self, keys: &[Key], times: &[i64]) -> Result<Vec<bool>> {
-        self.settings().window_for(keys.len(), times)?;
-        self.member()?.offer(keys, times)
+        self.decide(keys, Some(times))
     }
 
     fn peek_keys_within(&mut self, keys: &[Key], span: Duration) -> Result<Vec<bool>> {

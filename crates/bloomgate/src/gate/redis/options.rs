@@ -46,6 +46,13 @@ pub struct Worker {
     pub lease: Duration,
 }
 
+impl Worker {
+    /// How often a live worker renews its lease.
+    pub(super) fn renewal_period(&self) -> Duration {
+        (self.lease / 10).min(Duration::from_secs(1))
+    }
+}
+
 impl Default for Worker {
     fn default() -> Self {
         Self { name: None, lease: Duration::from_secs(10) }
@@ -89,6 +96,11 @@ impl RedisOptions {
     /// The settings of the gate, if it exists.
     pub fn settings(&self) -> Result<Option<Settings>> {
         Ok(manage::find(&mut self.link()?)?.map(|spec| spec.settings))
+    }
+
+    /// The JSON that says what a row is for this gate, if the gate exists and a run has recorded that.
+    pub fn row_record(&self) -> Result<Option<String>> {
+        manage::row_record(&mut self.link()?, None)
     }
 
     /// What the server says to `INFO`, which gates themselves never need.

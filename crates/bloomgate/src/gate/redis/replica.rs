@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use super::claims::Claims;
 use super::client::RECEIPT_LIFE;
 use crate::gate::store::codec::{Bounded, put_json, put_keys};
 use crate::gate::{AnyGate, Clock, Settings, gate_from_bytes, gate_to_bytes};
@@ -23,12 +24,16 @@ pub(super) struct Head {
     pub(super) after: i64,
 }
 
-#[derive(Deserialize, PartialEq)]
+#[derive(Clone, Copy, Serialize, Deserialize, PartialEq)]
 #[serde(rename_all = "lowercase")]
-enum EntryKind {
+pub(super) enum EntryKind {
     Offer,
     /// An offer whose new keys are pending.
     Claim,
+    /// Wins those of its keys that are released. The gate, its counts and its time stay as they are.
+    Retake,
+    /// A retake whose new keys are pending.
+    Reclaim,
     /// The client's claims up to this sequence number are final.
     Settle,
     /// The client's claims are void.
@@ -64,10 +69,9 @@ pub(super) struct Replica {
     pub(super) version: u64,
     pub(super) time: i64,
     pub(super) receipts: BTreeMap<String, Receipt>,
-    /// The pending keys by client and sequence number.
-    claims: BTreeMap<(String, u64), Vec<Key>>,
+    pub(super) claims: Claims,
     /// Keys whose claims lapsed. Each is new once more.
-    released: HashSet<Key>,
+    pub(super) released: HashSet<Key>,
 }
 
 /// A batch's keys, followed by their event times if it has any.
@@ -81,8 +85,9 @@ impl Replica {
         Ok(Self { gate: settings.build()?, version, time: 0, receipts, claims, released })
     }
 
-    pub(super) fn unpack(&self, bytes: &[u8]) -> (Vec<Key>, Vec<i64>) {
-        let count = bytes.len() / if self.gate.settings().event_time { 24 } else { 16 };
+    pub(super) fn unpack(&self, head: &Head, bytes: &[u8]) -> (Vec<Key>, Vec<i64>) {
+        let has_times = self.gate.settings().event_time && matches!(head.kind, EntryKind::Offer | EntryKind::Claim);
+        let count = bytes.len() / if has_times { 24 } else { 16 };
         let (keys, times) = bytes.split_at(16 * count);
         (bytemuck::pod_collect_to_vec(keys), bytemuck::pod_collect_to_vec(times))
     }
@@ -104,19 +109,25 @@ impl Replica {
     pub(super) fn apply(&mut self, head: Head, keys: &[Key], times: &[i64]) -> Result<()> {
         let Head { kind, client, sequence, time, .. } = head;
         (self.version, self.time) = (self.version + 1, time);
-        if matches!(kind, EntryKind::Settle | EntryKind::Release) {
-            for (_, keys) in self.claims.extract_if((client.clone(), 0)..=(client, sequence), |_, _| true) {
-                self.released.extend(keys.into_iter().filter(|_| kind == EntryKind::Release));
+        let verdicts = match kind {
+            EntryKind::Settle => {
+                self.claims.remove_through(&client, sequence);
+                return Ok(());
             }
-            return Ok(());
-        }
-        let verdicts = match self.decide(keys, times, time) {
-            Err(Error::Full { .. }) => None,
-            decided => Some(decided?),
+            EntryKind::Release => {
+                let batches = self.claims.remove_through(&client, sequence);
+                self.released.extend(batches.into_iter().flatten());
+                return Ok(());
+            }
+            EntryKind::Retake | EntryKind::Reclaim => Some(keys.iter().map(|key| self.released.remove(key)).collect()),
+            EntryKind::Offer | EntryKind::Claim => match self.decide(keys, times, time) {
+                Err(Error::Full { .. }) => None,
+                decided => Some(decided?),
+            },
         };
-        if let (EntryKind::Claim, Some(new)) = (kind, &verdicts) {
+        if let (EntryKind::Claim | EntryKind::Reclaim, Some(new)) = (kind, &verdicts) {
             let won = keys.iter().zip(new).filter(|(_, new)| **new).map(|(key, _)| *key);
-            self.claims.insert((client.clone(), sequence), won.collect());
+            self.claims.add(&client, sequence, won.collect());
         }
         if self.receipts.insert(client, Receipt { sequence, time, verdicts }).is_none() {
             self.receipts.retain(|_, receipt| receipt.time + RECEIPT_LIFE >= time);
@@ -131,18 +142,18 @@ impl Replica {
 
     /// About the size of a snapshot.
     pub(super) fn bytes(&self) -> u64 {
-        let keys: usize = self.claims.values().map(Vec::len).sum();
-        self.gate.snapshot_size() + 16 * (keys + self.released.len()) as u64
+        self.gate.snapshot_size() + 16 * (self.claims.key_count() + self.released.len()) as u64
     }
 
     pub(super) fn to_bytes(&self) -> Vec<u8> {
         let mut bytes = Vec::new();
-        let claimants: Vec<_> = self.claims.keys().collect();
+        let batch_count = self.claims.batches().count();
         let mut write = || {
-            put_json(&mut bytes, &(self.version, self.time, claimants.len(), self.receipts.len()))?;
+            put_json(&mut bytes, &(self.version, self.time, batch_count, self.receipts.len()))?;
             self.receipts.iter().try_for_each(|receipt| put_json(&mut bytes, &receipt))?;
-            for (claimant, keys) in &self.claims {
-                put_json(&mut bytes, claimant).and_then(|()| put_keys(&mut bytes, keys))?;
+            for (worker, sequence, keys) in self.claims.batches() {
+                put_json(&mut bytes, &(worker, sequence))?;
+                put_keys(&mut bytes, keys)?;
             }
             put_keys(&mut bytes, &self.released.iter().copied().collect::<Vec<_>>())
         };
@@ -154,9 +165,13 @@ impl Replica {
     pub(super) fn from_bytes(mut bytes: &[u8]) -> io::Result<Self> {
         let left = bytes.len() as u64;
         let head = &mut Bounded { bytes: &mut bytes, left };
-        let (version, time, claims, receipts): (_, _, usize, usize) = head.json("its counts")?;
+        let (version, time, batch_count, receipts): (_, _, usize, usize) = head.json("its counts")?;
         let receipts = (0..receipts).map(|_| head.json("a receipt")).collect::<io::Result<_>>()?;
-        let claims = (0..claims).map(|_| Ok((head.json("a claim")?, head.keys()?))).collect::<io::Result<_>>()?;
+        let mut claims = Claims::default();
+        for _ in 0..batch_count {
+            let (worker, sequence): (String, u64) = head.json("a claim")?;
+            claims.add(&worker, sequence, head.keys()?);
+        }
         let released = head.keys()?.into_iter().collect();
         Ok(Self { gate: gate_from_bytes(bytes).map_err(io::Error::other)?, version, time, receipts, claims, released })
     }

@@ -5,8 +5,12 @@ local plan, batch = ARGV[4], ARGV[5] or ''
 local band = bit.band
 -- The operations in one command, since `unpack` fails at 8,000 values.
 local STRIDE = 1900
--- The keys that one call frees from a lapsed lease.
-local MOST_RELEASED = 20000
+-- The claimed keys that one call frees or indexes, and the batches of claims that one call makes final.
+local MOST_CLAIMS, MOST_SETTLED = 20000, 5000
+-- How long, in ms, an index of claims outlives its last use.
+local INDEX_LIFE = 600000
+-- What a reply says of a key. Only `look` tells an absent key from a released one.
+local SEEN, NEW, CLAIMED, ABSENT = '0', '1', '2', '3'
 local KEY_BYTES, SHAPE_BYTES = 16, 24
 
 state.layers = state.layers or {}
@@ -31,7 +35,11 @@ local function forget_before(slice)
     if layer.slice < slice then expired[#expired + 1] = name(layer) else kept[#kept + 1] = layer end
   end
   state.layers = kept
-  if state.released and state.released < slice then expired[#expired + 1], state.released = released, nil end
+  if state.released and state.released < slice then
+    expired[#expired + 1] = released
+    state.released = nil
+    state.epoch = (state.epoch or 0) + 1
+  end
 end
 
 local function open_slice()
@@ -186,16 +194,102 @@ local function whole_batch()
   return numbers
 end
 
--- A character for each key: 1 if it is in one of the lists.
+local function mark(flags, numbers, flag)
+  for at = 1, #numbers do flags[numbers[at]] = flag end
+end
+
+-- A character for each key: NEW if the key is in one of the lists, and otherwise SEEN.
 local function verdicts(new, freed)
   local flags = {}
-  for number = 1, #batch / KEY_BYTES do flags[number] = '0' end
-  for at = 1, #new do flags[new[at]] = '1' end
-  for at = 1, #freed do flags[freed[at]] = '1' end
+  for number = 1, #batch / KEY_BYTES do flags[number] = SEEN end
+  mark(flags, new, NEW)
+  mark(flags, freed, NEW)
   return flags
 end
 
+local function numbers_with(flags, flag)
+  local numbers = {}
+  for number = 1, #flags do
+    if flags[number] == flag then numbers[#numbers + 1] = number end
+  end
+  return numbers
+end
+
 local function claim_field(client, sequence) return 'claim:' .. client .. ':' .. sequence end
+
+-- The keys that a worker won in one offer.
+local function claimed_in(client, sequence)
+  local won = redis.call('HGET', key, claim_field(client, sequence)) or ''
+  local members = {}
+  for at = 1, #won / KEY_BYTES do members[at] = won:sub(KEY_BYTES * (at - 1) + 1, KEY_BYTES * at) end
+  return members
+end
+
+-- A worker's index is a hash from each key that the worker claimed to the sequence number of that offer.
+-- Other clients build the index when they need it, so a lone worker pays nothing, and a lost index is built again.
+local function index_name(client) return prefix .. 'claimed:' .. client end
+
+local function drop_index(client, lease)
+  if lease.index then redis.call('UNLINK', index_name(client)) end
+  lease.index = nil
+end
+
+-- Adds about `budget` keys at most to a worker's index, and returns the budget that is left.
+local function extend_index(client, lease, budget)
+  local index = index_name(client)
+  if not lease.index or redis.call('PEXPIRE', index, INDEX_LIFE) == 0 then
+    redis.call('UNLINK', index)
+    -- With this field the hash exists even if the worker has won no key.
+    redis.call('HSET', index, '', 0)
+    redis.call('PEXPIRE', index, INDEX_LIFE)
+    lease.index = {first = lease.first, last = lease.first - 1}
+  end
+  while lease.index.last < lease.last and budget > 0 do
+    local sequence = lease.index.last + 1
+    local members = claimed_in(client, sequence)
+    local value = format('%d', sequence)
+    for first = 1, #members, STRIDE do
+      local fields = {}
+      for at = first, min(first + STRIDE - 1, #members) do
+        fields[#fields + 1] = members[at]
+        fields[#fields + 1] = value
+      end
+      redis.call('HSET', index, unpack(fields))
+    end
+    lease.index.last = sequence
+    budget = budget - #members - 4
+  end
+  return budget
+end
+
+-- Turns SEEN into CLAIMED for each key that another worker has claimed, and returns those workers.
+-- Returns nil and a refusal if the indexes need more work than one call should take on.
+local function mark_claimed(flags)
+  local claimants, budget, seen = {}, MOST_CLAIMS, nil
+  for client, lease in pairs(state.leases) do
+    if client ~= call.client then
+      seen = seen or numbers_with(flags, SEEN)
+      if #seen == 0 then break end
+      budget = extend_index(client, lease, budget)
+      if lease.index.last < lease.last then
+        save()
+        return nil, 'UNFINISHED claims are being indexed'
+      end
+      local has_claimed = false
+      for first = 1, #seen, STRIDE do
+        local sequences = on_members('HMGET', index_name(client), seen, first, min(first + STRIDE - 1, #seen))
+        for at = 1, #sequences do
+          if sequences[at] and tonumber(sequences[at]) >= lease.first then
+            flags[seen[first + at - 1]] = CLAIMED
+            has_claimed = true
+          end
+        end
+      end
+      if has_claimed then claimants[#claimants + 1] = client end
+    end
+  end
+  return claimants
+end
 
 function layout.is_whole()
   if rules.window then forget_before(floor((now - rules.window) / rules.resolution)) end
@@ -228,52 +322,78 @@ function layout.offer()
   if refusal then return nil, refusal end
 
   local freed = state.released and select_members(released, all, 1) or {}
+  local flags = verdicts(new, freed)
+  refusal = select(2, mark_claimed(flags))
+  if refusal then return nil, refusal end
+
   if #freed > 0 then
     if redis.call('SCARD', released) == #freed then state.released = nil end
     change_members('SREM', released, freed, 1, #freed)
   end
   insert(unlisted, open, known)
-  local flags = verdicts(new, freed)
   local result = table.concat(flags)
   if call.lease then
     local won = {}
     for number = 1, #flags do
-      if flags[number] == '1' then won[#won + 1] = member(number) end
+      if flags[number] == NEW then won[#won + 1] = member(number) end
     end
     if #won > 0 then redis.call('HSET', key, claim_field(call.client, call.sequence), table.concat(won)) end
   end
   local counts = state.counts
   counts.offered = counts.offered + call.offered
-  counts.kept = counts.kept + (#freed == 0 and #new or select(2, result:gsub('1', '1')))
+  counts.kept = counts.kept + (#freed == 0 and #new or #numbers_with(flags, NEW))
   state.version = state.version + 1
   return result
 end
 
+-- Returns the last sequence number that is final now.
 function layout.settle(lease, last)
+  last = min(last, lease.first + MOST_SETTLED - 1)
+  -- An index is dropped once half of it is final, so that a lease that never ends does not fill the server.
+  if lease.index and 2 * last >= lease.index.first + lease.index.last then drop_index(call.client, lease) end
   for sequence = lease.first, last do redis.call('HDEL', key, claim_field(call.client, sequence)) end
   state.version = state.version + 1
+  return last
 end
 
 -- Bits cannot be taken out of a filter, so freed keys go into a set that makes each new once more.
+local function free(members)
+  for first = 1, #members, STRIDE do
+    redis.call('SADD', released, unpack(members, first, min(first + STRIDE - 1, #members)))
+    state.released = open_slice()
+    expire_with(state.released, released)
+  end
+end
+
 function layout.release(client, lease)
-  local budget = MOST_RELEASED
+  local budget = MOST_CLAIMS
+  drop_index(client, lease)
   while lease.first <= lease.last and budget > 0 do
-    local field = claim_field(client, lease.first)
-    local won = redis.call('HGET', key, field) or ''
-    local members = {}
-    for at = 1, #won / KEY_BYTES do members[at] = won:sub(KEY_BYTES * (at - 1) + 1, KEY_BYTES * at) end
-    for first = 1, #members, STRIDE do
-      redis.call('SADD', released, unpack(members, first, min(first + STRIDE - 1, #members)))
-      state.released = open_slice()
-      expire_with(state.released, released)
-    end
-    redis.call('HDEL', key, field)
-    lease.first, budget = lease.first + 1, budget - #members - 1
+    local members = claimed_in(client, lease.first)
+    free(members)
+    redis.call('HDEL', key, claim_field(client, lease.first))
+    lease.first = lease.first + 1
+    budget = budget - #members - 4
   end
   return lease.first > lease.last
 end
 
+function layout.epoch() return state.epoch or 0 end
+
 function layout.news() return 0 end
+
+-- What has become of keys that were claimed, and the workers that still claim any.
+function writes.look()
+  local refusal = check_probes(0)
+  if refusal then return nil, refusal end
+  local flags = verdicts({}, state.released and select_members(released, whole_batch(), 1) or {})
+  local claimants, unfinished = mark_claimed(flags)
+  if unfinished then return nil, unfinished end
+  local absent = numbers_with(flags, SEEN)
+  for _, layer in ipairs(state.layers) do absent = lacking(layer, absent) end
+  mark(flags, absent, ABSENT)
+  return {table.concat(flags), claimants}
+end
 
 function reads.peek()
   local refusal = check_probes(0)

@@ -45,12 +45,15 @@ end
 local function is_drafting() return log.drafter and now < log.drafted_at + DRAFT_LIFE end
 
 function layout.offer()
-  appended = append({kind = call.lease and 'claim' or 'offer', client = call.client, sequence = call.sequence}, ARGV[4])
+  appended = append({kind = call.kind, client = call.client, sequence = call.sequence}, ARGV[4])
   if log.bytes > call.allowance and not is_drafting() then log.drafter, log.drafted_at = call.client, now end
   return state.version
 end
 
-function layout.settle(_, last) append({kind = 'settle', client = call.client, sequence = last}, '') end
+function layout.settle(_, last)
+  append({kind = 'settle', client = call.client, sequence = last}, '')
+  return last
+end
 
 function layout.release(client, lease)
   append({kind = 'release', client = client, sequence = lease.last}, '')
@@ -74,6 +77,11 @@ function layout.news()
   end
   return {log.start, log.trimmed, log.snapshot, log.parts, log.drafter == call.client and 1 or 0, entries}
 end
+
+function layout.epoch() return log.start end
+
+-- The caller's copy has the answer, once lapsed leases are in the log.
+function writes.look() return 0 end
 
 function reads.check() return 0 end
 

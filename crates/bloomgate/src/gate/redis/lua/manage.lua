@@ -28,6 +28,15 @@ local function make(after)
   redis.call('HSET', key, 'spec', spec, 'state', cmsgpack.pack(state))
 end
 
+-- The row record is the first one that a client proposed.
+if op == 'row' then
+  local found = redis.call('HMGET', key, 'spec', 'row')
+  local proposal = ARGV[2]
+  if found[2] or not found[1] or not proposal then return found[2] end
+  redis.call('HSET', key, 'row', proposal)
+  return proposal
+end
+
 local exists = redis.call('EXISTS', key) == 1
 if op == 'make' and not exists then
   make(0)
@@ -35,6 +44,11 @@ elseif op == 'ready' and exists then
   redis.call('HSET', key, 'ready', 1)
 elseif op == 'clear' or op == 'delete' then
   local state, names = redis.call('HGET', key, 'state'), other_keys()
+  -- If the state is lost, the indexes of claims expire by themselves.
+  local is_read, fields = pcall(cmsgpack.unpack, state)
+  for client in pairs(is_read and type(fields) == 'table' and fields.leases or {}) do
+    redis.call('UNLINK', prefix .. 'claimed:' .. client)
+  end
   for _, name in ipairs(names) do redis.call('UNLINK', name) end
   redis.call('UNLINK', key)
   if op == 'delete' then return {false, 0, (exists or #names > 0) and 1 or 0} end

@@ -36,20 +36,25 @@ local function lapse_leases()
 end
 
 -- The other clients that hold claims, and when their leases end.
-function writes.resume()
+function writes.leases()
   local ends = {}
-  for client, lease in pairs(state.leases) do ends[#ends + 1] = {client, lease.ends} end
+  for client, lease in pairs(state.leases) do
+    if client ~= call.client then ends[#ends + 1] = {client, lease.ends} end
+  end
   return ends
 end
 
+-- `lapse_leases` does the work of these two.
+function writes.resume() return 0 end
 function writes.release() return 0 end
 
--- Makes the claims up to a sequence number final, and renews the lease on the rest.
+-- Makes the claims up to a sequence number final.
 function writes.settle()
   local lease = state.leases[call.client]
-  if not lease then return 0 end
-  if call.sequence >= lease.first then layout.settle(lease, min(call.sequence, lease.last)) end
-  lease.first, lease.ends = max(lease.first, call.sequence + 1), now + call.lease
+  if not lease or call.sequence < lease.first then return 0 end
+  local last = min(call.sequence, lease.last)
+  lease.first = layout.settle(lease, last) + 1
+  if lease.first <= last then return nil, 'UNFINISHED claims are being made final' end
   if lease.first > lease.last then state.leases[call.client] = nil end
   return 0
 end
@@ -71,7 +76,9 @@ local function offer()
   return receipt.result
 end
 
-if op == 'leave' then return {state.generation, state.version, now, redis.call('HDEL', key, receipt_field), 0} end
+local function reply(result, news) return {state.generation, state.version, layout.epoch(), now, result, news} end
+
+if op == 'leave' then return reply(redis.call('HDEL', key, receipt_field), 0) end
 if state.went_back or went_back() then
   -- The mark tells those whose own keys survived.
   state.went_back = true
@@ -87,6 +94,8 @@ if reads[op] then
   result, refusal = reads[op]()
 else
   layout.tidy()
+  local own_lease = state.leases[call.client]
+  if own_lease then own_lease.ends = now + call.lease end
   if not lapse_leases() then return redis.error_reply('UNFINISHED claims are lapsing') end
   if op == 'offer' then
     result, refusal = offer()
@@ -96,4 +105,4 @@ else
   end
 end
 if refusal then return redis.error_reply(refusal) end
-return {state.generation, state.version, now, result, layout.news()}
+return reply(result, layout.news())
