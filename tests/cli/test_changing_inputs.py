@@ -95,6 +95,12 @@ def test_files_as_rows_are_checked(cli, write):
     assert_refused(run_while_changing(cli, command, lambda: rewrite(data)), "data.txt")
 
 
+def test_a_folder_may_not_gain_a_shard(cli, write):
+    write("folder/a.txt", TEXT)
+    outcome = run_while_changing(cli, "prep folder pipe.txt --write out.txt", lambda: write("folder/b.txt", "new\n"))
+    assert_refused(outcome, "folder")
+
+
 def test_vectors_are_checked(cli, write):
     np.save("vectors.npy", np.eye(2))
     command = "prep pipe.txt --vectors vectors.npy --write out.txt"

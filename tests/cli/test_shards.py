@@ -24,8 +24,10 @@ def test_a_folder_is_mirrored_shard_for_shard(cli, write):
     write("data/a/1.jsonl.gz", gzip.compress(b'{"t":"x"}\n{"t":"y"}\n'))
     write("data/b/1.csv", "T\nx\n")
     pq.write_table(pa.table({"t": ["y", "z"]}), "data/c.parquet")
-    for name in ["README.md", "_SUCCESS", ".hidden.csv", "dataset_info.json", "labels.txt"]:
+    for name in ["README.md", "_SUCCESS", ".part.crc", "labels.txt"]:
         write(f"data/{name}", "not data")
+    write("data/dataset_info.json", '{"features": {}}')
+    write("data/state.json", '{"_data_files": []}')
     report = cli("prep", "data")
     assert (report["kept"], report["notes"]) == (3, ['data: not taken as shards: "labels.txt"'])
     clean = tree("data.clean")
@@ -106,3 +108,118 @@ def test_a_column_in_the_folders_names_is_never_lost(cli, write):
     assert "--fields" in cli.error("prep", "data")
     assert "write to a folder" in cli.error("prep", "data", "-f", "user", "-w", "one.csv")
     assert cli("prep", "data", "-f", "user")["dropped"] == 1
+
+
+@pytest.mark.parametrize("job", ["prep", "dedupe"])
+@pytest.mark.parametrize(
+    "inputs",
+    [
+        ["h/*/*.csv"],
+        ["h/**/*.csv"],
+        ["h/*"],
+        ["h/label=0/part.csv", "h/label=1/part.csv"],
+        ["h/label=0", "h/label=1"],
+        ["h/label=0/part.csv", "h/label=0/../label=1/part.csv"],
+        ["zero", "one"],
+    ],
+)
+def test_partitions_are_seen_however_the_files_are_named(cli, write, job, inputs):
+    for label, link in [("0", "zero"), ("1", "one")]:
+        write(f"h/label={label}/part.csv", "user\nu1\n")
+        Path(link).symlink_to(f"h/label={label}")
+    assert 'the column "label"' in cli.error(job, *inputs, "-w", "out")
+    assert "write to a folder" in cli.error(job, *inputs, "-f", "user", "-w", "one.csv")
+
+
+def test_a_partition_above_all_files_tells_no_rows_apart(cli, write):
+    shards = [write(f"run=7/{name}/part.csv", "user\nu1\n") for name in "ab"]
+    assert cli("prep", *shards, "-w", "one.csv")["dropped"] == 1
+    assert cli("prep", "run=7")["dropped"] == 1
+
+
+@pytest.mark.parametrize("name", ["state.json", "license.json", "changelog.json", "dataset_info.json"])
+def test_a_shard_is_read_whatever_it_is_called(cli, write, name):
+    write("data/city.json", '[{"t": "Paris"}]')
+    write(f"data/{name}", '[{"t": "Ohio"}]')
+    assert cli("prep", "data")["kept"] == 2
+    assert b"Ohio" in tree("data.clean")[name]
+
+
+@pytest.mark.parametrize("job", ["prep", "inspect", "fingerprint", "audit"])
+def test_what_might_be_data_is_named_if_it_is_not_read(cli, write, job):
+    for name in ["a.txt", "state.txt", "license.txt", "_more.json", ".b.txt", ".old/c.txt", ".git/HEAD"]:
+        write(f"data/{name}", "a row\n")
+    assert 'data: not taken as shards: ".b.txt", ".old", "_more.json", "license.txt"' in cli(job, "data")["notes"]
+
+
+def test_audit_names_the_files_that_it_takes_for_no_split(cli, write):
+    for name in ["train.txt", "test.txt", "valid.avro", "dev.clean.txt", "manifest.json"]:
+        write(f"data/{name}", "a row\n")
+    notes = "\n".join(cli("audit", "data")["notes"])
+    assert '"dev.clean.txt", "manifest.json", "valid.avro"' in notes
+
+
+@pytest.mark.parametrize(
+    ("command", "folder"),
+    [
+        ("prep shards", "shards.clean"),
+        ("prep shards --files", "shards.clean"),
+        ("prep shards -w out --dropped out/why.jsonl", "out"),
+        ("prep shards/*.txt -w out/", "out"),
+        ("dedupe shards -w out", "out"),
+        ("contamination shards --benchmark quiz.txt -w out", "out"),
+        ("contamination quiz.txt --benchmark shards --write-benchmark out", "out"),
+    ],
+)
+def test_a_rerun_never_mixes_its_shards_with_stale_ones(cli, write, command, folder):
+    write("quiz.txt", "what is the capital of France\n")
+    write("shards/a.txt", "the first of two shards\n")
+    gone = write("shards/b.txt", "the second of two shards\n")
+    cli(*command.split())
+    cli(*command.split())
+    before = tree(folder)
+    gone.unlink()
+    assert 'earlier run: "b.txt";' in cli.error(*command.split())
+    assert tree(folder) == before
+
+
+def test_single_files_may_share_an_output_folder(cli, write):
+    for name in ["train.txt", "test.txt"]:
+        cli("prep", write(name, "a row\n"), "-w", "out/")
+    assert sorted(tree("out")) == ["test.txt", "train.txt"]
+
+
+def large_file(path, start):
+    """A file just over 128 MiB that takes no room on disk."""
+    Path(path).parent.mkdir(exist_ok=True)
+    with open(path, "wb") as file:
+        file.write(start)
+        file.truncate((128 << 20) + 1)
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "contamination large --benchmark quiz.txt",
+        "prep large --near",
+        "prep large --normalize",
+        "prep small --against large",
+        "inspect large --near",
+        "dedupe large --near --shingle word:5 -w out",
+        "leakage large small",
+        "audit train=large test=small",
+    ],
+)
+def test_a_file_too_large_to_search_is_never_called_clean(cli, write, command):
+    question = write("quiz.txt", "what is the capital of France\n").read_bytes()
+    write("small/a.txt", question)
+    large_file("large/book.txt", question)
+    assert "large/book.txt: a file over the limit of 128 MiB" in cli.error(*command.split(), "--files")
+
+
+def test_large_binary_files_are_matched_by_digest(cli):
+    large_file("train/a.mp4", b"\xff")
+    large_file("test/b.mp4", b"\xff")
+    report = cli("leakage", "--files", "train", "test")
+    assert report["pairs"][0]["exact"]["rows"] == 1
+    assert 'over 128 MiB, so matched only with exact copies: "test/b.mp4"' in report["notes"]

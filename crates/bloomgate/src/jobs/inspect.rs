@@ -169,6 +169,7 @@ impl Inspect {
         super::similar::check_matching(self.matching, self.near)?;
         dataset.check_whole_rows(&self.fields)?;
         let dataset = &dataset.expecting(&self.fields).rereadable(session)?;
+        dataset.check_comparable(&self.fields, self.matching)?;
         let selectors = [Selector::of(&self.fields)];
         let mut levels = vec![self.matching, Matching::Normalized];
         levels.dedup();

@@ -11,6 +11,7 @@ pub fn for_each_key(
     session: &Session,
     mut take: impl FnMut(Vec<Key>) -> Result<()> + Send,
 ) -> Result<()> {
+    dataset.check_comparable(fields, matching)?;
     let (dataset, selectors) = (dataset.expecting(fields), [Selector::of(fields)]);
     let scan = Scan::new(&dataset, &selectors, session, "reading");
     scan.run(|rows, matcher| rows.keys(0, matching, matcher), |_, keys| take(keys).map(|()| Decision::Next)).map(drop)

@@ -106,6 +106,7 @@ fn keep_smallest<T: Ord>(items: &mut Vec<T>, count: usize) {
 fn check_unchanged<'a>(datasets: impl IntoIterator<Item = &'a crate::Dataset>) -> crate::Result<()> {
     for dataset in datasets {
         dataset.check_unchanged()?;
+        dataset.check_no_new_files()?;
     }
     Ok(())
 }

@@ -17,6 +17,9 @@ pub(super) fn joined(value: Value) -> String {
 pub fn texts(dataset: &Dataset, fields: &[&[String]], session: &Session) -> Result<Vec<Vec<String>>> {
     let selectors: Vec<_> = fields.iter().map(|fields| Selector::of(fields)).collect();
     let (dataset, mut columns) = (dataset.expecting(fields.iter().copied().flatten()), vec![Vec::new(); fields.len()]);
+    for list in fields {
+        dataset.check_searchable(list)?;
+    }
     let read = |rows: &Rows, _: &mut _| -> Vec<Vec<_>> {
         rows.values.iter().map(|values| values.iter().copied().map(joined).collect()).collect()
     };

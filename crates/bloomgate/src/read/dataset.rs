@@ -1,5 +1,6 @@
 //! The inputs that make up a dataset.
 
+use std::collections::{BTreeSet, HashSet};
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
@@ -7,9 +8,9 @@ use std::sync::Arc;
 
 use tempfile::{NamedTempFile, TempPath};
 
-use super::stamp::Stamp;
+use super::stamp::{self, Stamp};
 use super::stream::RawStream;
-use super::{Extent, Format, ReadOptions, Reading, Selector, Source, Step, paths};
+use super::{Extent, Format, Listing, ReadOptions, Reading, Selector, Source, Step, paths};
 use crate::error::InFile;
 use crate::jobs::Vectors;
 use crate::{Error, Result, Session};
@@ -25,6 +26,8 @@ pub struct Dataset {
     pub(crate) expected: Vec<String>,
     /// Which files were passed over.
     pub(crate) notes: Vec<String>,
+    /// Whether a glob found some of the inputs. They are then shards, even if there is only one.
+    pub(crate) has_glob: bool,
     pub(crate) vectors: Option<Vectors>,
     /// The state of the file that holds `vectors`, if a file does.
     pub(crate) vectors_stamp: Option<Stamp>,
@@ -67,6 +70,7 @@ impl Dataset {
     pub fn open_with(paths: impl IntoIterator<Item: AsRef<Path>>, options: ReadOptions) -> Result<Self> {
         let mut dataset = Self { options, ..Self::default() };
         paths.into_iter().try_for_each(|path| paths::add(path.as_ref(), &mut dataset))?;
+        dataset.notes.extend(dataset.note_on_large_files());
         if dataset.inputs.is_empty() { Err(Error::options("a dataset needs at least one file")) } else { Ok(dataset) }
     }
 
@@ -91,6 +95,23 @@ impl Dataset {
             input.check_unchanged()?;
         }
         self.vectors_stamp.as_ref().map_or(Ok(()), Stamp::check)
+    }
+
+    /// Fails if a folder that it was opened from has gained a file that would have been read.
+    pub(crate) fn check_no_new_files(&self) -> Result<()> {
+        let folders: BTreeSet<_> = self.inputs.iter().filter_map(|input| input.folder.as_deref()).collect();
+        if folders.is_empty() {
+            return Ok(());
+        }
+        let known: HashSet<_> = self.inputs.iter().filter_map(Input::path).collect();
+        for folder in folders {
+            for path in Listing::of_inputs(folder, self.options.format)?.taken {
+                if !known.contains(&*path) {
+                    return Err(stamp::changed(folder, &format!("gained {}", path.display())));
+                }
+            }
+        }
+        Ok(())
     }
 
     /// Lets its files grow at the end, as logs do. This is safe only for a job that judges and writes each row
@@ -128,22 +149,24 @@ impl Dataset {
         self.inputs[input].format(&self.options)
     }
 
-    /// The column that a folder's shards have only in their paths, as in `label=1/part.parquet`.
-    pub(crate) fn partition_column(&self) -> Option<&str> {
-        self.inputs.iter().filter(|_| self.own_label().is_none()).find_map(|input| {
-            let within = input.path()?.strip_prefix(input.folder.as_deref()?).ok()?.parent()?;
-            within.iter().find_map(|folder| Some(folder.to_str()?.split_once('=')?.0))
-        })
+    /// A column that its shards have only in their paths, as in `label=1/part.parquet`.
+    pub(crate) fn partition_column(&self) -> Option<String> {
+        if self.options.format == Some(Format::Files) {
+            return None;
+        }
+        super::partition::column(&self.inputs)
     }
 
     /// Fails if rows could be dropped as equal although they differ in such a column.
     pub(crate) fn check_whole_rows(&self, fields: &[String]) -> Result<()> {
-        let problem = |column| {
-            format!("the column {column:?} is in the folders' names and is not read; say what to compare with --fields")
-        };
-        self.partition_column()
-            .filter(|_| fields.is_empty())
-            .map_or(Ok(()), |column| Err(Error::options(problem(column))))
+        if fields.is_empty()
+            && let Some(column) = self.partition_column()
+        {
+            return Err(Error::options(format!(
+                "the column {column:?} is in the folders' names and is not read; say what to compare with --fields"
+            )));
+        }
+        Ok(())
     }
 
     /// Fails if a position that the user named means different columns in `datasets`, which must not be streams.

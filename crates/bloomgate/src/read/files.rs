@@ -1,17 +1,89 @@
 //! A file as one row: its content, its folder as a label, and its path.
 
 use std::fs::File;
-use std::io::Read;
+use std::io::{self, Read};
 use std::sync::Arc;
 
 use super::select::{Plan, RowKind};
-use super::{BARE_COLUMN, Body, Chunk, Format, Input, MAX_ROW_BYTES, Reading, Rows, Source, stream};
-use crate::error::InFile;
+use super::{BARE_COLUMN, Body, Chunk, Format, Header, Input, MAX_ROW_BYTES, Reading, Rows, Source, stream};
+use crate::error::{InFile, list};
 use crate::key::Value;
-use crate::{Error, Result};
+use crate::{Dataset, Error, Matching, Result};
 
 pub(crate) const LABEL: &str = "label";
 const COLUMNS: [&str; 3] = [BARE_COLUMN, LABEL, "path"];
+
+/// A file that does not fit in a row is never held in memory. Its digest stands for it, which finds exact
+/// copies and nothing else, so a job that looks for more must first pass one of these checks.
+impl Dataset {
+    /// The files whose digest would be given for `fields`.
+    fn large_files(&self, fields: &[String]) -> Vec<&Input> {
+        if self.options.format != Some(Format::Files) {
+            return Vec::new();
+        }
+        let columns = COLUMNS.map(String::from);
+        let header = Header::new(&columns);
+        if !fields.is_empty() && !fields.iter().any(|field| header.find(field) == Some(0)) {
+            return Vec::new();
+        }
+        self.inputs.iter().filter(|input| input.bytes > Some(MAX_ROW_BYTES as u64)).collect()
+    }
+
+    pub(super) fn note_on_large_files(&self) -> Option<String> {
+        let names: Vec<_> = self.large_files(&[]).iter().map(|input| input.name.clone()).collect();
+        if names.is_empty() {
+            return None;
+        }
+        Some(format!("over {} MiB, so matched only with exact copies: {}", MAX_ROW_BYTES >> 20, list(&names)))
+    }
+
+    /// Fails if the words in `fields` cannot be read, because a file is too large.
+    pub(crate) fn check_searchable(&self, fields: &[String]) -> Result<()> {
+        match self.large_files(fields).first() {
+            Some(input) => Err(too_large(input, "searched")),
+            None => Ok(()),
+        }
+    }
+
+    /// Fails if `fields` cannot be compared at the level `matching`, because a file of text is too large.
+    /// Binary data, such as a video, is the same at every level.
+    pub(crate) fn check_comparable(&self, fields: &[String], matching: Matching) -> Result<()> {
+        if matching == Matching::Exact {
+            return Ok(());
+        }
+        for input in self.large_files(fields) {
+            if self.options.encoding.is_some() || is_utf8(input).in_file(&input.name)? {
+                return Err(too_large(input, "normalised"));
+            }
+        }
+        Ok(())
+    }
+}
+
+fn too_large(input: &Input, action: &str) -> Error {
+    let limit = MAX_ROW_BYTES >> 20;
+    let problem = format!(
+        "a file over the limit of {limit} MiB for a row cannot be {action}; split it, leave it out, or read its lines \
+         as rows without --files"
+    );
+    Error::data(&input.name, None, problem)
+}
+
+/// Whether the whole file is UTF-8. Binary data shows itself in the first block.
+fn is_utf8(input: &Input) -> io::Result<bool> {
+    let mut file = File::open(input.path().expect("a file"))?;
+    let mut block = Vec::new();
+    while file.by_ref().take(64 << 10).read_to_end(&mut block)? > 0 {
+        let valid = match std::str::from_utf8(&block) {
+            Ok(text) => text.len(),
+            Err(error) if error.error_len().is_some() => return Ok(false),
+            // The block ends inside a character.
+            Err(error) => error.valid_up_to(),
+        };
+        block.drain(..valid);
+    }
+    Ok(block.is_empty())
+}
 
 /// The file is read when the chunk is parsed, so that files are read side by side.
 pub(super) fn chunk(input: &Input, index: usize) -> Chunk {

@@ -5,7 +5,9 @@
 
 mod dataset;
 mod files;
+mod folder;
 mod format;
+mod partition;
 mod paths;
 mod rows;
 mod select;
@@ -19,9 +21,9 @@ mod values;
 
 pub use dataset::Dataset;
 pub(crate) use dataset::{Input, Origin};
+pub(crate) use folder::{Listing, could_be_output, is_housekeeping, shard_format};
 pub use format::Format;
 pub(crate) use format::{Compression, split_extension};
-pub(crate) use paths::files_under;
 pub(crate) use rows::{Place, Rows};
 pub(crate) use select::{Form, Header, Selector, is_pandas_index};
 pub(crate) use source::{Body, Chunk, Extent, Reader, Reading, Source, Step};

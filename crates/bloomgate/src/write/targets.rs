@@ -1,13 +1,13 @@
 //! Which files a job writes, and that none of them is one that it reads.
 
 use std::cell::LazyCell;
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf, absolute};
 
-use crate::error::InFile;
-use crate::read::{Compression, Input, Origin, split_extension};
+use crate::error::{InFile, list};
+use crate::read::{Compression, Input, Listing, Origin, could_be_output, split_extension};
 use crate::system::{identity, unbuffered};
 use crate::{Dataset, Error, Format, Result};
 
@@ -107,6 +107,56 @@ impl Destination {
         Ok({ replaced }.find(|path| path.metadata().is_ok_and(|file| file.len() > 0)))
     }
 
+    /// The folders that are filled with the shards of `dataset`. A single file that is written into a folder
+    /// makes no claim on the rest of that folder.
+    fn folders(&self, dataset: &Dataset) -> Result<BTreeSet<PathBuf>> {
+        let mut folders = BTreeSet::new();
+        let input_folders: BTreeSet<_> = dataset.inputs.iter().filter_map(|input| input.folder.as_deref()).collect();
+        match self {
+            Self::Path(path) if dataset.inputs.len() > 1 || dataset.has_glob || !input_folders.is_empty() => {
+                folders.insert(path.clone());
+            }
+            Self::Beside => {
+                for folder in input_folders {
+                    folders.insert(folder_beside(folder)?);
+                }
+            }
+            _ => {}
+        }
+        folders.retain(|folder| folder.is_dir());
+        Ok(folders)
+    }
+
+    /// Refuses to write the shards of `dataset` into a folder where they would lie among an earlier run's.
+    /// Nothing shows who wrote those files, so they are never deleted.
+    ///
+    /// `outputs` and `inputs` are all that the job writes and reads.
+    pub(crate) fn check_no_stale_files(&self, dataset: &Dataset, outputs: &[&Path], inputs: &[&Dataset]) -> Result<()> {
+        let of_path = |path: &Path| identity(path.metadata(), path);
+        let own_files = LazyCell::new(|| {
+            let read = inputs.iter().flat_map(|dataset| &dataset.inputs).filter_map(Input::path);
+            read.chain(outputs.iter().copied()).filter_map(of_path).collect::<HashSet<_>>()
+        });
+        for folder in self.folders(dataset)? {
+            let mut stale = Vec::new();
+            for path in Listing::of_files(&folder)?.taken {
+                let is_own = of_path(&path).is_some_and(|file| own_files.contains(&file));
+                if !is_own && could_be_output(&path, dataset.options.format) {
+                    stale.push(path.strip_prefix(&folder).unwrap_or(&path).display().to_string());
+                }
+            }
+            if !stale.is_empty() {
+                return Err(Error::options(format!(
+                    "{} holds data that this run would not replace, perhaps from an earlier run: {}; nothing is \
+                     deleted, so remove those files or write to another folder",
+                    folder.display(),
+                    list(&stale)
+                )));
+            }
+        }
+        Ok(())
+    }
+
     pub(super) fn targets(&self, dataset: &Dataset) -> Result<Vec<Target>> {
         let inputs = &dataset.inputs;
         let sharded = inputs.len() > 1 || inputs[0].folder.is_some();
@@ -160,13 +210,18 @@ fn with_infix(path: &Path, infix: &str, extension: Option<&str>) -> PathBuf {
 fn beside(input: &Input) -> Result<PathBuf> {
     let path = own_path(input)?;
     let Some(folder) = &input.folder else { return Ok(with_infix(path, ".clean", None)) };
+    Ok(folder_beside(folder)?.join(path.strip_prefix(folder).unwrap_or(path)))
+}
+
+/// `NAME.clean` for the folder `NAME`.
+fn folder_beside(folder: &Path) -> Result<PathBuf> {
     // `.` and `..` have no name of their own.
-    let named = if folder.file_name().is_some() {
+    let named: PathBuf = if folder.file_name().is_some() {
         folder.components().collect()
     } else {
         folder.canonicalize().in_file(folder.display())?
     };
-    Ok(named.with_added_extension("clean").join(path.strip_prefix(folder).unwrap_or(path)))
+    Ok(named.with_added_extension("clean"))
 }
 
 /// Each input's path below the deepest folder that holds them all, moved under `folder`.

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use super::Splits;
 use crate::error::{InFile, list};
+use crate::read::{is_housekeeping, shard_format};
 use crate::{Dataset, Error, Format, ReadOptions, Result};
 
 /// In the order in which splits are checked.
@@ -55,7 +56,7 @@ fn role(file: &str) -> Option<(usize, String)> {
     roles.next().filter(|(first, _)| roles.all(|(other, _)| other == *first))
 }
 
-/// Data with no such name is added to `others`.
+/// Data that is not taken as a split is added to `others`.
 fn look_in(
     folder: &Path,
     any_format: bool,
@@ -65,14 +66,21 @@ fn look_in(
     for entry in folder.read_dir().in_file(folder.display())? {
         let entry = entry.in_file(folder.display())?;
         let name = entry.file_name().to_string_lossy().into_owned();
-        let is_data = entry.path().is_dir() || any_format || Format::of_name(&name).is_some();
+        let path = entry.path();
+        let is_data = path.is_dir() || any_format || shard_format(&name).is_some();
+        let has_manifest = || folder.join("manifest.json").is_file() && folder.join("removed").is_dir();
+        let is_evidence = ["manifest.json", "removed"].contains(&&*name) && has_manifest();
+        if is_evidence || is_housekeeping(&path) || name.starts_with("~$") {
+            continue;
+        }
         // What `prep` writes beside a split is not another split.
-        let is_ours =
-            name.contains(".clean.") || name.ends_with(".clean") || ["manifest.json", "removed"].contains(&&*name);
+        let is_set_aside = name.contains(".clean.") || name.ends_with(".clean") || name.starts_with(['.', '~']);
         match role(&name) {
-            _ if !is_data || is_ours || name.starts_with(['.', '~']) => {}
-            Some(role) => found.entry(role).or_default().push(entry.path()),
-            None => others.push(name),
+            Some(role) if is_data && !is_set_aside => found.entry(role).or_default().push(path),
+            // A file in an unknown format is worth naming if it is called like a split.
+            Some(_) => others.push(name),
+            None if is_data => others.push(name),
+            None => {}
         }
     }
     Ok(found)
@@ -108,9 +116,8 @@ pub fn find_splits(folder: &Path, options: &ReadOptions) -> Result<Vec<(String, 
     };
     let mut splits = found.into_iter().map(open).collect::<Result<Vec<_>>>()?;
     others.sort();
-    splits[0]
-        .1
-        .notes
-        .extend((!others.is_empty()).then(|| format!("not audited, having no split's name: {}", list(&others))));
+    splits[0].1.notes.extend(
+        (!others.is_empty()).then(|| format!("not audited, since they were not taken as splits: {}", list(&others))),
+    );
     Ok(splits)
 }

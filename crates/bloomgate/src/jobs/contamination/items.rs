@@ -73,6 +73,7 @@ impl Contamination {
         let dataset = benchmark.dataset.expecting(&self.benchmark_fields).rereadable(session)?;
         let (selectors, first) =
             ([Selector::of(&self.fields_of(&benchmark.name, &dataset, notes, session)?)], items.len());
+        dataset.check_searchable(&selectors[0].fields)?;
         let split = |rows: &Rows, _: &mut _| {
             let mut words = Words::default();
             let mut hashes = |value: Value<'_>| {

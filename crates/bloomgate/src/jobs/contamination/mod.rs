@@ -90,6 +90,7 @@ impl Contamination {
 
         let corpus = corpus.expecting(&self.fields);
         let corpus = &if self.write.converts(&corpus) { corpus.rereadable(session)? } else { corpus };
+        corpus.check_searchable(&self.fields)?;
         let datasets: Vec<_> = [corpus].into_iter().chain(benchmarks.iter().map(|items| &items.dataset)).collect();
         let destinations = [&self.write].into_iter().chain(self.benchmarks.iter().map(|benchmark| &benchmark.write));
         let outputs = datasets
@@ -97,8 +98,11 @@ impl Contamination {
             .zip(destinations.clone())
             .map(|(dataset, to)| Output::new(dataset, to, Style::default(), session));
         let outputs = outputs.collect::<Result<Vec<_>>>()?;
-        let paths = outputs.iter().flatten().flat_map(Output::paths).chain(self.matches.as_deref());
-        check_distinct(paths, destinations.clone().any(|to| *to == Destination::Stdout), &datasets)?;
+        let paths: Vec<_> = outputs.iter().flatten().flat_map(Output::paths).chain(self.matches.as_deref()).collect();
+        check_distinct(paths.iter().copied(), destinations.clone().any(|to| *to == Destination::Stdout), &datasets)?;
+        for (dataset, destination) in datasets.iter().zip(destinations) {
+            destination.check_no_stale_files(dataset, &paths, &datasets)?;
+        }
         let evidence = self.matches.as_deref().map(Evidence::create).transpose()?;
 
         let (report, found) = Default::default();

@@ -132,6 +132,15 @@ impl Dedupe {
         let Opened { keeper, settings, trial, near, created } =
             stored.map_or_else(|| self.open(options, dataset, session), Ok)?;
         let (sketcher, near) = near.unzip();
+        dataset.check_comparable(&fields, settings.matching)?;
+        if near.is_some() {
+            dataset.check_searchable(&fields)?;
+        }
+        // The runs of a stored gate add up to one result, so they may share a folder.
+        if !self.is_stored() {
+            let paths: Vec<_> = output.iter().flat_map(Output::paths).collect();
+            self.write.check_no_stale_files(dataset, &paths, &[dataset])?;
+        }
 
         let appending = match &self.write {
             Destination::Append(path) if self.is_stored() => {

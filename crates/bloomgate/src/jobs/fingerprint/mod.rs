@@ -20,7 +20,7 @@ use serde::Serialize;
 use super::Inputs;
 use crate::engine::{Decision, Entries, Partitions, Scan};
 use crate::key::{Encoder, Matcher, fold_name};
-use crate::read::{Rows, Selector, files_under};
+use crate::read::{Listing, Rows, Selector};
 use crate::write::{check_distinct, commit, whole_file};
 use crate::{Dataset, Error, Format, Key, ReadOptions, Result, Session};
 
@@ -65,7 +65,7 @@ impl Subject {
             return Ok(vec![load(path, None)?]);
         }
         let dataset = Dataset::open_with([path], options.clone());
-        let files = if path.is_dir() && dataset.is_err() { files_under(path)? } else { Vec::new() };
+        let files = if path.is_dir() && dataset.is_err() { Listing::of_files(path)?.taken } else { Vec::new() };
         let prints: Vec<_> = files.iter().filter(|file| saved::is_saved(file)).collect();
         if prints.is_empty() {
             Ok(vec![Self::new(path.display().to_string(), dataset?)])
@@ -196,6 +196,7 @@ impl Fingerprint {
             || digest.is_none()
             || (keys.is_some() && dataset.format_of(0).is_some()))
         {
+            inputs.notes.extend_from_slice(&dataset.notes);
             return Ok(Print { digest, content: None });
         }
         let ways = &WAYS[..if keys.is_some() { WAYS.len() } else { 1 }];

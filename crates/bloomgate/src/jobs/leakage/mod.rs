@@ -112,6 +112,9 @@ impl Leakage {
             .collect::<Result<Vec<_>>>()?;
         let datasets: Vec<&Dataset> = datasets.iter().collect();
         Dataset::check_positions(&datasets, session)?;
+        for dataset in &datasets {
+            dataset.check_comparable(&self.fields, self.matching.across_splits())?;
+        }
         let mut inputs = Inputs::default();
         let (names, fields) = if self.fields.is_empty() {
             let vectors = datasets.iter().filter_map(|dataset| dataset.vectors.as_ref()?.column());

@@ -136,7 +136,11 @@ impl Prep {
         let dataset = &dataset.expecting(self.fields.iter().chain(&self.label).chain(&rank)).rereadable(session)?;
         let against =
             self.against.as_ref().map(|against| against.expecting(&self.fields).rereadable(session)).transpose()?;
+        dataset.check_comparable(&self.fields, self.matching)?;
         if let Some(against) = &against {
+            for side in [dataset, against] {
+                side.check_comparable(&self.fields, self.matching.across_splits())?;
+            }
             Dataset::check_positions(&[against, dataset], session)?;
         }
         let fields = match &against {
@@ -144,9 +148,10 @@ impl Prep {
             _ => self.fields.clone(),
         };
         let output = Output::new(dataset, &self.write, Style { mark: self.mark, terminate: false }, session)?;
-        let outputs = output.iter().flat_map(Output::paths).chain(self.dropped.as_deref());
+        let outputs: Vec<_> = output.iter().flat_map(Output::paths).chain(self.dropped.as_deref()).collect();
         let inputs: Vec<_> = [dataset].into_iter().chain(&against).collect();
-        check_distinct(outputs, self.write == Destination::Stdout, &inputs)?;
+        check_distinct(outputs.iter().copied(), self.write == Destination::Stdout, &inputs)?;
+        self.write.check_no_stale_files(dataset, &outputs, &inputs)?;
         let mut evidence = self.dropped.as_deref().map(Evidence::create).transpose()?;
 
         let passes = passes::Passes::new(self, &fields, dataset, against.as_ref(), output.as_ref(), session);

@@ -85,6 +85,9 @@ impl Near {
     /// Reads `parts` for searches down to the similarity `lowest`. The first part decides the shingle.
     pub(in crate::jobs) fn read<'a>(&self, parts: Vec<Part<'a>>, lowest: f64, session: &Session) -> Result<Search<'a>> {
         self.check()?;
+        for (dataset, selector) in &parts {
+            dataset.check_searchable(&selector.fields)?;
+        }
         let (shingle, bands) = (self.shingle_for(parts[0].0, &parts[0].1, session)?, Bands::new(lowest));
         // Past a point, the system's file cache does as well and gives the memory back.
         let budget = (session.memory_cap() / 4).min(128 << 20);
