@@ -27,6 +27,22 @@ jobs:
       - run: make lint test
       - run: scripts/check-install
 
+  rust:
+    strategy:
+      fail-fast: false
+      matrix:
+        os: [macos-latest, windows-latest]
+    runs-on: ${{ matrix.os }}
+    steps:
+      - uses: actions/checkout@v4
+      - uses: dtolnay/rust-toolchain@1.100.1
+      - uses: Swatinem/rust-cache@v2
+      - if: runner.os == 'macOS'
+        run: brew install redis && cargo test --locked
+      # Redis has no build for Windows, so the gates are tested there without it.
+      - if: runner.os == 'Windows'
+        run: cargo test --locked -p bloomgate-core -p bloomgate --no-default-features --features tables
+
   wheels:
     strategy:
       fail-fast: false

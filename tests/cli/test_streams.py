@@ -1,11 +1,11 @@
 """Windows, restarts and monitoring."""
 
+import contextlib
 import json
 import os
 import random
 import shutil
 import signal
-import socket
 import subprocess
 import tempfile
 import time
@@ -44,6 +44,45 @@ def test_a_stray_date_does_not_wipe_the_window(cli, position):
     rows.insert(position, ("stray", "2099-01-01"))
     report = cli("dedupe", "-f", "k", "--window", "2m", "--time-field", "t", stdin=events(*rows))
     assert (report["kept"], report["gate"]["stray"], report["gate"]["late"]) == (32, 1, 0)
+
+
+@pytest.mark.parametrize("kind", [*KINDS, ["--near", "--shingle", "char:5"]])
+def test_an_unsorted_row_is_dropped_only_for_a_match_within_its_own_window(cli, kind):
+    rows = [
+        (random.Random(key).randbytes(8).hex(), 1_700_000_000 + key + 600 * visit)
+        for key in range(200)
+        for visit in range(20)
+    ]
+    random.Random(4).shuffle(rows)
+    report = cli("dedupe", "-f", "k", "--window", "1m", "--time-field", "t", *kind, stdin=events(*rows))
+    assert (report["kept"], report["gate"]["late"] > 0) == (4000, True)
+
+
+def test_a_late_row_is_judged_at_its_own_time(cli):
+    present = [(n, 100) for n in range(20)]
+    rows = [("a", 95), *present, ("a", 93), ("b", 92), ("b", 92), ("b", 104), ("a", 3)]
+    kept = cli.run("dedupe", "-f", "k", "--window", "10s", "--time-field", "t", stdin=events(*rows)).stdout
+    assert kept == events(("a", 95), *present, ("b", 92), ("b", 104), ("a", 3))
+
+
+@pytest.mark.parametrize("output", ["out.txt", "out.parquet"])
+def test_a_window_on_the_clock_judges_a_row_when_it_comes_whatever_the_output(cli, port, wait_until, output):
+    process = cli.start("dedupe", "--window", "5ms", "-w", output, "--metrics", port, "--json")
+    for count in [1, 2]:
+        process.stdin.write(b"the same row\n")
+        wait_until(lambda count=count: offered(port) == count, seconds=20)
+        time.sleep(0.02)
+    assert json.loads(process.communicate()[0])["kept"] == 2
+
+
+def offered(port):
+    with contextlib.suppress(OSError):
+        return metrics(port)["bloomgate_offered_total"]
+
+
+def metrics(port):
+    lines = urllib.request.urlopen(f"http://127.0.0.1:{port}/metrics").read().decode().splitlines()
+    return {name: float(value) for name, value in (line.split() for line in lines if line[0] != "#")}
 
 
 def test_a_replay_gives_the_same_rows_at_any_speed(cli):
@@ -131,20 +170,6 @@ def test_kills_lose_no_row(cli, write):
         assert cli("dedupe", source, "--state", "round/seen")["kept"] == 0
 
 
-def test_half_a_row_left_by_a_kill_is_taken_back(cli):
-    command = ["dedupe", "--format", "csv", "--state", "seen", "-w", "out.csv", "--append"]
-    process = cli.start(*command)
-    process.stdin.write(b"a,b\n1,x\n")
-    while not Path("seen.appending").exists() or not Path("seen.appending").read_text().lstrip().startswith("8 "):
-        time.sleep(0.01)
-    process.kill()
-    process.wait()
-    with open("out.csv", "a") as output:
-        output.write('2,"half a\n')
-    cli(*command, stdin=b'a,b\n2,"half a\nrow"\n')
-    assert Path("out.csv").read_text() == 'a,b\n1,x\n2,"half a\nrow"\n'
-
-
 @pytest.mark.parametrize("kind", KINDS)
 def test_merge_stats_and_clear(cli, kind):
     for name, rows in {"1": b"a\nb\n", "2": b"b\nc\n"}.items():
@@ -169,16 +194,13 @@ def test_the_first_format_still_opens(cli, kind, shape):
     assert [json.loads(line)["k"] for line in kept.splitlines()] == ([40] if shape == "plain" else [40, 5])
 
 
-def test_metrics(cli):
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
+def test_metrics(cli, port):
     process = cli.start("dedupe", "--metrics", port)
     process.stdin.write(b"a\na\nb\n")
     assert [process.stdout.readline() for _ in range(2)] == [b"a\n", b"b\n"]
-    lines = urllib.request.urlopen(f"http://127.0.0.1:{port}/metrics").read().decode().splitlines()
-    metrics = {name: float(value) for name, value in (line.split() for line in lines if line[0] != "#")}
-    assert (metrics["bloomgate_offered_total"], metrics["bloomgate_dropped_total"]) == (3, 1)
-    assert metrics["bloomgate_fill_ratio"] > 0
+    figures = metrics(port)
+    assert (figures["bloomgate_offered_total"], figures["bloomgate_dropped_total"]) == (3, 1)
+    assert figures["bloomgate_fill_ratio"] > 0
     process.communicate()
 
 

@@ -90,9 +90,12 @@ def test_a_killed_worker_loses_nothing_when_its_input_is_replayed(cli, flags, wr
 
 def test_a_slow_worker_keeps_its_claims(cli, flags, write):
     worker = stalled_worker(cli, flags, write, "--lease", "1500ms")
+    with open("other.txt", "wb") as output:
+        other = cli.start("dedupe", "in.txt", *flags, stdout=output)
     time.sleep(2)
-    others = cli.run("dedupe", "in.txt", *flags).stdout
-    assert sorted((b"r" + worker.communicate()[0] + others).splitlines()) == Path("in.txt").read_bytes().splitlines()
+    written = b"r" + worker.communicate()[0]
+    assert other.wait(60) == 0
+    assert sorted((written + Path("other.txt").read_bytes()).splitlines()) == Path("in.txt").read_bytes().splitlines()
 
 
 def test_rows_that_a_reader_left_in_the_pipe_pass_again(cli, flags, write):

@@ -31,6 +31,7 @@ pub mod jobs;
 pub mod kernels;
 pub mod read;
 mod session;
+mod staging;
 mod system;
 pub mod units;
 mod write;

@@ -4,7 +4,8 @@ use std::fs;
 use std::path::Path;
 
 use bloomgate::gate::{self, Capacity, GateOptions, Kind, Store};
-use bloomgate::{Error, Gate, OnFull};
+use bloomgate::jobs::Dedupe;
+use bloomgate::{Dataset, Destination, Error, Gate, OnFull, Session};
 
 fn items(numbers: std::ops::Range<u32>) -> Vec<String> {
     numbers.map(|number| format!("item {number}")).collect()
@@ -88,4 +89,33 @@ fn a_saved_gate_merges_only_within_its_capacity() {
     let mut small = filled(1000, 0);
     assert!(small.merge(&*filled(1000, 900)).is_err() && small.merge(&*merged).is_err());
     assert_eq!(small.stats(), filled(1000, 0).stats());
+}
+
+#[test]
+fn a_gate_that_is_open_can_be_read_and_rewritten_and_has_one_writer() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("gate");
+    let (mut store, mut gate) = Store::open(&path, &GateOptions::default()).unwrap();
+    for count in [3, 2] {
+        // Clearing makes the next commit replace the file.
+        gate.clear().unwrap();
+        gate.offer_many(items(0..count)).unwrap();
+        store.commit(&mut *gate).unwrap();
+        assert_eq!(gate::load(&path).unwrap().stats().keys, u64::from(count));
+        assert!(matches!(Store::open(&path, &GateOptions::default()), Err(Error::State { .. })));
+    }
+}
+
+#[test]
+fn a_failed_run_takes_back_what_it_appended() {
+    let folder = tempfile::tempdir().unwrap();
+    let input = folder.path().join("in.csv");
+    let output = folder.path().join("out.csv");
+    fs::write(&input, "a,b\n2,y\n3,z\noops\n").unwrap();
+    fs::write(&output, "a,b\n1,x\n").unwrap();
+    let job = Dedupe { write: Destination::Append(output.clone()), ..Dedupe::default() };
+    let row_by_row = Session { chunk_bytes: Some(4), ..Session::default() };
+    let outcome = job.run(&Dataset::open([&input]).unwrap(), &row_by_row);
+    assert!(matches!(outcome, Err(Error::Data { line: Some(4), .. })));
+    assert_eq!(fs::read_to_string(&output).unwrap(), "a,b\n1,x\n");
 }

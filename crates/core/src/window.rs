@@ -53,7 +53,7 @@ const PATIENCE: u32 = 4;
 /// How far time has surely come. Only the watermark makes a gate forget.
 ///
 /// With event time it is the median of each fifteen rows, so a stray date cannot move it, and a real
-/// gap soon does. A row that is ahead of it is judged at its own time all the same.
+/// gap soon does. A row is judged at its own time, whether that is ahead of the watermark or behind it.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Timeline {
     watermark: Option<i64>,
@@ -62,7 +62,7 @@ pub struct Timeline {
     behind: u32,
     /// The last two event times.
     last: [Option<i64>; 2],
-    /// Rows that came after the watermark had left their slice.
+    /// Rows that came after the watermark had left their slice, so that some of their window was forgotten.
     pub late: u64,
     /// Rows that were more than a window ahead of those before and after them.
     pub stray: u64,
@@ -75,7 +75,7 @@ impl Timeline {
         self.watermark.unwrap_or(-LATEST)
     }
 
-    /// The time of the last row, as it was judged.
+    /// The present: the time of the last row, unless that row was behind the watermark.
     pub fn latest(&self) -> i64 {
         self.last[1].unwrap_or(-LATEST).max(self.watermark())
     }
@@ -85,9 +85,9 @@ impl Timeline {
         *self.watermark.insert(now.max(self.watermark()))
     }
 
-    /// Takes a row's event time, and returns the time to use: a late row counts as arriving now.
+    /// Takes a row's event time.
     #[inline]
-    pub fn observe(&mut self, time: i64, window: Window) -> i64 {
+    pub fn observe(&mut self, time: i64, window: Window) {
         if self.votes.len() >= VOTERS {
             let median = *self.votes.select_nth_unstable(VOTERS / 2).1;
             self.votes.clear();
@@ -103,6 +103,5 @@ impl Timeline {
         let neighbours = time.max(before.unwrap_or(time)).max(self.watermark());
         self.stray += u64::from(last.is_some_and(|last| last > neighbours.saturating_add(window.length as i64)));
         self.late += u64::from(time < self.watermark() && window.slice(time) < window.slice(self.watermark()));
-        time.max(self.watermark())
     }
 }

@@ -4,7 +4,8 @@
 //! cache. Only deciding and writing are done in turn.
 
 use std::ops::Range;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use bumpalo::Bump;
 
@@ -35,8 +36,10 @@ pub(crate) struct Scan<'a> {
     stage: &'static str,
     output: Option<&'a Output>,
     earlier: Option<(&'a Ledger, Wanted<'a>)>,
-    after_writing: &'a (dyn Fn() -> Result<()> + Sync),
+    after_writing: &'a (dyn Fn() + Sync),
     drains: bool,
+    is_prompt: bool,
+    stopped: Arc<AtomicBool>,
 }
 
 /// What is kept in the turnstile where chunks are decided.
@@ -61,8 +64,10 @@ impl<'a> Scan<'a> {
             stage,
             output: None,
             earlier: None,
-            after_writing: &|| Ok(()),
+            after_writing: &|| (),
             drains: false,
+            is_prompt: false,
+            stopped: Arc::default(),
         }
     }
 
@@ -71,13 +76,23 @@ impl<'a> Scan<'a> {
     }
 
     /// `hook` is called in turn after each chunk has been written.
-    pub(crate) fn after_writing(self, hook: &'a (dyn Fn() -> Result<()> + Sync)) -> Self {
+    pub(crate) fn after_writing(self, hook: &'a (dyn Fn() + Sync)) -> Self {
         Self { after_writing: hook, ..self }
     }
 
     /// If so, cancelling ends the input after the rows that were read, and is no error.
     pub(crate) fn draining(self, drains: bool) -> Self {
         Self { drains, ..self }
+    }
+
+    /// If so, a pipe's rows are decided as they come, even when nobody waits for the output.
+    pub(crate) fn promptly(self, is_prompt: bool) -> Self {
+        Self { is_prompt, ..self }
+    }
+
+    /// Another thread may set `stopped` to end the pass early.
+    pub(crate) fn stopped_by(self, stopped: Arc<AtomicBool>) -> Self {
+        Self { stopped, ..self }
     }
 
     fn check(&self) -> Result<()> {
@@ -97,9 +112,14 @@ impl<'a> Scan<'a> {
     ) -> Result<Ledger> {
         let Self { dataset, selectors, session, .. } = self;
         session.progress.begin(self.stage, dataset.bytes());
-        let live = self.output.is_some_and(Output::is_live) && dataset.bytes().is_none();
+        let live = (self.is_prompt || self.output.is_some_and(Output::is_live)) && dataset.bytes().is_none();
         let extent = if self.output.is_some() { Extent::WholeRows } else { Extent::Selected };
-        let reading = Reading { live, drains: self.drains, ..Reading::new(dataset, selectors, session, extent) };
+        let reading = Reading {
+            live,
+            drains: self.drains,
+            stopped: self.stopped.clone(),
+            ..Reading::new(dataset, selectors, session, extent)
+        };
         let read_ahead = session.memory.map_or(u64::MAX, |cap| cap / 8).min(64 << 20);
         let feed = Feed::new(dataset, read_ahead as usize);
         let deciding = Turnstile::new(Judge { decide, ledger: Ledger::new(dataset), failure: None });
@@ -129,7 +149,7 @@ impl<'a> Scan<'a> {
                     writing.visit(number, |outcome| {
                         if let (Some((rows, piece)), Ok(())) = (piece, &outcome) {
                             *outcome =
-                                piece.and_then(|piece| output.write(rows, piece)).and_then(|()| (self.after_writing)());
+                                piece.and_then(|piece| output.write(rows, piece)).map(|()| (self.after_writing)());
                             reading.stopped.fetch_or(outcome.is_err(), Relaxed);
                         }
                     });

@@ -1,5 +1,6 @@
 //! Gates in this process's memory: what they do as they fill and as time passes.
 
+use std::ops::RangeInclusive;
 use std::time::Duration;
 
 use bloomgate_core::window::{Timeline, VOTERS, Window};
@@ -7,7 +8,7 @@ use bloomgate_core::{KeyIndex, KeySet, Ring, Slice, count_flags};
 use serde::{Deserialize, Serialize};
 
 use super::store::Journal;
-use super::{Capacity, Clock, Gate, GateOptions, Kind, OnFull, Settings, Stats};
+use super::{Capacity, Clock, Gate, GateOptions, Kind, OnFull, RowKind, Settings, Stats};
 use crate::{Error, GrowingFilter, Key, Result};
 
 /// A gate on a Bloom filter: about 10 bits a key at 1%, and that share of new keys is called seen.
@@ -36,6 +37,27 @@ pub(super) struct State {
     pub(super) kept: u64,
     pub(super) rotations: u64,
     pub(super) timeline: Timeline,
+    /// What `dedupe` took for a row, once it has read one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) rows: Option<RowKind>,
+}
+
+/// The slices that concern a key with an event time.
+#[derive(Clone, PartialEq)]
+struct View {
+    /// The slice that takes the key. `None` if the key is so late that its slice has expired.
+    slice: Option<i64>,
+    /// The slices within the window of the key's own time that have not expired.
+    visible: RangeInclusive<i64>,
+}
+
+impl View {
+    fn at(time: i64, watermark: i64, window: Window) -> Self {
+        let oldest = *window.around(watermark, u64::MAX).start();
+        let own = window.slice(time);
+        let around = window.around(time, u64::MAX);
+        Self { slice: (own >= oldest).then_some(own), visible: oldest.max(*around.start())..=*around.end() }
+    }
 }
 
 impl BloomGate {
@@ -158,6 +180,18 @@ impl<S: KeySet> LocalGate<S> {
         Ok(())
     }
 
+    /// Decides keys with event times. The view's slice is open, if it has one.
+    fn decide_in(&mut self, view: &View, keys: &[Key], new: &mut [bool]) -> Result<()> {
+        self.ring.look_at(view.visible.clone());
+        if view.slice.is_some() {
+            return self.decide(keys, new);
+        }
+        self.ring.unflag_present(keys, new);
+        self.state.offered += keys.len() as u64;
+        self.state.kept += count_flags(new);
+        Ok(())
+    }
+
     /// Refuses a batch whole, because a caller who gets an error gets no verdicts either.
     fn check_room_for(&self, keys: &[Key]) -> Result<()> {
         if self.settings.on_full != OnFull::Error || keys.len() as u64 <= self.room() {
@@ -232,22 +266,32 @@ impl<S: KeySet> Gate for LocalGate<S> {
     fn offer_keys_at(&mut self, keys: &[Key], times: &[i64]) -> Result<Vec<bool>> {
         let window = self.settings.window_for(keys.len(), times)?;
         // Keys are decided in runs that see the same slices and go into the same one.
-        let (mut new, mut start, mut run) = (vec![true; keys.len()], 0, None);
+        let mut new = vec![true; keys.len()];
+        let mut run_start = 0;
+        let mut run_view = None;
         let mut last_time = None;
         for (at, &time) in times.iter().enumerate() {
-            let time = self.state.timeline.observe(time, window);
-            if last_time.replace(time) == Some(time) {
+            self.state.timeline.observe(time, window);
+            let watermark = self.state.timeline.watermark();
+            if last_time.replace((time, watermark)) == Some((time, watermark)) {
                 continue;
             }
-            let view = (window.slice(time), window.around(time, u64::MAX));
-            if run.as_ref() != Some(&view) {
-                self.decide(&keys[start..at], &mut new[start..at])?;
-                self.rotate_to(view.0)?;
-                self.ring.look_at(view.1.clone());
-                (start, run) = (at, Some(view));
+            let view = View::at(time, watermark, window);
+            if run_view.as_ref() == Some(&view) {
+                continue;
+            }
+            if let Some(finished) = run_view.replace(view.clone()) {
+                self.decide_in(&finished, &keys[run_start..at], &mut new[run_start..at])?;
+            }
+            run_start = at;
+            if let Some(slice) = view.slice {
+                self.rotate_to(slice)?;
             }
         }
-        self.decide(&keys[start..], &mut new[start..]).map(|()| new)
+        if let Some(view) = &run_view {
+            self.decide_in(view, &keys[run_start..], &mut new[run_start..])?;
+        }
+        Ok(new)
     }
 
     /// Hashes a few keys at a time, so that their memory arrives while the next are hashed.
@@ -288,7 +332,7 @@ impl<S: KeySet> Gate for LocalGate<S> {
     }
 
     fn stats(&self) -> Stats {
-        let State { offered, kept, rotations, ref timeline } = self.state;
+        let State { offered, kept, rotations, ref timeline, .. } = self.state;
         Stats {
             offered,
             kept,

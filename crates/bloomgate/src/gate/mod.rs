@@ -8,6 +8,7 @@ mod near;
 mod null;
 #[cfg(feature = "redis")]
 mod redis;
+mod row_kind;
 mod settings;
 mod shared;
 mod store;
@@ -23,11 +24,12 @@ pub use near::{NearGate, Sketch, Sketcher};
 pub use null::NullGate;
 #[cfg(feature = "redis")]
 pub use redis::{Layout, RedisGate, RedisOptions, RedisUrl, Verdict, Worker, check_log_snapshot};
+pub(crate) use row_kind::{Column, RowKind, is_reordering};
 use serde::Serialize;
 pub use settings::{Capacity, GateOptions, Kind, OnFull, Settings};
 pub use shared::SharedGate;
-pub(crate) use store::Stored;
 pub use store::{AnyGate, Store, filter_from_bytes, filter_to_bytes, gate_from_bytes, gate_to_bytes, load, save};
+pub(crate) use store::{Change, Stored};
 
 use crate::{Error, Key, Result};
 
@@ -155,7 +157,7 @@ pub struct Stats {
     pub growths: u64,
     /// How often the gate started a new generation or slice.
     pub rotations: u64,
-    /// With event time: keys that came after the watermark had left their slice.
+    /// With event time: keys that came so late that some or all of their window was forgotten.
     pub late: u64,
     /// With event time: keys dated more than a window ahead of those around them.
     pub stray: u64,

@@ -6,14 +6,14 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use tempfile::{NamedTempFile, TempPath};
-
 use super::stamp::{self, Stamp};
-use super::stream::RawStream;
+use super::stream::{Peeked, RawStream};
+use super::text::Recording;
 use super::{Extent, Format, Listing, ReadOptions, Reading, Selector, Source, Step, paths};
 use crate::error::InFile;
 use crate::jobs::Vectors;
-use crate::{Error, Result, Session};
+use crate::staging::Staged;
+use crate::{Error, Result, Session, system};
 
 /// One or more inputs whose rows follow each other.
 ///
@@ -24,6 +24,7 @@ pub struct Dataset {
     pub(crate) options: ReadOptions,
     /// The fields that the user named. Every pass of a job must find the same header with them.
     pub(crate) expected: Vec<String>,
+    pub(crate) assumed: Option<Assumed>,
     /// Which files were passed over.
     pub(crate) notes: Vec<String>,
     /// Whether a glob found some of the inputs. They are then shards, even if there is only one.
@@ -31,6 +32,15 @@ pub struct Dataset {
     pub(crate) vectors: Option<Vectors>,
     /// The state of the file that holds `vectors`, if a file does.
     pub(crate) vectors_stamp: Option<Stamp>,
+}
+
+/// What text is taken for where neither the user nor its name decides, because a stored gate was made from such rows.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(crate) enum Assumed {
+    /// Lines, even in a file that is named as a table.
+    Lines,
+    /// JSON objects, or else a table.
+    Records,
 }
 
 #[derive(Debug, Clone)]
@@ -51,7 +61,11 @@ pub(crate) enum Origin {
     Path(PathBuf),
     Stdin,
     /// A stream that was saved so that it can be read twice.
-    Saved(Arc<TempPath>),
+    Saved(Arc<Staged>),
+    /// A stream whose first bytes have been looked at.
+    Peeked(Arc<Peeked>),
+    /// A stream of text that a pass has read.
+    Recorded(Arc<Recording>),
     /// The names of the first fields, and chunks of encoded rows.
     Values(Vec<String>, Vec<Arc<[u8]>>),
     #[cfg(feature = "tables")]
@@ -202,16 +216,36 @@ impl Dataset {
         Self { expected: fields.into_iter().cloned().collect(), ..self.clone() }
     }
 
+    /// Whether an input is a pipe, whose rows cannot be had again. Standard input may also be a file.
+    pub(crate) fn has_pipe(&self) -> bool {
+        let is_stdin_a_file =
+            || system::unbuffered(io::stdin()).and_then(|stdin| stdin.metadata()).is_ok_and(|stdin| stdin.is_file());
+        self.inputs.iter().any(|input| input.bytes.is_none() && !(input.name == "stdin" && is_stdin_a_file()))
+    }
+
+    /// Whether every stream is text, as far as its name or its first bytes say. Waits for those bytes.
+    pub(crate) fn streams_are_text(&mut self, session: &Session) -> Result<bool> {
+        for input in self.inputs.iter_mut().filter(|input| input.bytes.is_none()) {
+            if input.format(&self.options).is_none() {
+                input.origin = Origin::Peeked(Arc::new(Peeked::open(input, session)?));
+            }
+            if input.format(&self.options).is_some_and(|format| !format.is_text()) {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
     /// Saves any stream to a temporary file.
     pub(crate) fn rereadable(mut self, session: &Session) -> Result<Self> {
         for input in self.inputs.iter_mut().filter(|input| input.bytes.is_none()) {
             session.progress.begin("receiving", None);
-            let mut file = NamedTempFile::with_prefix("bloomgate-").in_file(std::env::temp_dir().display())?;
+            let (mut file, saved) = Staged::scratch().in_file(std::env::temp_dir().display())?;
             let copied =
                 io::copy(&mut io::BufReader::with_capacity(1 << 20, RawStream::open(input, session)?), &mut file);
             session.check()?;
-            input.bytes = Some(copied.in_file(format_args!("saving {} to {}", input.name, file.path().display()))?);
-            input.origin = Origin::Saved(Arc::new(file.into_temp_path()));
+            input.bytes = Some(copied.in_file(format_args!("saving {} to {}", input.name, saved.path().display()))?);
+            input.origin = Origin::Saved(Arc::new(saved));
         }
         Ok(self)
     }
@@ -228,11 +262,17 @@ impl Input {
         self.stamp.as_ref().map_or(Ok(()), Stamp::check)
     }
 
+    /// Lets a stream that was read be read again.
+    pub(crate) fn replace_by(&mut self, recording: Recording) {
+        self.bytes = Some(recording.bytes());
+        self.origin = Origin::Recorded(Arc::new(recording));
+    }
+
     /// Where its bytes are on disk.
     pub(crate) fn path(&self) -> Option<&Path> {
         match &self.origin {
             Origin::Path(path) => Some(path),
-            Origin::Saved(path) => Some(path),
+            Origin::Saved(saved) => Some(saved.path()),
             _ => None,
         }
     }
@@ -247,6 +287,9 @@ impl Input {
             return Some(Format::Values);
         }
         options.format.or_else(|| Format::of_name(&self.name)).or_else(|| {
+            if let Origin::Peeked(peeked) = &self.origin {
+                return Format::of_start(&peeked.start);
+            }
             let (mut start, path) = ([0; 8], self.path().filter(|_| self.bytes.is_some())?);
             File::open(path).and_then(|mut file| file.read_exact(&mut start)).ok()?;
             Format::of_start(&start)

@@ -20,7 +20,7 @@ pub(crate) mod text;
 mod values;
 
 pub use dataset::Dataset;
-pub(crate) use dataset::{Input, Origin};
+pub(crate) use dataset::{Assumed, Input, Origin};
 pub(crate) use folder::{Listing, could_be_output, is_housekeeping, shard_format};
 pub use format::Format;
 pub(crate) use format::{Compression, split_extension};

@@ -8,7 +8,7 @@ use bumpalo::Bump;
 #[cfg(feature = "tables")]
 use super::table::{self, TableChunk, TableLayout};
 use super::text::{self, TextChunk, TextLayout};
-use super::{Format, Input, Origin, ReadOptions, Rows, Selector, files, values};
+use super::{Assumed, Format, Input, Origin, ReadOptions, Rows, Selector, files, values};
 use crate::{Dataset, Error, Result, Session};
 
 /// What a pass over a dataset asks of its readers.
@@ -16,11 +16,12 @@ pub(crate) struct Reading<'a> {
     pub(crate) options: &'a ReadOptions,
     /// The fields that the user named, which help to find a header.
     pub(crate) expected: &'a [String],
+    pub(crate) assumed: Option<Assumed>,
     pub(crate) selectors: &'a [Selector],
     pub(crate) session: &'a Session,
     /// Hand over a pipe's rows as they come, without waiting to fill a chunk.
     pub(crate) live: bool,
-    /// Cancelling ends a text input at its last whole line.
+    /// Cancelling ends a text input at its last whole row.
     pub(crate) drains: bool,
     /// Which columns a format that stores them apart must read.
     #[cfg_attr(not(feature = "tables"), expect(dead_code))]
@@ -38,8 +39,17 @@ pub(crate) enum Extent {
 
 impl<'a> Reading<'a> {
     pub(crate) fn new(dataset: &'a Dataset, selectors: &'a [Selector], session: &'a Session, extent: Extent) -> Self {
-        let (options, expected) = (&dataset.options, &dataset.expected);
-        Self { options, expected, selectors, session, live: false, drains: false, extent, stopped: Arc::default() }
+        Self {
+            options: &dataset.options,
+            expected: &dataset.expected,
+            assumed: dataset.assumed,
+            selectors,
+            session,
+            live: false,
+            drains: false,
+            extent,
+            stopped: Arc::default(),
+        }
     }
 }
 
@@ -148,6 +158,9 @@ impl Reader for Unopened {
         let Self { input, index } = self;
         if let Origin::Values(columns, chunks) = &input.origin {
             return Ok(Step::Parts(vec![values::open(input, *index, columns, chunks)]));
+        }
+        if let Origin::Recorded(recording) = &input.origin {
+            return Ok(Step::Parts(vec![recording.reader()]));
         }
         match input.format(reading.options) {
             Some(Format::Files) => Ok(Step::Last(files::chunk(input, *index))),

@@ -1,65 +1,108 @@
 //! From a file or a pipe to UTF-8 bytes.
 
+use std::collections::VecDeque;
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::Duration;
 
 use encoding_rs::{Decoder, DecoderResult, Encoding, UTF_8};
 
-use super::{Input, Reading};
+use super::{Input, Origin, Reading};
 use crate::error::InFile;
-use crate::{Error, Result, Session};
+use crate::{Error, Result, Session, system};
 
 const BUFFER: usize = 64 << 10;
+
+/// How long a read waits on a pipe before it looks again whether the job has ended.
+const PATIENCE: Duration = Duration::from_millis(50);
+
+/// A stream that is open, and the bytes that were already taken from it to learn its format.
+#[derive(Debug)]
+pub(crate) struct Peeked {
+    file: Arc<File>,
+    pub(super) start: Vec<u8>,
+}
+
+impl Peeked {
+    pub(super) fn open(input: &Input, session: &Session) -> Result<Self> {
+        let mut raw = RawStream::open(input, session)?;
+        raw.drains = true;
+        let mut start = Vec::new();
+        raw.by_ref().take(8).read_to_end(&mut start).in_file(&input.name)?;
+        Ok(Self { file: raw.file, start })
+    }
+}
 
 /// An input's own bytes. Waiting on a pipe ends when the job does.
 pub(super) struct RawStream {
     file: Arc<File>,
+    /// Bytes that were taken from the file earlier, and come first.
+    start: VecDeque<u8>,
     is_pipe: bool,
     session: Session,
     stopped: Arc<AtomicBool>,
+    /// Cancelling ends the stream, after the bytes that its writer had already sent.
     drains: bool,
+    /// How many of those bytes are still to be read.
+    left_to_drain: Option<u64>,
 }
 
 impl RawStream {
     pub(super) fn open(input: &Input, session: &Session) -> Result<Self> {
-        let file =
-            input.path().map_or_else(|| crate::system::unbuffered(io::stdin()), File::open).in_file(&input.name)?;
-        let is_pipe = !file.metadata().is_ok_and(|metadata| metadata.is_file());
-        Ok(Self { file: Arc::new(file), is_pipe, session: session.clone(), stopped: Arc::default(), drains: false })
+        let mut start = VecDeque::new();
+        let file = match (&input.origin, input.path()) {
+            (Origin::Peeked(peeked), _) => {
+                start.extend(&peeked.start);
+                peeked.file.clone()
+            }
+            (_, Some(path)) => Arc::new(File::open(path).in_file(&input.name)?),
+            (_, None) => Arc::new(system::unbuffered(io::stdin()).in_file(&input.name)?),
+        };
+        Ok(Self {
+            is_pipe: !file.metadata().is_ok_and(|metadata| metadata.is_file()),
+            file,
+            start,
+            session: session.clone(),
+            stopped: Arc::default(),
+            drains: false,
+            left_to_drain: None,
+        })
+    }
+
+    fn drain(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let left = match self.left_to_drain {
+            Some(left) => left,
+            None if self.is_pipe => system::bytes_waiting(&self.file),
+            None => 0,
+        };
+        let count = (&*self.file).take(left).read(buffer)?;
+        self.left_to_drain = Some(left - count as u64);
+        Ok(count)
     }
 }
 
 impl Read for RawStream {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        if !self.start.is_empty() {
+            return self.start.read(buffer);
+        }
         loop {
-            if self.drains && self.session.check().is_err() {
-                return Ok(0);
+            let is_cancelled = self.session.check().is_err();
+            if self.drains && is_cancelled {
+                return self.drain(buffer);
             }
-            if self.session.check().is_err() || self.stopped.load(Relaxed) {
+            if is_cancelled || self.stopped.load(Relaxed) {
                 return Err(io::Error::other("the job ended"));
             }
-            if !self.is_pipe || has_input(&self.file, 50).unwrap_or(true) {
+            if !self.is_pipe || system::has_input(&self.file, PATIENCE).unwrap_or(true) {
                 let count = (&*self.file).read(buffer)?;
                 self.session.progress.advance(count as u64);
                 return Ok(count);
             }
         }
     }
-}
-
-/// Whether a read would return within `milliseconds`, if this system can tell.
-#[cfg(unix)]
-fn has_input(file: &File, milliseconds: i64) -> Option<bool> {
-    use rustix::event::{PollFd, PollFlags, Timespec, poll};
-    let timeout = Timespec { tv_sec: 0, tv_nsec: milliseconds * 1_000_000 };
-    Some(poll(&mut [PollFd::new(file, PollFlags::IN)], Some(&timeout)).is_ok_and(|ready| ready > 0))
-}
-
-#[cfg(not(unix))]
-fn has_input(_: &File, _: i64) -> Option<bool> {
-    None
 }
 
 /// An input's text, decompressed and in UTF-8.
@@ -101,7 +144,7 @@ impl TextStream {
 
     /// Whether it is a pipe that has nothing more for now.
     pub(super) fn is_idle(&self) -> bool {
-        self.pipe.as_ref().is_some_and(|pipe| has_input(pipe, 0) != Some(true))
+        self.pipe.as_ref().is_some_and(|pipe| system::has_input(pipe, Duration::ZERO) != Some(true))
     }
 }
 

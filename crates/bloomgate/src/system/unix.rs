@@ -1,10 +1,16 @@
 //! Linux, macOS and their relatives.
 
-use std::fs::{File, Metadata};
+use std::fs::{File, Metadata, OpenOptions, TryLockError};
 use std::io;
-use std::os::fd::AsFd;
-use std::os::unix::fs::MetadataExt;
+use std::ops::Range;
+use std::os::fd::{AsFd, AsRawFd};
+use std::os::unix::fs::{FileTypeExt, MetadataExt, OpenOptionsExt};
 use std::path::Path;
+use std::time::Duration;
+
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+
+use super::Backlog;
 
 /// Standard input or output without the buffer and lock that `std` puts around it.
 pub(crate) fn unbuffered(stream: impl AsFd) -> io::Result<File> {
@@ -33,4 +39,119 @@ pub(crate) struct Revision {
 /// The revision of the file at `path`, which has this `metadata`.
 pub(crate) fn revision(metadata: &Metadata, _path: &Path) -> io::Result<Revision> {
     Ok(Revision { file: (metadata.dev(), metadata.ino()), changed: (metadata.ctime(), metadata.ctime_nsec()) })
+}
+
+/// Whether a read from a pipe would return within `wait`, if the system can tell.
+#[cfg(not(target_vendor = "apple"))]
+pub(crate) fn has_input(pipe: &File, wait: Duration) -> Option<bool> {
+    let timeout = Timespec::try_from(wait).ok()?;
+    let ready = poll(&mut [PollFd::new(pipe, PollFlags::IN)], Some(&timeout));
+    Some(ready.is_ok_and(|count| count > 0))
+}
+
+/// Whether a read from a pipe would return within `wait`. On macOS, `poll` misses the end of a named pipe.
+#[cfg(target_vendor = "apple")]
+pub(crate) fn has_input(pipe: &File, wait: Duration) -> Option<bool> {
+    use rustix::event::{FdSetElement, fd_set_insert, fd_set_num_elements, select};
+
+    let timeout = Timespec::try_from(wait).ok()?;
+    let bound = pipe.as_raw_fd() + 1;
+    let mut watched = vec![FdSetElement::default(); fd_set_num_elements(1, bound)];
+    fd_set_insert(&mut watched, pipe.as_raw_fd());
+    // SAFETY: the only descriptor in the set is borrowed, so it stays open during the call.
+    match unsafe { select(bound, Some(&mut watched), None, None, Some(&timeout)) } {
+        Ok(count) => Some(count > 0),
+        Err(rustix::io::Errno::INTR) => Some(false),
+        Err(_) => None,
+    }
+}
+
+/// The bytes that can be read from a pipe without waiting.
+pub(crate) fn bytes_waiting(pipe: &File) -> u64 {
+    rustix::io::ioctl_fionread(pipe).unwrap_or(0)
+}
+
+/// What the reader of `output` has not taken yet. A terminal or another device has no backlog.
+pub(crate) fn backlog(output: &File) -> io::Result<Backlog> {
+    let metadata = output.metadata()?;
+    let kind = metadata.file_type();
+    if !kind.is_fifo() && !kind.is_socket() {
+        return Ok(Backlog::default());
+    }
+    if cfg!(target_os = "linux") && kind.is_fifo() {
+        // Linux keeps the bytes of a pipe that has no reader, so the count is final once the reader has left.
+        let reader_left = has_hung_up(output);
+        return Ok(Backlog { unread: rustix::io::ioctl_fionread(output)?, reader_left });
+    }
+    // Elsewhere the bytes vanish with the reader, so the count holds only if the reader is still there afterwards.
+    let unread = if kind.is_socket() { unsent(output) } else { metadata.len().max(bytes_waiting(output)) };
+    if has_hung_up(output) {
+        return Ok(Backlog::UNKNOWN);
+    }
+    Ok(Backlog { unread, reader_left: false })
+}
+
+fn has_hung_up(output: &File) -> bool {
+    let mut watched = [PollFd::new(output, PollFlags::OUT)];
+    let polled = poll(&mut watched, Some(&Timespec::default()));
+    polled.is_ok() && watched[0].revents().intersects(PollFlags::ERR | PollFlags::HUP)
+}
+
+/// The bytes in a socket's queue. Node.js and ssh give a child a socket where a shell gives it a pipe.
+fn unsent(socket: &File) -> u64 {
+    let mut bytes: libc::c_int = 0;
+    // SAFETY: the descriptor is open, and this request writes one `int`. A refusal leaves it at zero.
+    unsafe { libc::ioctl(socket.as_raw_fd(), libc::TIOCOUTQ, &raw mut bytes) };
+    bytes.unsigned_abs().into()
+}
+
+/// Locks `file` against other writers, until it is closed. Readers are not kept out.
+pub(crate) fn try_lock(file: &File) -> Result<(), TryLockError> {
+    file.try_lock()
+}
+
+/// Ends the lock now, even if a forked child still has the file open.
+pub(crate) fn unlock(file: &File) {
+    let _ = file.unlock();
+}
+
+/// Shortens `file`, which is open for appending at `path`.
+pub(crate) fn truncate(file: &File, _path: &Path, length: u64) -> io::Result<()> {
+    file.set_len(length)
+}
+
+/// Options that make a new file which only its owner can read.
+pub(crate) fn private_file() -> OpenOptions {
+    let mut options = File::options();
+    options.mode(0o600);
+    options
+}
+
+/// Waits until the file at `path` is on disk.
+pub(crate) fn sync_file(path: &Path) -> io::Result<()> {
+    File::open(path)?.sync_all()
+}
+
+/// Makes the names in `folder` last through a power cut.
+pub(crate) fn sync_folder(folder: &Path) {
+    let _ = sync_file(folder);
+}
+
+/// Syncs the whole file system that holds `path`, and says whether the system could.
+pub(crate) fn sync_file_system(_path: &Path) -> bool {
+    cfg_select! {
+        target_os = "linux" => File::open(_path).is_ok_and(|file| rustix::fs::syncfs(file).is_ok()),
+        _ => false,
+    }
+}
+
+/// Asks the disk to start taking these bytes of `file`, without waiting for it.
+pub(crate) fn start_writeback(_file: &File, _bytes: Range<u64>) {
+    #[cfg(target_os = "linux")]
+    {
+        let start = _bytes.start as i64;
+        let length = (_bytes.end - _bytes.start) as i64;
+        // SAFETY: the descriptor is open, and the call takes no pointers.
+        unsafe { libc::sync_file_range(_file.as_raw_fd(), start, length, libc::SYNC_FILE_RANGE_WRITE) };
+    }
 }

@@ -1,8 +1,10 @@
 //! Writing rows: as they came in unless the user converts them, into files that appear whole or
 //! not at all.
 
+mod append;
 mod evidence;
 mod file;
+mod outlet;
 mod pack;
 #[cfg(feature = "tables")]
 mod table;
@@ -10,11 +12,12 @@ mod targets;
 mod text;
 
 use std::path::{Path, PathBuf};
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 
 pub(crate) use evidence::{Evidence, Proof};
 pub use file::save_files;
-pub(crate) use file::{Finished, commit, lock_for_appending, sync_folder_of, temporary_beside, whole_file};
+pub(crate) use file::{Finished, commit, whole_file};
+pub(crate) use outlet::Outlet;
 pub use targets::Destination;
 use targets::Target;
 pub(crate) use targets::check_distinct;
@@ -134,26 +137,35 @@ impl Output {
         matches!(self.method(rows), Method::Copy { array: false }) && self.target(rows).compression.is_none()
     }
 
-    /// For a stored gate, which is about to take the rows written so far as delivered.
-    pub(crate) fn wait_for_reader(&self) -> Result<()> {
-        if self.paths().next().is_none() {
-            crate::error::InFile::in_file(file::wait_for_reader(), "stdout")
-        } else {
-            Ok(())
+    /// How many of the inputs, from the first, start a file or a stream that has no header yet.
+    pub(crate) fn fresh_starts(&self) -> usize {
+        let target = &self.targets[0];
+        let earlier = match &target.path {
+            Some(path) if target.append => path.metadata().ok(),
+            Some(_) => None,
+            // The shell's `>>`.
+            None => crate::system::unbuffered(std::io::stdout()).and_then(|stdout| stdout.metadata()).ok(),
+        };
+        if earlier.is_some_and(|earlier| earlier.is_file() && earlier.len() > 0) { 0 } else { self.targets.len() }
+    }
+
+    /// Whether its rows are rebuilt as a table's, where the usual way is to copy their bytes.
+    pub(crate) fn is_converted(&self) -> bool {
+        !matches!(self.method, None | Some(Method::Copy { .. }))
+    }
+
+    /// Where a live output's rows went, once some were copied or all were written.
+    pub(crate) fn outlet(&self) -> Option<Arc<Outlet>> {
+        let state = lock(&self.state);
+        match &state.open {
+            Some(Writer::Copy(writer)) => writer.packer.outlet().cloned(),
+            _ => state.finished.last()?.outlet().cloned(),
         }
     }
 
-    pub(crate) fn is_appending(&self) -> bool {
-        self.targets[0].append
-    }
-
-    /// Makes the rows that were appended so far last, whatever happens to the job or the machine.
-    pub(crate) fn secure(&self) -> Result<()> {
-        let state = &mut *lock(&self.state);
-        match &mut state.open {
-            Some(Writer::Copy(writer)) => writer.packer.secure(),
-            _ => state.finished.iter_mut().try_for_each(Finished::secure),
-        }
+    /// The bytes of one row, for an output that [holds nothing back](Self::holds_nothing_back).
+    pub(crate) fn encode_row(&self, rows: &Rows, position: usize) -> Result<Vec<u8>> {
+        text::encode_row(rows, position)
     }
 
     fn is_mirrored(&self) -> bool {
@@ -262,6 +274,17 @@ impl Output {
     }
 }
 
+impl Destination {
+    /// Whether it is a pipe or a device, which can be written only once.
+    pub(crate) fn is_stream(&self) -> bool {
+        match self {
+            Self::Stdout => true,
+            Self::Path(path) | Self::Append(path) => targets::is_device(path),
+            Self::Nowhere | Self::Beside => false,
+        }
+    }
+}
+
 impl Writer {
     fn finish(self) -> Result<Finished> {
         match self {
@@ -281,7 +304,7 @@ fn method_for(dataset: &Dataset, target: &Target, style: Style, session: &Sessio
     let unnamed =
         first.format == Format::Txt && dataset.format_of(0).is_none() && format.is_text() && format != Format::Json;
     let same_format = format == first.format || (format.is_json() && first.format.is_json()) || unnamed;
-    let can_follow = |source: &std::sync::Arc<_>| text::can_follow(first, source);
+    let can_follow = |source: &Arc<_>| text::can_follow(first, source);
     if same_format && sources.iter().all(can_follow) {
         return Ok(Method::Copy { array: format == Format::Json });
     }

@@ -2,11 +2,13 @@
 //! stop silently after the first.
 
 use std::io::Write;
+use std::sync::Arc;
 
 use flate2::Crc;
 use flate2::write::DeflateEncoder;
 
 use super::file::{Finished, OutputFile};
+use super::outlet::Outlet;
 use super::targets::Target;
 use crate::Result;
 use crate::error::InFile;
@@ -39,6 +41,7 @@ pub(super) struct Packer {
     compression: Option<Compression>,
     /// Whether it is appending to a file that was not empty.
     pub(super) had_content: bool,
+    outlet: Option<Arc<Outlet>>,
     /// Inside a JSON array: whether it has an item yet.
     array: Option<bool>,
     sink: Sink,
@@ -54,7 +57,8 @@ impl Packer {
     /// zstd gives the same bytes for any number of `threads` from 1 up; 0 starts none.
     pub(super) fn create(target: &Target, threads: usize) -> Result<Self> {
         let mut file = OutputFile::create(target)?;
-        let had_content = file.had_content();
+        let outlet = file.outlet().cloned();
+        let had_content = target.append && file.file().metadata().is_ok_and(|file| file.len() > 0);
         let start = || match target.compression {
             None => Ok(Sink::Plain(file)),
             Some(Compression::Gzip) => file.write_all(&GZIP_HEADER).map(|()| Sink::Gzip(file, Crc::new())),
@@ -70,6 +74,7 @@ impl Packer {
             name: target.name(),
             compression: target.compression,
             had_content,
+            outlet,
             array: None,
         })
     }
@@ -103,8 +108,8 @@ impl Packer {
         written.in_file(&self.name)
     }
 
-    pub(super) fn secure(&mut self) -> Result<()> {
-        if let Sink::Plain(file) = &mut self.sink { file.finished.secure() } else { Ok(()) }
+    pub(super) fn outlet(&self) -> Option<&Arc<Outlet>> {
+        self.outlet.as_ref()
     }
 
     pub(super) fn finish(mut self) -> Result<Finished> {

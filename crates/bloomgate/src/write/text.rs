@@ -5,15 +5,15 @@ use std::io::{Read, Seek, SeekFrom};
 use std::path::Path;
 use std::sync::Arc;
 
-use encoding_rs::{UTF_16BE, UTF_16LE};
+use encoding_rs::{UTF_8, UTF_16BE, UTF_16LE};
 
 use super::pack::{Packed, Packer};
 use super::targets::Target;
 use super::{Finished, MARK_COLUMN, Style, check_markable};
 use crate::error::InFile;
 use crate::key::fold_name;
-use crate::read::text::{Syntax, TextLayout};
-use crate::read::{Rows, Source};
+use crate::read::text::{Syntax, TextLayout, csv};
+use crate::read::{MAX_ROW_BYTES, Rows, Source};
 use crate::{Dataset, Error, Format, ReadOptions, Result};
 
 fn layout(source: &Source) -> &TextLayout {
@@ -54,6 +54,28 @@ pub(super) fn encode(rows: &Rows, keep: &[bool], style: Style, array: bool) -> R
     to_encoding(out, &rows.chunk.source)
 }
 
+/// One row as a line of its own, in the input's encoding.
+pub(super) fn encode_row(rows: &Rows, position: usize) -> Result<Vec<u8>> {
+    let chunk = rows.chunk.text().expect("rows are copied only from text formats");
+    let span = rows.spans[position];
+    let mut out = Vec::new();
+    if chunk.syntax == Syntax::JsonArray {
+        put_json_line(&chunk.bytes()[span.content()], &mut out);
+        return Ok(out);
+    }
+    out.extend_from_slice(&chunk.bytes()[span.whole()]);
+    terminate(&mut out, layout(&rows.chunk.source));
+    to_encoding(out, &rows.chunk.source)
+}
+
+/// A line break is never inside a JSON string, so the lines of a row can be joined.
+fn put_json_line(row: &[u8], out: &mut Vec<u8>) {
+    for line in row.split(|byte| *byte == b'\n') {
+        out.extend_from_slice(line.trim_ascii());
+    }
+    out.push(b'\n');
+}
+
 /// JSON rows with commas between them, or each on a line of its own.
 fn reframe(rows: &Rows, text: &[u8], keep: &[bool], style: Style, array: bool) -> Result<Vec<u8>> {
     let (mut out, mut marked) = (Vec::with_capacity(text.len()), Vec::new());
@@ -73,9 +95,7 @@ fn reframe(rows: &Rows, text: &[u8], keep: &[bool], style: Style, array: bool) -
             out.extend(indent);
             out.extend_from_slice(row);
         } else {
-            // A line break is never inside a JSON string.
-            row.split(|byte| *byte == b'\n').for_each(|line| out.extend_from_slice(line.trim_ascii()));
-            out.push(b'\n');
+            put_json_line(row, &mut out);
         }
     }
     Ok(out)
@@ -237,14 +257,39 @@ impl Writer {
         };
         options.encoding = layout.encoding.map(|encoding| encoding.name().into());
         let earlier = Dataset::open_with([path], options)?.describe(0, &Default::default())?;
+        self.check_last_row(path, &earlier)?;
         let ending = to_encoding(vec![layout.newline], source)?;
         let open_line = self.target.compression.is_none() && !ends_with(path, &ending).in_file(path.display())?;
         Ok(Some((earlier, open_line)).filter(|(earlier, _)| !is_empty_table(earlier)))
     }
 
+    /// After a crash that cannot be repaired, a quote that is left open would swallow the rows to come.
+    fn check_last_row(&self, path: &Path, earlier: &Source) -> Result<()> {
+        let Some(offset) = self.packer.outlet().and_then(|outlet| outlet.unexplained_from()) else { return Ok(()) };
+        let Syntax::Table(dialect) = layout(earlier).syntax else { return Ok(()) };
+        let tail = read_from(path, offset).in_file(path.display())?;
+        let (tail, _) = layout(earlier).encoding.unwrap_or(UTF_8).decode_without_bom_handling(&tail);
+        if csv::ends_inside_quotes(tail.as_bytes(), dialect) {
+            let problem = "its last row leaves a quote open; mend or remove that row before you append";
+            return Err(Error::data(&earlier.name, None, problem));
+        }
+        Ok(())
+    }
+
     pub(super) fn finish(self) -> Result<Finished> {
         self.packer.finish()
     }
+}
+
+/// The bytes from `offset` to the end, or none if they are more than any row's.
+fn read_from(path: &Path, offset: u64) -> std::io::Result<Vec<u8>> {
+    let mut file = File::open(path)?;
+    let mut bytes = Vec::new();
+    if file.metadata()?.len().saturating_sub(offset) <= MAX_ROW_BYTES as u64 {
+        file.seek(SeekFrom::Start(offset))?;
+        file.read_to_end(&mut bytes)?;
+    }
+    Ok(bytes)
 }
 
 fn ends_with(path: &Path, ending: &[u8]) -> std::io::Result<bool> {

@@ -160,7 +160,11 @@ impl NearGate {
             if sketch.set.is_empty() {
                 return true;
             }
-            let time = timed.map_or(now, |(times, window)| self.state.timeline.observe(times[at], window));
+            let mut time = now;
+            if let Some((times, window)) = timed {
+                time = times[at];
+                self.state.timeline.observe(time, window);
+            }
             let is_new = !self.has_match(&sketch, time);
             if is_new {
                 self.sweep();

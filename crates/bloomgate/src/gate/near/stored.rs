@@ -6,7 +6,7 @@ use std::path::Path;
 use super::{Kept, NearGate};
 use crate::gate::store::codec::{Bounded, damaged, put, put_json};
 use crate::gate::store::{NEAR_GATE, Stored, from_bytes_as, load_as, stored_bytes};
-use crate::gate::{GateOptions, Settings, Store};
+use crate::gate::{GateOptions, RowKind, Settings, Store};
 use crate::jobs::Near;
 use crate::{Result, Shingle};
 
@@ -122,5 +122,9 @@ impl Stored for NearGate {
 
     fn offered(&self) -> u64 {
         self.state.offered
+    }
+
+    fn row_kind(&mut self) -> &mut Option<RowKind> {
+        &mut self.state.rows
     }
 }

@@ -7,7 +7,7 @@ use bloomgate_core::{KeySet, Ring, Slice};
 
 use super::codec::{Bounded, Codec, damaged, put, put_json, put_keys};
 use crate::gate::local::State;
-use crate::gate::{Clock, Gate, GateOptions, Kind, LocalGate, OnFull, Settings};
+use crate::gate::{Clock, Gate, GateOptions, Kind, LocalGate, OnFull, RowKind, Settings};
 use crate::{BloomGate, Error, ExactSetGate, Key, Result};
 
 /// The keys that a gate took since it was last committed, slice by slice.
@@ -71,6 +71,8 @@ pub(crate) trait Stored {
     fn take_record(&mut self, next_budget: u64) -> Option<Vec<u8>>;
     fn replay(&mut self, record: &mut Bounded) -> io::Result<()>;
     fn offered(&self) -> u64;
+    /// A change to it is stored with the next commit.
+    fn row_kind(&mut self) -> &mut Option<RowKind>;
 }
 
 pub(in crate::gate) trait Storable: Stored {
@@ -158,6 +160,10 @@ impl<S: Codec> Stored for LocalGate<S> {
     fn offered(&self) -> u64 {
         self.state.offered
     }
+
+    fn row_kind(&mut self) -> &mut Option<RowKind> {
+        &mut self.state.rows
+    }
 }
 
 impl<S: Codec> Storable for LocalGate<S> {
@@ -201,7 +207,15 @@ impl<S: Codec + Clone + Send + 'static> AnyGate for LocalGate<S> {
                 "gates that rotate by count cannot be merged, since their generations do not line up",
             ));
         }
+        if let (Some(own), Some(theirs)) = (&self.state.rows, &other.state.rows)
+            && !own.can_merge_with(theirs)
+        {
+            return Err(Error::options("these gates were made from different kinds of rows or different columns"));
+        }
         let mut merged = self.clone();
+        if merged.state.rows.is_none() {
+            merged.state.rows.clone_from(&other.state.rows);
+        }
         merged.state.timeline.tick(other.state.timeline.watermark());
         for slice in other.ring.slices().filter(|slice| slice.set.count() > 0) {
             merged.move_to(slice.number)?;

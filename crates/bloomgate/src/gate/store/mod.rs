@@ -19,8 +19,8 @@ pub(super) use format::{from_bytes_as, stored_bytes};
 
 use super::GateOptions;
 use crate::error::InFile;
-use crate::system::identity;
-use crate::write::{sync_folder_of, temporary_beside};
+use crate::staging::{self, Staged};
+use crate::system::{self, identity};
 use crate::{Error, Result};
 
 /// A file is rewritten once it is twice its snapshot plus this.
@@ -119,6 +119,7 @@ impl Store {
     ) -> Result<(Self, Box<G>)> {
         let mut store = Self::at(path);
         let name = store.name.clone();
+        staging::sweep(staging::folder_of(&store.path));
         let mut gate = match store.lock()? {
             Some(file) => {
                 let (gate, length) = read(file, &name, kind)?;
@@ -145,7 +146,7 @@ impl Store {
                 Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
                 opened => opened.in_file(&self.name)?,
             };
-            match file.try_lock() {
+            match system::try_lock(&file) {
                 Err(TryLockError::WouldBlock) => return Err(self.error("another writer has this gate open")),
                 locked => locked.map_err(io::Error::from).in_file(&self.name)?,
             }
@@ -158,18 +159,18 @@ impl Store {
 
     fn replace(&mut self, write: impl FnOnce(&mut dyn Write) -> io::Result<u64>) -> Result<()> {
         let replace = || {
-            let (file, temporary) = temporary_beside(&self.path)?;
-            file.try_lock()?;
+            let (file, temporary) = Staged::beside(&self.path)?;
+            system::try_lock(&file)?;
             let mut out = BufWriter::new(&file);
             let length = write(&mut out).and_then(|length| out.flush().map(|()| length))?;
             drop(out);
             file.sync_all()?;
             if self.file.is_some() {
-                temporary.persist(&self.path)?
+                temporary.replace(&self.path)?;
             } else {
-                temporary.persist_noclobber(&self.path)?
-            };
-            sync_folder_of(&self.path);
+                temporary.place(&self.path)?;
+            }
+            system::sync_folder(staging::folder_of(&self.path));
             Ok((Some(file), length))
         };
         (self.file, self.length) = replace().in_file(&self.name)?;
@@ -246,6 +247,10 @@ impl Store {
 /// A forked child shares the lock, and would hold it for as long as it lives.
 impl Drop for Store {
     fn drop(&mut self) {
-        let _ = self.file.as_ref().filter(|_| self.process == std::process::id()).map(File::unlock);
+        if let Some(file) = &self.file
+            && self.process == std::process::id()
+        {
+            system::unlock(file);
+        }
     }
 }

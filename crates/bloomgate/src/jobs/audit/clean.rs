@@ -8,6 +8,7 @@ use super::{Splits, fingerprints};
 use crate::error::InFile;
 use crate::jobs::{DatasetPrint, Near, Prep};
 use crate::read::split_extension;
+use crate::staging::{StagedFolder, folder_of};
 use crate::{Dataset, Destination, Error, ReadOptions, Result, Session, save_files};
 
 /// The folder, inside the hidden one, that becomes the output.
@@ -50,7 +51,7 @@ fn stem(name: &str) -> String {
 
 /// The clean splits in their hidden folder. Dropping this removes them.
 pub(super) struct Staged {
-    hidden: tempfile::TempDir,
+    hidden: StagedFolder,
     target: PathBuf,
     written: Vec<CleanSplit>,
 }
@@ -61,7 +62,7 @@ impl Staged {
         // Some systems will not rename onto an empty folder.
         let _ = std::fs::remove_dir(&self.target);
         std::fs::rename(self.hidden.path().join(STAGING), &self.target).in_file(self.target.display())?;
-        crate::write::sync_folder_of(&self.target);
+        crate::system::sync_folder(folder_of(&self.target));
         Ok(self.written)
     }
 }
@@ -80,9 +81,7 @@ pub(super) fn stage(
     }
     let target = folder.canonicalize().or_else(|_| std::path::absolute(folder)).in_file(folder.display())?;
     let parent = target.parent().unwrap_or(&target);
-    let hidden = std::fs::create_dir_all(parent)
-        .and_then(|()| tempfile::Builder::new().prefix(".bloomgate-").tempdir_in(parent));
-    let hidden = hidden.in_file(folder.display())?;
+    let hidden = StagedFolder::inside(parent).in_file(folder.display())?;
     let staging = &hidden.path().join(STAGING);
     let final_name = |path: &Path| folder.join(path.strip_prefix(staging).unwrap_or(path)).display().to_string();
 

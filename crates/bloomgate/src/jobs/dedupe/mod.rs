@@ -1,29 +1,35 @@
 //! One pass through a gate.
 
 mod keeper;
+mod one_pass;
 mod open;
 mod pass;
-mod repair;
+mod rows;
 mod time;
+mod two_passes;
+mod waiting;
 
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex};
+use std::sync::Mutex;
 
-use keeper::Keeper;
-use open::Opened;
-use pass::{Gates, Pass};
+use keeper::{Gates, Keeper, RunGate};
+use open::{Known, Opened};
+use pass::Pass;
+use rows::RowGuard;
 use serde::Serialize;
 pub use time::event_time;
 
 use super::sizing::{DEFAULT_HEADROOM, with_headroom};
-use super::{Inputs, Methods, Near, finish_output};
+use super::{Inputs, Methods, Near};
 use crate::engine::lock;
 #[cfg(feature = "redis")]
 use crate::gate::RedisOptions;
-use crate::gate::{Capacity, GateOptions, Kind, MetricsServer, Settings};
+use crate::gate::{Capacity, GateOptions, Kind, MetricsServer};
 use crate::read::Selector;
 use crate::write::{Output, Style, check_distinct};
 use crate::{BloomGate, Dataset, Destination, Error, Gate, Result, Session, Stats};
+
+const STYLE: Style = Style { terminate: true, mark: false };
 
 /// The options of `dedupe`.
 #[derive(Debug, Clone)]
@@ -113,92 +119,133 @@ impl Dedupe {
         with_headroom(1, self.headroom)?;
         self.check_state(dataset)?;
         let mut options = GateOptions { event_time: Some(self.time_field.is_some()), ..self.gate.clone() };
-        let stored = self.reopen(&options)?;
-        let known = stored.as_ref().map(|stored| stored.settings.clone());
-        #[cfg(feature = "redis")]
-        let known = self.redis.as_ref().map_or(Ok(known), RedisOptions::settings)?;
-        let fields =
-            options.fields.get_or_insert_with(|| known.and_then(|known| known.fields).unwrap_or_default()).clone();
-
+        let mut reopened = self.reopen(&options)?;
+        let known = self.known(reopened.as_mut())?;
+        let (mut dataset, fields) = self.adopt(&known, dataset);
         dataset.check_whole_rows(&fields)?;
-        let mut dataset = dataset.expecting(fields.iter().chain(&self.time_field));
+        if known.settings.is_none() {
+            options.fields = Some(fields.clone());
+        }
+
+        let drains = dataset.has_pipe() && (self.write != Destination::Nowhere);
         if self.write.copies_lines(&dataset)? {
             dataset.allow_growth()?;
         }
-        let dataset = &if self.write.converts(&dataset) { dataset.rereadable(session)? } else { dataset };
-        let output = Output::new(dataset, &self.write, Style { terminate: true, mark: false }, session)?;
-        let outputs = output.iter().flat_map(Output::paths).chain(self.state.as_deref());
-        check_distinct(outputs, self.write == Destination::Stdout, &[dataset])?;
-        let Opened { keeper, settings, trial, near, created } =
-            stored.map_or_else(|| self.open(options, dataset, session), Ok)?;
-        let (sketcher, near) = near.unzip();
-        dataset.check_comparable(&fields, settings.matching)?;
-        if near.is_some() {
-            dataset.check_searchable(&fields)?;
+        let mut records_streams = self.write.converts(&dataset);
+        if records_streams && (self.write.is_stream() || !dataset.streams_are_text(session)?) {
+            dataset = dataset.rereadable(session)?;
+            records_streams = false;
         }
+        let output = Output::new(&dataset, &self.write, STYLE, session)?;
+        let outputs = output.iter().flat_map(Output::paths).chain(self.state.as_deref());
+        check_distinct(outputs, self.write == Destination::Stdout, &[&dataset])?;
         // The runs of a stored gate add up to one result, so they may share a folder.
         if !self.is_stored() {
             let paths: Vec<_> = output.iter().flat_map(Output::paths).collect();
-            self.write.check_no_stale_files(dataset, &paths, &[dataset])?;
+            self.write.check_no_stale_files(&dataset, &paths, &[&dataset])?;
         }
 
-        let appending = match &self.write {
-            Destination::Append(path) if self.is_stored() => {
-                Some(repair::Appending::begin(self.state.as_ref().unwrap_or(path), path)?)
-            }
-            _ => None,
+        let Opened { gate, store, trial, created } = match reopened {
+            Some(opened) => opened,
+            None => self.open(options, &dataset, session)?,
         };
-        let selectors =
-            [Selector::of(&fields)].into_iter().chain(self.time_field.as_deref().map(Selector::one)).collect();
-        let gates = Arc::new(Mutex::new(Gates::new(keeper.judge(), trial)));
-        let watched = gates.clone();
-        let _server = self
-            .metrics
-            .as_ref()
-            .map(|address| MetricsServer::start(address, move || lock(&watched).stats()))
-            .transpose()?;
+        let settings = gate.settings().clone();
+        dataset.check_comparable(&fields, settings.matching)?;
+        let mut methods = Methods { near: None, semantic: None };
+        let mut sketcher = None;
+        if let RunGate::Near(gate) = &gate {
+            dataset.check_searchable(&fields)?;
+            let near = gate.near();
+            methods.near = near.shingle.map(|shingle| near.method(shingle, near.threshold));
+            sketcher = Some(gate.sketcher().clone());
+        }
+        let keeper = Keeper::new(gate, store, trial);
+        let _server = self.serve_metrics(&keeper)?;
+        let guard = RowGuard {
+            recorded: known.rows,
+            may_record: settings.fields.is_some(),
+            fields: fields.clone(),
+            inputs_that_start_outputs: output.as_ref().map_or(0, Output::fresh_starts),
+            checked: None,
+        };
+        let mut selectors = vec![Selector::of(&fields)];
+        selectors.extend(self.time_field.as_deref().map(Selector::one));
         let pass = Pass {
-            gates: gates.clone(),
+            keeper: &keeper,
             selectors,
             matching: settings.matching,
             sketcher,
-            output: output.as_ref(),
-            keeper: self.is_stored().then_some(&*keeper),
-            appending: appending.as_ref(),
+            guard: self.is_stored().then(|| Mutex::new(guard)),
+            is_clocked: settings.window.is_some() && !settings.event_time,
+            drains: drains && dataset.bytes().is_none(),
         };
-        let mut ledger = pass.run(dataset, session)?;
+        let (mut ledger, written) = match output {
+            Some(output) if records_streams || self.may_write_twice(&output) => {
+                two_passes::run(&pass, &dataset, output, &self.write, session)?
+            }
+            output => one_pass::run(&pass, &dataset, output, session)?,
+        };
+        if pass.drains && session.check().is_err() {
+            ledger.inputs.notes.push("a signal ended the input; the whole rows that had come were kept".into());
+        }
 
-        let written = finish_output(output, None, &mut ledger.inputs)?;
-        let (after, gates) = (keeper.finish()?, &*lock(&gates));
-        drop(appending);
+        let judged = keeper.measure()?;
+        let gates = keeper.lock();
         let dropped = gates.offered - gates.kept;
         Ok(DedupeReport {
             rows: ledger.rows,
             kept: ledger.rows - dropped,
             dropped,
             no_key: ledger.rows - gates.offered,
-            gate: self.describe(gates, &*keeper, &settings, after)?,
-            methods: Methods { near, semantic: None },
+            gate: self.describe(&gates, judged)?,
+            methods,
             created,
             written,
             inputs: ledger.inputs,
         })
     }
 
-    fn is_stored(&self) -> bool {
-        #[cfg(feature = "redis")]
-        if self.redis.is_some() {
-            return true;
+    /// The dataset as a stored gate needs it read, and the fields that keys are made of.
+    fn adopt(&self, known: &Known, dataset: &Dataset) -> (Dataset, Vec<String>) {
+        let stored_fields = known.settings.as_ref().and_then(|settings| settings.fields.as_deref());
+        let fields = match &self.gate.fields {
+            Some(given) => given.clone(),
+            None => rows::adopted_fields(stored_fields.unwrap_or_default(), known.rows.as_ref(), dataset),
+        };
+        let mut dataset = dataset.expecting(fields.iter().chain(&self.time_field));
+        if let Some(recorded) = &known.rows {
+            rows::adopt_reading(&mut dataset, recorded, fields.is_empty());
         }
-        self.state.is_some()
+        (dataset, fields)
+    }
+
+    fn serve_metrics(&self, keeper: &Keeper) -> Result<Option<MetricsServer>> {
+        let Some(address) = &self.metrics else { return Ok(None) };
+        let gates = keeper.gates.clone();
+        MetricsServer::start(address, move || lock(&gates).stats()).map(Some)
+    }
+
+    fn is_shared(&self) -> bool {
+        cfg_select! {
+            feature = "redis" => self.redis.is_some(),
+            _ => false,
+        }
+    }
+
+    fn is_stored(&self) -> bool {
+        self.state.is_some() || self.is_shared()
+    }
+
+    /// Whether a row that another worker has claimed could be added only by writing the file again.
+    fn may_write_twice(&self, output: &Output) -> bool {
+        self.is_shared() && !self.write.is_stream() && (!output.is_live() || output.is_converted())
     }
 
     /// A stored gate would not pass the same rows again, so their only copy must not be put at risk.
     fn check_state(&self, dataset: &Dataset) -> Result<()> {
         let problem = match &self.write {
             _ if !self.is_stored() => return Ok(()),
-            #[cfg(feature = "redis")]
-            _ if self.state.is_some() && self.redis.is_some() => "choose a file or Redis, not both".into(),
+            _ if self.state.is_some() && self.is_shared() => "choose a file or Redis, not both".into(),
             Destination::Nowhere | Destination::Beside => "name the output".into(),
             Destination::Append(path) if crate::read::Compression::of_name(&path.to_string_lossy()).is_some() => {
                 "a crash would leave a compressed file unreadable; append to a plain one, or write a new file each run"
@@ -215,14 +262,17 @@ impl Dedupe {
         Err(Error::options(format!("with a stored gate, {problem}")))
     }
 
-    fn describe(&self, gates: &Gates, keeper: &dyn Keeper, settings: &Settings, judged: Stats) -> Result<GateReport> {
+    fn describe(&self, gates: &Gates, judged: Stats) -> Result<GateReport> {
+        let settings = gates.judge.settings();
         let confirmed = settings.kind == Kind::Exact;
         let filter = match &gates.trial {
             Some(trial) => Stats { false_positives: Some(gates.false_positives), ..trial.stats() },
             None if confirmed && !self.is_stored() && self.near.is_none() => {
                 let capacity = Some(Capacity::Keys(with_headroom(judged.kept, self.headroom)?));
                 let mut trial = BloomGate::with(&GateOptions { capacity, ..self.gate.clone() })?;
-                keeper.visit_keys(&mut |keys| trial.offer_keys(keys).map(drop))?;
+                for keys in gates.judge.exact_keys().chunks(1 << 16) {
+                    trial.offer_keys(keys)?;
+                }
                 let alone = trial.stats();
                 Stats {
                     offered: judged.offered,

@@ -1,29 +1,41 @@
 //! Finds or makes the gate of a run.
 
 use super::Dedupe;
-use super::keeper::{Keeper, Local};
+use super::keeper::RunGate;
 use crate::engine::{Decision, Entries, Partitions, Scan};
-use crate::gate::{AnyGate, Capacity, GateOptions, Kind, NearGate, Settings, Sketcher, Store};
+use crate::gate::{Capacity, GateOptions, Kind, NearGate, RowKind, Settings, Store};
 #[cfg(feature = "redis")]
 use crate::gate::{RedisGate, RedisOptions};
+use crate::jobs::inspect;
 use crate::jobs::sizing::with_headroom;
-use crate::jobs::{Near, NearMethod, inspect};
 use crate::read::Selector;
 use crate::{BloomGate, Dataset, Error, OnFull, Result, Session};
 
-/// A run's gate, and the filter that is tried beside it.
+/// A run's gate, its file, and the filter that is tried beside it.
 pub(super) struct Opened {
-    pub(super) keeper: Box<dyn Keeper>,
-    pub(super) settings: Settings,
+    pub(super) gate: RunGate,
+    pub(super) store: Option<Store>,
     pub(super) trial: Option<BloomGate>,
-    pub(super) near: Option<(Sketcher, NearMethod)>,
+    /// Whether this run made its gate in Redis.
     pub(super) created: bool,
 }
 
 impl Opened {
-    fn local(gate: Box<dyn AnyGate>, store: Option<Store>, trial: Option<BloomGate>) -> Self {
-        Self { settings: gate.settings().clone(), keeper: Local::new(gate, store), trial, near: None, created: false }
+    fn new(gate: RunGate, store: Option<Store>) -> Self {
+        Self { gate, store, trial: None, created: false }
     }
+
+    fn in_file(path: &std::path::Path, options: &GateOptions) -> Result<Self> {
+        let (store, gate) = Store::open(path, options)?;
+        Ok(Self::new(RunGate::Keys(gate), Some(store)))
+    }
+}
+
+/// What a stored gate says about its keys.
+#[derive(Default)]
+pub(super) struct Known {
+    pub(super) settings: Option<Settings>,
+    pub(super) rows: Option<RowKind>,
 }
 
 impl Dedupe {
@@ -33,34 +45,39 @@ impl Dedupe {
 
     /// The gate that the state file has, if there is one.
     pub(super) fn reopen(&self, options: &GateOptions) -> Result<Option<Opened>> {
-        let reopen = |path| match self.is_near() {
-            true => self.open_near(options),
-            false => Store::open(path, options).map(|(store, gate)| Opened::local(gate, Some(store), None)),
-        };
-        self.state.as_ref().filter(|path| path.exists()).map(reopen).transpose()
+        match &self.state {
+            Some(path) if path.exists() && self.is_near() => self.open_near(options).map(Some),
+            Some(path) if path.exists() => Opened::in_file(path, options).map(Some),
+            _ => Ok(None),
+        }
+    }
+
+    /// Asks the gate that was reopened, or Redis. A gate in Redis is not made until the run is known to be sound.
+    pub(super) fn known(&self, reopened: Option<&mut Opened>) -> Result<Known> {
+        #[cfg(feature = "redis")]
+        if let Some(place) = &self.redis
+            && let Some(settings) = place.settings()?
+        {
+            let rows = place.row_record()?.map(|json| RowKind::from_json(&json, &place.name)).transpose()?;
+            return Ok(Known { settings: Some(settings), rows });
+        }
+        let Some(Opened { gate, .. }) = reopened else { return Ok(Known::default()) };
+        let rows = gate.local().and_then(|gate| gate.row_kind().clone());
+        Ok(Known { settings: Some(gate.settings().clone()), rows })
     }
 
     fn open_near(&self, options: &GateOptions) -> Result<Opened> {
-        let (store, gate) = match &self.state {
-            Some(path) => {
-                let (threshold, shingle) =
-                    (self.near.map(|near| near.threshold), self.near.and_then(|near| near.shingle));
-                NearGate::open(path, threshold, shingle, options).map(|(store, gate)| (Some(store), gate))?
-            }
-            None if self.is_stored() => {
+        let Some(path) = &self.state else {
+            if self.is_stored() {
                 return Err(Error::options("a near gate cannot be shared through Redis; use --state"));
             }
-            None => (None, NearGate::new(self.near.unwrap_or_default(), options)?),
+            let gate = NearGate::new(self.near.unwrap_or_default(), options)?;
+            return Ok(Opened::new(RunGate::Near(Box::new(gate)), None));
         };
-        let Near { threshold, shingle } = gate.near();
-        let near = shingle.map(|shingle| (gate.sketcher().clone(), gate.near().method(shingle, threshold)));
-        Ok(Opened {
-            settings: gate.settings().clone(),
-            keeper: Local::new(Box::new(gate), store),
-            trial: None,
-            near,
-            created: false,
-        })
+        let threshold = self.near.map(|near| near.threshold);
+        let shingle = self.near.and_then(|near| near.shingle);
+        let (store, gate) = NearGate::open(path, threshold, shingle, options)?;
+        Ok(Opened::new(RunGate::Near(Box::new(gate)), Some(store)))
     }
 
     /// Any gate but one that a file already has.
@@ -72,17 +89,10 @@ impl Dedupe {
         if let Some(place) = &self.redis {
             let place = RedisOptions { worker: Some(place.worker.clone().unwrap_or_default()), ..place.clone() };
             let gate = RedisGate::open_in(&place, &options, session)?;
-            let (settings, created) = (gate.settings().clone(), gate.is_new());
-            if settings.kind == Kind::Bloom && options.kind.is_none() {
+            if gate.settings().kind == Kind::Bloom && options.kind.is_none() {
                 session.tell("this is a Bloom gate, so some new rows may be dropped; --confirm refuses it");
             }
-            return Ok(Opened {
-                keeper: Box::new(crate::SharedGate::new(gate)),
-                settings,
-                trial: None,
-                near: None,
-                created,
-            });
+            return Ok(Opened { created: gate.is_new(), ..Opened::new(RunGate::Redis(Box::new(gate)), None) });
         }
         let settings = options.settings()?;
         let unsized_file = options.capacity.is_none() && dataset.bytes().is_some();
@@ -97,12 +107,14 @@ impl Dedupe {
             Kind::Exact if fits_file => options.on_full = Some(OnFull::Grow),
             _ => {}
         }
-        let tried = settings.kind == Kind::Exact && self.state.is_none() && !fits_file;
-        let trial = tried.then(|| BloomGate::with(&options)).transpose()?;
-        Ok(match &self.state {
-            Some(path) => Store::open(path, &options).map(|(store, gate)| Opened::local(gate, Some(store), trial))?,
-            None => Opened::local(options.build()?, None, trial),
-        })
+        if let Some(path) = &self.state {
+            return Opened::in_file(path, &options);
+        }
+        let mut opened = Opened::new(RunGate::Keys(options.build()?), None);
+        if settings.kind == Kind::Exact && !fits_file {
+            opened.trial = Some(BloomGate::with(&options)?);
+        }
+        Ok(opened)
     }
 }
 

@@ -5,7 +5,7 @@ use memchr::{memchr, memrchr};
 use super::array::Separators;
 use super::{Doubt, SAMPLE_BYTES, Syntax, TextLayout, csv, json, lines};
 use crate::key::fold_name;
-use crate::read::{BARE_COLUMN, Format, Reading, Source};
+use crate::read::{Assumed, BARE_COLUMN, Format, Reading, Source};
 use crate::{Error, Result};
 
 const BOM: &[u8] = "\u{FEFF}".as_bytes();
@@ -25,6 +25,10 @@ pub(super) fn source(
     if let Some(binary) = Format::of_start(body) {
         return Err(Error::data(&source.name, None, format!("this is not text but {binary}; pass --format {binary}")));
     }
+    let named = match named {
+        Some(Format::Csv | Format::Tsv) if reading.assumed == Some(Assumed::Lines) => None,
+        other => other,
+    };
     let newline = newline(body, complete);
     let whole_lines = if complete { body.len() } else { memrchr(newline, body).map_or(0, |at| at + 1) };
     let filled = || {
@@ -49,13 +53,16 @@ pub(super) fn source(
         Some(Format::Json) => Format::Jsonl,
         Some(Format::Txt) if reading.options.format.is_none() && is_table(first_line, reading) => Format::Tsv,
         Some(format) => format,
+        None if reading.assumed == Some(Assumed::Lines) => Format::Txt,
         None if json::is_object(first_line) => Format::Jsonl,
+        None if reading.assumed == Some(Assumed::Records) => Format::Csv,
         None if !reading.expected.is_empty() || has_table_options(reading) => Format::Csv,
         // The reading that assumes least.
         None => Format::Txt,
     };
     let preamble = sample[..sample.len() - array.unwrap_or(body).len()].to_vec();
-    let mut layout = TextLayout { syntax: Syntax::JsonLines, preamble, header_end: None, newline, encoding: None };
+    let mut layout =
+        TextLayout { syntax: Syntax::JsonLines, preamble, header_end: None, heading: None, newline, encoding: None };
     match (source.format, array) {
         (_, Some(items)) => {
             source.columns = json::keys(Separators::find(items).items(items).map(|item| &items[item.content()]));
@@ -66,7 +73,11 @@ pub(super) fn source(
         }
         (Format::Jsonl, _) => source.columns = json::keys(filled()),
         (Format::Txt, _) => {
-            layout.syntax = Syntax::Lines(if named.is_none() { csv::doubt(first_line, newline) } else { Doubt::None });
+            let mut doubt = Doubt::None;
+            if named.is_none() {
+                (doubt, layout.heading) = csv::doubt(&body[..whole_lines], first_line, newline);
+            }
+            layout.syntax = Syntax::Lines(doubt);
             source.columns = vec![BARE_COLUMN.into()];
         }
         _ if csv::sniff(body, complete, reading, &mut source, &mut layout)? => {}

@@ -6,6 +6,7 @@ mod detect;
 mod json;
 mod lines;
 mod marks;
+mod recording;
 
 use std::io;
 use std::ops::Range;
@@ -15,6 +16,8 @@ use encoding_rs::Encoding;
 
 #[cfg(feature = "tables")]
 pub(super) use json::{parser, too_deep};
+
+pub(crate) use recording::Recording;
 
 use super::stream::TextStream;
 use super::{Body, Chunk, Format, Input, MAX_ROW_BYTES, Reader, Reading, Rows, Source, Step};
@@ -35,6 +38,8 @@ pub(crate) struct TextLayout {
     pub(crate) preamble: Vec<u8>,
     /// Where the header's last cell ends in the preamble, if there is a header.
     pub(crate) header_end: Option<usize>,
+    /// For lines that may be a table, its likely header, which is a row like any other.
+    pub(crate) heading: Option<csv::Heading>,
     /// The byte that ends a line: LF, or CR in a file that has only those.
     pub(crate) newline: u8,
     pub(crate) encoding: Option<&'static Encoding>,
@@ -52,9 +57,9 @@ pub(crate) enum Syntax {
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(crate) enum Doubt {
     None,
-    /// It starts with what could be a header, so a quoted line break does not end a row.
+    /// Its first lines could be a table, so a quoted line break does not end a row.
     Table(csv::Dialect),
-    /// It starts with one word, so a quote that is left open is an error.
+    /// It could be a table of one column, so a quote that is left open is an error.
     OneColumn(csv::Dialect),
 }
 
@@ -63,6 +68,15 @@ impl Syntax {
         match self {
             Self::Table(dialect) | Self::Lines(Doubt::Table(dialect)) => Some(dialect),
             _ => None,
+        }
+    }
+
+    /// Where the last whole row of `text` ends, if more may follow.
+    fn last_row_end(self, text: &[u8], newline: u8) -> Option<usize> {
+        match self {
+            Self::Table(dialect) | Self::Lines(Doubt::Table(dialect)) => csv::last_row_end(text, dialect),
+            Self::JsonArray => array::Separators::find(text).last_item_end(),
+            _ => memchr::memrchr(newline, text).map(|at| at + 1),
         }
     }
 }
@@ -87,6 +101,13 @@ impl TextChunk {
 
     pub(super) fn into_buffer(self) -> Vec<u8> {
         self.buffer
+    }
+
+    /// Ends a JSON array that was cut short after an item.
+    fn close_array(&mut self) {
+        self.buffer.truncate(self.length);
+        self.buffer.push(b']');
+        self.length += 1;
     }
 
     pub(super) fn line_breaks(&self, range: Range<usize>) -> u64 {
@@ -122,7 +143,17 @@ struct Pending {
     stream: TextStream,
     buffer: Vec<u8>,
     length: usize,
-    ended: bool,
+    ending: Ending,
+}
+
+/// What comes after the text that has been read.
+#[derive(Clone, Copy, PartialEq)]
+enum Ending {
+    More,
+    /// The end of the input.
+    Nothing,
+    /// The job was told to stop reading, so the text may end within a row.
+    CutShort,
 }
 
 impl Pending {
@@ -133,19 +164,23 @@ impl Pending {
     /// Reads until it holds `wanted` bytes. If `live`, it stops early when a pipe has paused, once
     /// it holds more than the `stale` bytes that are known not to be enough.
     fn fill(&mut self, wanted: usize, live: bool, stale: usize) -> io::Result<()> {
-        while !self.ended && self.length < wanted && !(live && self.length > stale && self.stream.is_idle()) {
+        while self.ending == Ending::More
+            && self.length < wanted
+            && !(live && self.length > stale && self.stream.is_idle())
+        {
             // In steps, so that a small file does not pay for clearing a large buffer.
             let room = wanted.min(self.buffer.len().max(4 * self.length).max(16 << 10));
             if self.buffer.len() < room {
                 self.buffer.resize(room, 0);
             }
             match self.stream.bytes.read(&mut self.buffer[self.length..room]) {
-                Ok(0) if self.stream.was_cancelled() => {
-                    (self.ended, self.length) = (true, memchr::memrchr(b'\n', self.text()).map_or(0, |at| at + 1));
-                }
-                Ok(0) => self.ended = true,
+                Ok(0) if self.stream.was_cancelled() => self.ending = Ending::CutShort,
+                Ok(0) => self.ending = Ending::Nothing,
                 Ok(count) => self.length += count,
                 Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+                Err(error) if error.kind() == io::ErrorKind::UnexpectedEof && self.stream.was_cancelled() => {
+                    self.ending = Ending::CutShort;
+                }
                 Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => {
                     return Err(io::Error::new(error.kind(), "the compressed file is cut short"));
                 }
@@ -166,19 +201,20 @@ impl Pending {
 
     /// Reads ever more until `attempt` finds what it needs, or the row limit is passed.
     ///
-    /// `attempt` gets the text so far and whether that is all.
+    /// `attempt` gets the text so far and what follows it.
     fn until<T>(
         &mut self,
         mut wanted: usize,
         live: bool,
         (name, line): (&str, u64),
-        mut attempt: impl FnMut(&[u8], bool) -> Result<Option<T>>,
+        mut attempt: impl FnMut(&[u8], Ending) -> Result<Option<T>>,
     ) -> Result<T> {
         let mut stale = 0;
         loop {
             self.fill(wanted, live, stale).in_file(name)?;
             let window = self.length.min(wanted);
-            if let Some(found) = attempt(&self.buffer[..window], self.ended && window == self.length)? {
+            let ending = if window == self.length { self.ending } else { Ending::More };
+            if let Some(found) = attempt(&self.buffer[..window], ending)? {
                 return Ok(found);
             }
             if window > MAX_ROW_BYTES {
@@ -213,9 +249,10 @@ pub(super) fn open(
 ) -> Result<Box<dyn Reader>> {
     let stream = TextStream::open(input, reading)?;
     let encoding = stream.encoding;
-    let mut pending = Pending { stream, buffer: std::mem::take(spare), length: 0, ended: false };
-    let mut source = pending.until(SAMPLE_BYTES, reading.live, (&input.name, 1), |sample, complete| {
-        detect::source(Source::new(input, index, Format::Txt), format, sample, complete, reading)
+    let mut pending = Pending { stream, buffer: std::mem::take(spare), length: 0, ending: Ending::More };
+    let mut source = pending.until(SAMPLE_BYTES, reading.live, (&input.name, 1), |sample, ending| {
+        let sample = if ending == Ending::CutShort { without_half_line(sample) } else { sample };
+        detect::source(Source::new(input, index, Format::Txt), format, sample, ending != Ending::More, reading)
     })?;
     let layout = source.text.as_mut().expect("a text format");
     layout.encoding = encoding;
@@ -226,25 +263,36 @@ pub(super) fn open(
     Ok(Box::new(TextReader { pending, source: Arc::new(source), syntax, newline, line, started: false }))
 }
 
+/// A JSON array may be all one line, and its rows end at its commas.
+fn without_half_line(text: &[u8]) -> &[u8] {
+    match memchr::memrchr2(b'\n', b'\r', text) {
+        Some(last_break) => &text[..=last_break],
+        None if text.starts_with(b"[{") => text,
+        None => &[],
+    }
+}
+
 impl Reader for TextReader {
     fn read(&mut self, reading: &Reading, spare: &mut Vec<u8>) -> Result<Step> {
         let (syntax, newline, source) = (&mut self.syntax, self.newline, self.source.clone());
         let size = reading.session.chunk_size();
-        let (length, ends_input) =
-            self.pending.until(size, reading.live, (&source.name, self.line), |text, complete| {
-                if let Some(dialect) = syntax.dialect() {
-                    dialect.settle_quoting(text, complete);
-                }
-                let cut = match syntax {
-                    _ if complete => Some(text.len()),
-                    Syntax::Table(dialect) | Syntax::Lines(Doubt::Table(dialect)) => csv::last_row_end(text, *dialect),
-                    Syntax::JsonArray => array::Separators::find(text).last_item_end(),
-                    _ => memchr::memrchr(newline, text).map(|at| at + 1),
-                };
-                Ok(cut.map(|cut| (cut, complete)))
-            })?;
+        let (length, ending) = self.pending.until(size, reading.live, (&source.name, self.line), |text, ending| {
+            if let Some(dialect) = syntax.dialect() {
+                dialect.settle_quoting(text, ending == Ending::Nothing);
+            }
+            let cut = match ending {
+                Ending::More => syntax.last_row_end(text, newline),
+                Ending::Nothing => Some(text.len()),
+                Ending::CutShort => Some(syntax.last_row_end(text, newline).unwrap_or(0)),
+            };
+            Ok(cut.map(|cut| (cut, ending)))
+        })?;
+        let ends_input = ending != Ending::More;
         let buffer = self.pending.take(length, std::mem::take(spare));
-        let text = TextChunk { buffer, length, first_line: self.line, syntax: self.syntax, newline };
+        let mut text = TextChunk { buffer, length, first_line: self.line, syntax: self.syntax, newline };
+        if ending == Ending::CutShort && self.syntax == Syntax::JsonArray {
+            text.close_array();
+        }
         self.line += text.line_breaks(0..length);
         let starts_input = !std::mem::replace(&mut self.started, true);
         let chunk = Chunk { source, body: Body::Text(text), starts_input, ends_input };

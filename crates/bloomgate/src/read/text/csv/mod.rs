@@ -1,12 +1,15 @@
 //! CSV and TSV.
 
+mod doubt;
 mod quoting;
 mod sniff;
 mod tokens;
 
+pub(crate) use doubt::Heading;
+pub(super) use doubt::doubt;
 #[cfg(feature = "tables")]
 pub(in crate::read) use sniff::header_of_sheet;
-pub(super) use sniff::{doubt, sniff};
+pub(super) use sniff::sniff;
 pub(super) use tokens::last_row_end;
 use tokens::{Cell, Row, Tokens, Wrapping};
 
@@ -74,6 +77,13 @@ impl Dialect {
 pub(super) fn spans(text: &[u8], dialect: Dialect) -> impl Iterator<Item = Span> {
     let mut tokens = Tokens::new(text, dialect, true);
     std::iter::from_fn(move || Some(tokens.next_row()?.span))
+}
+
+/// `text` starts with a row.
+pub(crate) fn ends_inside_quotes(text: &[u8], dialect: Dialect) -> bool {
+    let mut tokens = Tokens::new(text, dialect, false);
+    while tokens.next_row().is_some() {}
+    leaves_quote_open(&text[tokens.position()..], dialect)
 }
 
 pub(super) fn leaves_quote_open(line: &[u8], dialect: Dialect) -> bool {

@@ -4,25 +4,25 @@ use std::collections::HashSet;
 
 use super::{Cell, Dialect, Row, Tokens, Wrapping, fits, is_blank};
 use crate::key::fold_name;
-use crate::read::text::{Doubt, NOT_UTF8, SAMPLE_BYTES, Syntax, TextLayout, count, is_utf8};
+use crate::read::text::{NOT_UTF8, SAMPLE_BYTES, Syntax, TextLayout, count, is_utf8};
 use crate::read::{Format, MAX_COLUMNS, Reading, Source};
 use crate::{Error, Result};
 
-const DELIMITERS: [u8; 4] = *b",;\t|";
+pub(super) const DELIMITERS: [u8; 4] = *b",;\t|";
 const SAMPLE_ROWS: usize = 200;
 /// A header is looked for among this many rows.
 const MOST_TITLE_ROWS: usize = 20;
 
 /// A row of the sample that is not blank.
-struct Line<'a> {
-    row: Row,
-    cells: Vec<Cell<'a>>,
+pub(super) struct Line<'a> {
+    pub(super) row: Row,
+    pub(super) cells: Vec<Cell<'a>>,
     blank_above: bool,
 }
 
 impl Line<'_> {
     /// The cells up to the last that holds something.
-    fn filled(&self) -> usize {
+    pub(super) fn filled(&self) -> usize {
         self.cells.iter().rposition(|cell| !cell.is_blank()).map_or(0, |last| last + 1)
     }
 
@@ -34,13 +34,13 @@ impl Line<'_> {
         self.cells[0].bytes.starts_with(b"# ")
     }
 
-    fn could_be_header(&self) -> bool {
+    pub(super) fn could_be_header(&self) -> bool {
         could_be_names(&self.cells[..self.filled()])
     }
 }
 
 /// Short, different from each other, and not numbers. The first may be pandas' unnamed index.
-fn could_be_names(cells: &[Cell]) -> bool {
+pub(super) fn could_be_names(cells: &[Cell]) -> bool {
     let mut names = HashSet::new();
     cells.iter().skip(usize::from(cells.first().is_some_and(|first| first.is_blank()))).all(|cell| {
         let name = cell.text();
@@ -56,16 +56,22 @@ fn commonest(values: impl Iterator<Item = usize>) -> usize {
 }
 
 /// The sample as one dialect reads it.
-struct Attempt<'a> {
-    dialect: Dialect,
-    lines: Vec<Line<'a>>,
+pub(super) struct Attempt<'a> {
+    pub(super) dialect: Dialect,
+    pub(super) lines: Vec<Line<'a>>,
     /// Which line is the header, or the first row if there is none.
-    top: usize,
+    pub(super) top: usize,
     has_fields: bool,
 }
 
 impl<'a> Attempt<'a> {
-    fn new(text: &'a [u8], mut dialect: Dialect, complete: bool, fields: &[String], no_header: bool) -> Self {
+    pub(super) fn new(
+        text: &'a [u8],
+        mut dialect: Dialect,
+        complete: bool,
+        fields: &[String],
+        no_header: bool,
+    ) -> Self {
         dialect.settle_quoting(text, complete);
         let read = |dialect| {
             let (mut tokens, mut lines, mut blank_above) = (Tokens::new(text, dialect, complete), Vec::new(), false);
@@ -86,7 +92,7 @@ impl<'a> Attempt<'a> {
         if all_padded { padded } else { read(dialect) }
     }
 
-    fn width(&self) -> usize {
+    pub(super) fn width(&self) -> usize {
         self.lines.get(self.top).map_or(0, |line| line.cells.len())
     }
 
@@ -108,6 +114,10 @@ impl<'a> Attempt<'a> {
         let named = table.first().map_or(0, Line::filled);
         let fitting = table.iter().filter(|line| !line.row.broken && fits(&line.cells, named, self.width()));
         10 * fitting.count() / table.len().max(1)
+    }
+
+    pub(super) fn fits_every_row(&self) -> bool {
+        self.fit() == 10
     }
 
     /// Whether it is a table of several columns. A guess must fit nearly all of the rows.
@@ -234,7 +244,7 @@ fn remark(lines: &[Line], header: usize, number: u64, fields: &[String]) -> Opti
         .then(|| "the first row was taken as the header; if it is data, pass --no-header".into())
 }
 
-fn words(cell: &Cell) -> usize {
+pub(super) fn words(cell: &Cell) -> usize {
     cell.text().split_whitespace().count()
 }
 
@@ -293,26 +303,4 @@ fn choose<'a>(
         ));
     }
     Ok(best)
-}
-
-/// Whether `line`, the first of a stream of unknown format, could be a table's header.
-pub(in crate::read::text) fn doubt(line: &[u8], newline: u8) -> Doubt {
-    let dialect = |delimiter| Dialect { cr_ends_rows: newline == b'\r', ..Dialect::new(delimiter, None) };
-    let width_as_header = |delimiter| {
-        let mut tokens = Tokens::new(line, dialect(delimiter), true);
-        let is_header = tokens.next_row().is_some()
-            && could_be_names(&tokens.cells)
-            && tokens.cells.iter().all(|cell| words(cell) <= 3);
-        if is_header { tokens.cells.len() } else { 0 }
-    };
-    match DELIMITERS
-        .into_iter()
-        .rev()
-        .map(|delimiter| (width_as_header(delimiter), delimiter))
-        .max_by_key(|(width, _)| *width)
-    {
-        Some((1, _)) => Doubt::OneColumn(dialect(b',')),
-        Some((2.., delimiter)) => Doubt::Table(dialect(delimiter)),
-        _ => Doubt::None,
-    }
 }
