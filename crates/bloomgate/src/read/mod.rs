@@ -40,6 +40,9 @@ pub(crate) const PACKED_FLOATS: u8 = 0xFF;
 
 /// The longest row that is read.
 pub const MAX_ROW_BYTES: usize = 128 << 20;
+/// The most that a chunk may grow by what is stored once and counts in many rows, such as a dictionary's
+/// entries or the names of the columns.
+const MAX_REPEATED_BYTES: usize = 256 << 20;
 /// The most columns that a table may have.
 pub const MAX_COLUMNS: usize = 100_000;
 /// The deepest that lists and objects may nest within a field.

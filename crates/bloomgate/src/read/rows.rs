@@ -4,7 +4,7 @@ use std::ops::Range;
 use bumpalo::Bump;
 
 use super::select::{Pick, Plan};
-use super::{Chunk, Reading};
+use super::{Body, Chunk, MAX_REPEATED_BYTES, Reading};
 use crate::key::{Encoder, Key, Matcher, Matching, Value};
 use crate::{Error, Result};
 
@@ -64,6 +64,35 @@ impl Span {
 pub(crate) struct BadRow {
     pub(crate) span: Span,
     pub(crate) problem: String,
+}
+
+impl Chunk {
+    /// Fails if the chunk would grow too much with the names of its columns in every row, where a whole row's
+    /// key and a row of JSON have them.
+    pub(crate) fn check_repeated_names(&self) -> Result<()> {
+        /// Each cell takes a byte or more, so names this short cannot multiply a chunk beyond the limit.
+        const SHORT_NAME: usize = 100;
+        let columns = &self.source.columns;
+        let names: usize = columns.iter().map(String::len).sum();
+        if names <= SHORT_NAME * columns.len() || self.source.format.is_json() {
+            return Ok(());
+        }
+        let rows = match &self.body {
+            Body::Text(text) => text.line_breaks(0..text.bytes().len()) as usize,
+            #[cfg(feature = "tables")]
+            Body::Table(table) => table.row_count(),
+            Body::File(_) | Body::Values(_) => 0,
+        };
+        if names.saturating_mul(rows) <= MAX_REPEATED_BYTES {
+            return Ok(());
+        }
+        let limit = MAX_REPEATED_BYTES >> 20;
+        let problem = format!(
+            "its column names take {names} bytes, which repeated in each row pass the limit of {limit} MiB for a \
+             batch; shorten them, or pass --no-header if the first row is data"
+        );
+        Err(Error::data(&self.source.name, None, problem))
+    }
 }
 
 impl<'a> Rows<'a> {

@@ -190,6 +190,9 @@ impl Chunk {
 
     /// Picks the selected values out of each row. Values that need decoding are put in `arena`.
     pub(crate) fn parse<'a>(&'a self, reading: &'a Reading, arena: &'a Bump) -> Result<Rows<'a>> {
+        if reading.selectors.iter().any(|selector| selector.fields.is_empty()) {
+            self.check_repeated_names()?;
+        }
         let mut rows = Rows::new(self, reading, arena);
         match &self.body {
             Body::Text(text) => text.parse(&mut rows)?,

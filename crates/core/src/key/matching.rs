@@ -1,7 +1,10 @@
 use serde::{Deserialize, Serialize};
 
 use super::normalize::Normalizer;
-use super::{Encoder, Key, Value, View, url};
+use super::{Encoder, Key, Value, View, streaming, url};
+
+/// A rewritten value that grows past this is hashed as a stream.
+const MOST_REWRITTEN_BYTES: usize = 16 << 20;
 
 /// How alike two values must be to share a key.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -32,6 +35,9 @@ impl Matching {
     }
 }
 
+/// A rewritten value passed [`MOST_REWRITTEN_BYTES`].
+struct TooLarge;
+
 /// Turns values into keys, and keeps its buffers between calls.
 #[derive(Default)]
 pub struct Matcher {
@@ -56,9 +62,12 @@ impl Matcher {
             (_, Value::Nested(_)) => {
                 let mut encoder = std::mem::take(&mut self.encoder);
                 encoder.clear();
-                self.rewrite(value, matching, &mut encoder);
+                let rewritten = self.rewrite(value, matching, &mut encoder);
                 self.encoder = encoder;
-                self.encoder.finish().key()
+                match rewritten {
+                    Ok(()) => self.encoder.finish().key(),
+                    Err(TooLarge) => streaming::key(self, value, matching),
+                }
             }
         }
     }
@@ -74,23 +83,29 @@ impl Matcher {
         if canonical.is_empty() { Value::Null } else { Value::Text(canonical) }
     }
 
-    fn rewrite(&mut self, value: Value, matching: Matching, encoder: &mut Encoder) {
+    fn rewrite(&mut self, value: Value, matching: Matching, encoder: &mut Encoder) -> Result<(), TooLarge> {
+        if encoder.size() > MOST_REWRITTEN_BYTES {
+            return Err(TooLarge);
+        }
         match value.view() {
             View::Null => encoder.value(Value::Null),
             View::Text(text) => encoder.value(self.scalar(text, matching)),
             View::List(items) => {
                 let list = encoder.open_list();
-                items.for_each(|item| self.rewrite(item, matching, encoder));
+                for item in items {
+                    self.rewrite(item, matching, encoder)?;
+                }
                 encoder.close(list);
             }
             View::Object(members) => {
                 let object = encoder.open_object();
                 for (name, value) in members {
                     encoder.name(name);
-                    self.rewrite(value, matching, encoder);
+                    self.rewrite(value, matching, encoder)?;
                 }
                 encoder.close(object);
             }
         }
+        Ok(())
     }
 }

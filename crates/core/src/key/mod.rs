@@ -6,6 +6,7 @@ mod encode;
 mod matching;
 mod normalize;
 pub mod number;
+mod streaming;
 pub mod time;
 mod url;
 mod value;

@@ -13,13 +13,16 @@ use bumpalo::Bump;
 use crate::key::number::{write_decimal, write_float, write_integer};
 use crate::key::time::Timestamp;
 use crate::key::{Encoder, Value};
-use crate::read::MAX_ROW_BYTES;
 use crate::read::select::{keep, list};
 
 type Values<'a> = Result<Vec<Value<'a>>, ArrowError>;
 
 /// A buffer for each integer saves a copy, and takes 40 bytes.
 const MOST_BUFFERS: usize = 1 << 17;
+/// The items of lists are decoded about this many at a time, since each takes 24 bytes until its list is built.
+const TILE_ITEMS: usize = 1 << 22;
+pub(super) const MOST_ITEMS_IN_LIST: usize = 1 << 24;
+const MOST_ITEMS_IN_BATCH: usize = 1 << 27;
 const NANOS_A_DAY: i128 = 86_400_000_000_000;
 
 /// The value of each element. Text that has to be made is put in `arena`.
@@ -193,19 +196,46 @@ fn nest<'a>(
     ranges: Ranges,
     mut build: impl FnMut(&[Vec<Value>], std::ops::Range<usize>) -> Value<'a>,
 ) -> Values<'a> {
-    let start = ranges.iter().map(|range| range.start).min().unwrap_or(0);
-    let end = ranges.iter().map(|range| range.end).max().unwrap_or(0);
     // Items that take no room, such as nulls, can be any number in a small file.
-    if end - start > MAX_ROW_BYTES {
-        return Err(ArrowError::MemoryError(format!("its lists have more items than the limit of {MAX_ROW_BYTES}")));
+    let count = ranges.iter().map(|range| range.len()).fold(0, usize::saturating_add);
+    if count > MOST_ITEMS_IN_BATCH {
+        return Err(too_many_items("its lists have", MOST_ITEMS_IN_BATCH));
     }
-    let (used, scratch): (Vec<_>, _) =
-        (children.iter().map(|child| child.slice(start, end - start)).collect(), Bump::new());
-    let children = used.iter().map(|child| values(child, &scratch)).collect::<Result<Vec<_>, _>>()?;
-    let element = |(at, range): (usize, std::ops::Range<usize>)| {
-        if array.is_valid(at) { build(&children, range.start - start..range.end - start) } else { Value::Null }
-    };
-    Ok(ranges.into_iter().enumerate().map(element).collect())
+    let mut elements = Vec::with_capacity(ranges.len());
+    let mut scratch = Bump::new();
+    while elements.len() < ranges.len() {
+        let rest = &ranges[elements.len()..];
+        let (count, span) = next_tile(rest);
+        if span.len() > MOST_ITEMS_IN_LIST {
+            return Err(too_many_items("a list has", MOST_ITEMS_IN_LIST));
+        }
+        scratch.reset();
+        let used: Vec<_> = children.iter().map(|child| child.slice(span.start, span.len())).collect();
+        let items = used.iter().map(|child| values(child, &scratch)).collect::<Result<Vec<_>, _>>()?;
+        for range in &rest[..count] {
+            let is_valid = array.is_valid(elements.len());
+            let within = range.start - span.start..range.end - span.start;
+            elements.push(if is_valid { build(&items, within) } else { Value::Null });
+        }
+    }
+    Ok(elements)
+}
+
+/// How many of `ranges` are decoded together, which is at least one, and the items that they span.
+fn next_tile(ranges: &[std::ops::Range<usize>]) -> (usize, std::ops::Range<usize>) {
+    let mut span = ranges[0].clone();
+    for (count, range) in ranges.iter().enumerate().skip(1) {
+        let wider = span.start.min(range.start)..span.end.max(range.end);
+        if wider.len() > TILE_ITEMS {
+            return (count, span);
+        }
+        span = wider;
+    }
+    (ranges.len(), span)
+}
+
+fn too_many_items(subject: &str, limit: usize) -> ArrowError {
+    ArrowError::MemoryError(format!("{subject} more items than the limit of {limit}"))
 }
 
 fn lists<'a>(array: &dyn Array, items: &dyn Array, ranges: Ranges, arena: &'a Bump) -> Values<'a> {

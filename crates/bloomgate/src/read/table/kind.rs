@@ -8,7 +8,7 @@ use jiter::{Jiter, JiterError, Peek};
 
 use crate::key::number::{write_decimal, write_float};
 use crate::read::text::{parser, too_deep};
-use crate::read::{BARE_COLUMN, MAX_NESTING};
+use crate::read::{BARE_COLUMN, MAX_COLUMNS, MAX_NESTING};
 
 #[derive(Debug, Clone, Default, PartialEq)]
 pub(crate) enum Kind {
@@ -29,6 +29,15 @@ pub(crate) enum Kind {
     Mixed,
 }
 
+/// How large JSON rows are as a table, in which every row has a cell for the keys of all others.
+pub(crate) struct TableSize {
+    pub(crate) columns: usize,
+    /// The cells of the largest chunk, filled or not.
+    pub(crate) cells: usize,
+    /// The cells of all chunks that hold a value.
+    pub(crate) filled: usize,
+}
+
 /// In order of appearance.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub(crate) struct Members {
@@ -36,10 +45,18 @@ pub(crate) struct Members {
     positions: HashMap<String, usize>,
     /// The position after the last that was asked for. Most rows have their keys in one order.
     next: usize,
+    /// The most objects that one chunk had here.
+    objects: usize,
+    /// How many members all objects here had between them.
+    filled: usize,
 }
 
 impl Members {
-    pub(crate) fn entry(&mut self, name: &str) -> &mut Kind {
+    /// `None` for a new name once there are more than any table may have.
+    fn entry(&mut self, name: &str) -> Option<&mut Kind> {
+        if self.kinds.len() > MAX_COLUMNS && !self.positions.contains_key(name) {
+            return None;
+        }
         let expected = Some(self.next).filter(|at| self.kinds.get(*at).is_some_and(|(known, _)| known == name));
         let position = expected.or_else(|| self.positions.get(name).copied()).unwrap_or_else(|| {
             self.positions.insert(name.into(), self.kinds.len());
@@ -47,7 +64,7 @@ impl Members {
             self.kinds.len() - 1
         });
         self.next = if position + 1 < self.kinds.len() { position + 1 } else { 0 };
-        &mut self.kinds[position].1
+        Some(&mut self.kinds[position].1)
     }
 
     pub(crate) fn len(&self) -> usize {
@@ -64,7 +81,41 @@ impl Members {
     }
 
     pub(crate) fn merge(&mut self, other: Self) {
-        other.kinds.into_iter().for_each(|(name, kind)| self.entry(&name).merge(kind));
+        self.objects = self.objects.max(other.objects);
+        self.filled += other.filled;
+        for (name, kind) in other.kinds {
+            if let Some(own) = self.entry(&name) {
+                own.merge(kind);
+            }
+        }
+    }
+
+    /// The size of a table in which only the outermost keys are columns.
+    pub(crate) fn flat_size(&self) -> TableSize {
+        TableSize { columns: self.len(), cells: self.len().saturating_mul(self.objects), filled: self.filled }
+    }
+
+    /// The size of a table in which the keys at every depth are columns.
+    pub(crate) fn nested_size(&self) -> TableSize {
+        self.size_for(self.objects)
+    }
+
+    /// Each of `slots` objects has a cell for every key, even if the object is null.
+    fn size_for(&self, slots: usize) -> TableSize {
+        let mut total = TableSize { columns: 0, cells: 0, filled: self.filled };
+        for (_, kind) in &self.kinds {
+            let size = kind.size_for(slots);
+            total.columns += size.columns;
+            total.filled += size.filled;
+            total.cells = total.cells.saturating_add(size.cells);
+        }
+        total
+    }
+
+    /// The member that makes more columns than there are members, if one does.
+    pub(crate) fn widest(&self) -> Option<&str> {
+        let (name, kind) = self.kinds.iter().max_by_key(|(_, kind)| kind.size_for(0).columns)?;
+        (kind.size_for(0).columns > self.len()).then_some(name)
     }
 }
 
@@ -127,6 +178,15 @@ impl Kind {
         }
     }
 
+    fn size_for(&self, slots: usize) -> TableSize {
+        match self {
+            Self::Object(members) => members.size_for(slots.max(members.objects)),
+            // An empty list has no cells, so only the objects that lists do hold count.
+            Self::List(items) => items.size_for(0),
+            _ => TableSize { columns: 1, cells: slots, filled: 0 },
+        }
+    }
+
     fn is_mixed(&self) -> bool {
         match self {
             Self::List(items) => items.is_mixed(),
@@ -159,7 +219,13 @@ impl Members {
             let mut json = parser(row);
             match json.peek()? {
                 Peek::Object => members.absorb(&mut json, 0),
-                peek => members.entry(BARE_COLUMN).absorb(&mut json, peek, 0),
+                peek => {
+                    members.objects += 1;
+                    match members.entry(BARE_COLUMN) {
+                        Some(kind) => kind.absorb(&mut json, peek, 0),
+                        None => json.known_skip(peek),
+                    }
+                }
             }?;
             json.finish().map(|()| members)
         };
@@ -170,10 +236,15 @@ impl Members {
 
     /// Widens the members to hold the object that is next in `json`.
     fn absorb(&mut self, json: &mut Jiter, depth: usize) -> Result<(), JiterError> {
+        self.objects += 1;
         let mut member = json.next_object()?.map(|name| self.entry(name));
         while let Some(kind) = member {
             let peek = json.peek()?;
-            kind.absorb(json, peek, depth)?;
+            match kind {
+                Some(kind) => kind.absorb(json, peek, depth)?,
+                None => json.known_skip(peek)?,
+            }
+            self.filled += 1;
             member = json.next_key()?.map(|name| self.entry(name));
         }
         Ok(())

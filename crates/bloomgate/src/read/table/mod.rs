@@ -1,6 +1,7 @@
 //! Typed tables: Parquet, Arrow and Excel files, and Arrow batches in memory.
 
 pub(crate) mod cells;
+mod expansion;
 mod ipc;
 pub(crate) mod kind;
 mod parquet;
@@ -10,11 +11,11 @@ use std::cell::Cell;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
-use arrow_array::RecordBatch;
+use arrow_array::{ArrayRef, RecordBatch};
 use arrow_schema::{ArrowError, SchemaRef};
 
 use super::select::{Form, Pick, Plan, RowKind};
-use super::{Body, Chunk, Format, Input, Origin, Reader, Reading, Rows, Source, Step};
+use super::{Body, Chunk, Format, Input, MAX_REPEATED_BYTES, Origin, Reader, Reading, Rows, Source, Step};
 use crate::key::{RowLayout, Value};
 use crate::{Error, Result};
 
@@ -136,7 +137,8 @@ impl BatchReader {
                 let step = if *format == Format::Parquet {
                     usize::MAX
                 } else {
-                    rows_per_chunk(batch.num_rows(), used_bytes(&batch)) / 8 + 1
+                    let added = batch.columns().iter().map(|column| expansion::added_bytes(column));
+                    rows_per_chunk(batch.num_rows(), added.fold(used_bytes(&batch), usize::saturating_add)) / 8 + 1
                 };
                 (batch, step)
             }
@@ -190,11 +192,22 @@ impl TableChunk {
         }
     }
 
+    pub(super) fn row_count(&self) -> usize {
+        match self {
+            Self::Batch { batch, .. } => batch.num_rows(),
+            Self::Sheet(rows) => rows.len(),
+        }
+    }
+
     pub(super) fn parse<'a>(&'a self, rows: &mut Rows<'a>) -> Result<()> {
         let source = &*rows.chunk.source;
         let kind = if matches!(self, Self::Sheet(_)) { RowKind::Flat } else { RowKind::Nested };
         let plan = Plan::for_header(rows.reading.selectors, kind, source)?;
         plan.mark_found(&mut rows.found);
+        if let Self::Batch { batch, columns } = self {
+            let needed = columns.iter().zip(batch.columns()).filter(|(column, _)| plan.needed[**column]);
+            check_expansion(source, needed.map(|(_, array)| array))?;
+        }
         match self {
             Self::Sheet(sheet) => sheet::parse(sheet, &plan, rows),
             Self::Batch { batch, columns } if let [Pick::Row(layout)] = &plan.picks[..] => {
@@ -216,6 +229,27 @@ impl TableChunk {
         }
         Ok(())
     }
+}
+
+/// Chunks are cut by the mean size of a row. This fails for one whose `arrays` would still grow far beyond
+/// what they store, such as a single list that repeats a long string.
+fn check_expansion<'a>(source: &Source, arrays: impl Iterator<Item = &'a ArrayRef>) -> Result<()> {
+    let mut added = 0usize;
+    let mut stored = 0usize;
+    for array in arrays {
+        added = added.saturating_add(expansion::added_bytes(array));
+        stored += array.get_buffer_memory_size();
+    }
+    if added.saturating_sub(stored) <= MAX_REPEATED_BYTES {
+        return Ok(());
+    }
+    let problem = format!(
+        "with repeated values and numbers written out in full, a batch of its rows grows by {} MiB, and the limit is \
+         {} MiB; leave those columns out with --fields",
+        added >> 20,
+        MAX_REPEATED_BYTES >> 20
+    );
+    Err(Error::data(&source.name, None, problem))
 }
 
 fn unreadable(source: &Source, column: usize, error: ArrowError) -> Error {

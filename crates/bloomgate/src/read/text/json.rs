@@ -11,9 +11,33 @@ use crate::Result;
 use crate::key::{Encoder, Value, number};
 use crate::read::rows::Span;
 use crate::read::select::{Form, Plan, RowKind, keep};
-use crate::read::{BARE_COLUMN, MAX_NESTING, Rows};
+use crate::read::{BARE_COLUMN, MAX_COLUMNS, MAX_NESTING, MAX_ROW_BYTES, Rows};
 
-type Parsed<T> = std::result::Result<T, JiterError>;
+type Parsed<T> = std::result::Result<T, Problem>;
+
+/// Why a row cannot be read.
+enum Problem {
+    Json(JiterError),
+    TooManyKeys,
+    TooLarge,
+}
+
+impl From<JiterError> for Problem {
+    fn from(error: JiterError) -> Self {
+        Self::Json(error)
+    }
+}
+
+/// Decoded, a row's lists and objects may take this many times the row's length. An item takes five bytes and
+/// its text, so only numbers such as `1e399`, which are written out in full, need more.
+const DECODED_GROWTH: usize = 4;
+/// What they may take on top of that.
+const DECODED_ALLOWANCE: usize = 32 << 20;
+/// What they may take at most.
+const MOST_DECODED_BYTES: usize = 2 * MAX_ROW_BYTES;
+
+/// The most picks that the remembered headers of a chunk may hold between them.
+const MOST_KNOWN_PICKS: usize = 1 << 18;
 
 pub(in crate::read) fn parser(text: &[u8]) -> Jiter<'_> {
     // Python writes NaN and Infinity.
@@ -35,7 +59,9 @@ pub(super) fn keys<'a>(rows: impl Iterator<Item = &'a [u8]>) -> Vec<String> {
         if key.is_err() && known.insert(BARE_COLUMN.to_string()) {
             keys.push(BARE_COLUMN.into());
         }
-        while let Ok(Some(name)) = key {
+        while let Ok(Some(name)) = key
+            && keys.len() <= MAX_COLUMNS
+        {
             if known.insert(name.clone()) {
                 keys.push(name);
             }
@@ -70,7 +96,19 @@ pub(in crate::read) fn too_deep(json: &Jiter) -> JiterError {
     JiterError { error_type, index: json.current_index() }
 }
 
-fn describe(error: &JiterError) -> String {
+fn describe(problem: &Problem) -> String {
+    let error = match problem {
+        Problem::Json(error) => error,
+        Problem::TooManyKeys => return format!("this row has more keys than the limit of {MAX_COLUMNS} columns"),
+        Problem::TooLarge => {
+            return format!(
+                "with each number written out in full, this row passes the limit of {DECODED_GROWTH} times its \
+                 length plus {} MiB, or {} MiB in all",
+                DECODED_ALLOWANCE >> 20,
+                MOST_DECODED_BYTES >> 20
+            );
+        }
+    };
     match &error.error_type {
         JiterErrorType::JsonError(JsonErrorType::RecursionLimitExceeded) => {
             format!("the JSON nests deeper than the limit of {MAX_NESTING} levels")
@@ -121,7 +159,11 @@ impl<'a> RowReader<'a> {
         }
         if row.trim_ascii_start()[0] != b'{' {
             let mut json = parser(row);
-            let value = self.values.read(&mut json, row, rows).and_then(|value| json.finish().map(|()| value));
+            self.values.begin(row);
+            let value = self.values.read(&mut json, row, rows).and_then(|value| {
+                json.finish()?;
+                Ok(value)
+            });
             return Ok(value.map(|value| {
                 self.bare.mark_found(&mut rows.found);
                 rows.push(&self.bare, &[value]);
@@ -147,6 +189,7 @@ impl<'a> RowReader<'a> {
     fn read_like_last(&mut self, row: &'a [u8], rows: &mut Rows<'a>) -> Option<()> {
         let ((end, joints), mut rest) = (self.joints.split_last()?, row);
         self.cells.clear();
+        self.values.begin(row);
         for (joint, needed) in joints.iter().zip(&self.last.plan.needed) {
             rest = rest.strip_prefix(*joint)?;
             let mut json = Jiter::with_tape(rest, std::mem::take(&mut self.tape)).with_allow_inf_nan();
@@ -166,10 +209,14 @@ impl<'a> RowReader<'a> {
         self.cells.clear();
         self.names.clear();
         self.joints.clear();
+        self.values.begin(row);
         let mut joint_start = 0;
         let mut key = json.next_object()?.map(str::as_bytes);
         while let Some(name) = key {
             let column = self.cells.len();
+            if column == MAX_COLUMNS {
+                return Err(Problem::TooManyKeys);
+            }
             if parted.is_some() || expected.get(column).is_none_or(|expected| expected.as_bytes() != name) {
                 parted.get_or_insert(column);
                 self.names.push(lend(name, row, rows));
@@ -197,6 +244,10 @@ impl<'a> RowReader<'a> {
                 let names: Vec<_> = self.names.iter().map(|name| String::from_utf8_lossy(name).into_owned()).collect();
                 let header = Rc::new(Header { plan: plan(rows, &names, RowKind::Nested)?, names });
                 header.plan.mark_found(&mut rows.found);
+                // A conversion selects every column, and each row may have a header of its own.
+                if self.known.len() * header.plan.picks.len() > MOST_KNOWN_PICKS {
+                    self.known.clear();
+                }
                 self.known.insert(self.names.clone(), header.clone());
                 header
             }
@@ -219,12 +270,19 @@ fn lend<'a>(text: &[u8], row: &'a [u8], rows: &Rows<'a>) -> &'a [u8] {
 #[derive(Default)]
 struct ValueReader {
     number: Vec<u8>,
+    /// How many more bytes the lists and objects of the current row may take.
+    room: usize,
 }
 
 impl ValueReader {
     #[inline]
+    fn begin(&mut self, row: &[u8]) {
+        self.room = (DECODED_GROWTH * row.len() + DECODED_ALLOWANCE).min(MOST_DECODED_BYTES);
+    }
+
+    #[inline]
     fn read_if<'a>(&mut self, needed: bool, json: &mut Jiter, row: &'a [u8], rows: &mut Rows<'a>) -> Parsed<Value<'a>> {
-        if needed { self.read(json, row, rows) } else { json.next_skip().map(|()| Value::Null) }
+        if needed { self.read(json, row, rows) } else { json.next_skip().map(|()| Value::Null).map_err(Problem::Json) }
     }
 
     #[inline]
@@ -233,17 +291,19 @@ impl ValueReader {
         if peek == Peek::Array || peek == Peek::Object {
             if Form::of(rows.reading.selectors) == Form::NestedText {
                 let start = json.current_index();
-                return json.known_skip(peek).map(|()| Value::Text(lend(json.slice_to_current(start), row, rows)));
+                json.known_skip(peek)?;
+                return Ok(Value::Text(lend(json.slice_to_current(start), row, rows)));
             }
             rows.encoder.clear();
             self.encode(json, peek, &mut rows.encoder, 0)?;
+            self.room = self.room.saturating_sub(rows.encoder.size());
             return Ok(keep(rows.encoder.finish(), rows.arena));
         }
         Ok(self.scalar(json, peek)?.map_or(Value::Null, |text| Value::Text(lend(text, row, rows))))
     }
 
     #[inline]
-    fn scalar<'s>(&'s mut self, json: &'s mut Jiter, peek: Peek) -> Parsed<Option<&'s [u8]>> {
+    fn scalar<'s>(&'s mut self, json: &'s mut Jiter, peek: Peek) -> std::result::Result<Option<&'s [u8]>, JiterError> {
         Ok(Some(match peek {
             Peek::String => json.known_str()?.as_bytes(),
             Peek::Null => return json.known_null().map(|()| None),
@@ -262,8 +322,11 @@ impl ValueReader {
     }
 
     fn encode(&mut self, json: &mut Jiter, peek: Peek, encoder: &mut Encoder, depth: usize) -> Parsed<()> {
+        if encoder.size() > self.room {
+            return Err(Problem::TooLarge);
+        }
         match peek {
-            Peek::Array | Peek::Object if depth >= MAX_NESTING => return Err(too_deep(json)),
+            Peek::Array | Peek::Object if depth >= MAX_NESTING => return Err(too_deep(json).into()),
             Peek::Array => {
                 let list = encoder.open_list();
                 let mut item = json.known_array()?;

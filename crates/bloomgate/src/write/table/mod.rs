@@ -26,6 +26,9 @@ use crate::read::table::{TableChunk, cells};
 use crate::read::{Body, Form, Reading, Rows, Source};
 use crate::{Dataset, Error, Format, Result, Session};
 
+/// The most cells that one chunk may have in a converted table. Empty cells take memory too.
+const MOST_CELLS: usize = 1 << 24;
+
 /// The format and the columns of a file.
 #[derive(Clone)]
 pub(super) struct Table {
@@ -43,6 +46,11 @@ pub(crate) enum Piece {
     Text(Packed),
     Binary(binary::Piece),
     Sheet(Vec<crate::read::table::sheet::Row>),
+}
+
+/// Whether the rows of this format are cells by position, none of which nests.
+fn is_flat(format: Format) -> bool {
+    matches!(format, Format::Csv | Format::Tsv | Format::Xlsx)
 }
 
 fn failed(target: &Target, cause: impl std::fmt::Display) -> Error {
@@ -64,7 +72,7 @@ impl Table {
         style: Style,
         session: &Session,
     ) -> Result<Self> {
-        let schema = schema::union(dataset, sources, session)?;
+        let schema = schema::union(dataset, sources, format, session)?;
         let is_same = |source: &Arc<Source>| {
             source.format == format
                 && source.table.as_ref().is_some_and(|table| written_schema(&table.schema).fields() == schema.fields())
@@ -73,15 +81,28 @@ impl Table {
         Ok(Self { format, schema, model: sources[0].clone(), unconverted, mark: style.mark })
     }
 
-    /// Whether its rows are cells by position, none of which nests.
-    fn is_flat(&self) -> bool {
-        matches!(self.format, Format::Csv | Format::Tsv | Format::Xlsx)
+    /// Fails if converting `rows` would take far more memory than reading them did.
+    fn check_size(&self, rows: &Rows) -> Result<()> {
+        let source = &rows.chunk.source;
+        if self.format.is_json() {
+            rows.chunk.check_repeated_names()?;
+        }
+        let columns = self.schema.fields().len();
+        let missing = columns.saturating_sub(source.columns.len());
+        if missing.saturating_mul(rows.len()) <= MOST_CELLS {
+            return Ok(());
+        }
+        let problem = format!(
+            "it lacks {missing} of the output's {columns} columns, and a batch would pass the limit of {MOST_CELLS} \
+             cells; write to a folder instead of one file"
+        );
+        Err(Error::data(&source.name, None, problem))
     }
 
     fn marked_schema(&self) -> SchemaRef {
         let mark = self.mark.then(|| Arc::new(Field::new(MARK_COLUMN, DataType::Boolean, false)));
         // Readers of these formats would keep one of two namesakes, or refuse the file.
-        let renames = !self.unconverted && !self.is_flat();
+        let renames = !self.unconverted && !is_flat(self.format);
         let own =
             if renames { schema::with_distinct_names(self.schema.fields()) } else { self.schema.fields().to_vec() };
         let fields: Vec<_> = own.into_iter().chain(mark).collect();
@@ -89,8 +110,10 @@ impl Table {
     }
 
     pub(super) fn encode(&self, rows: &Rows, keep: &[bool], target: &Target) -> Result<Piece> {
+        self.check_size(rows)?;
         let arena = Bump::new();
-        let selectors = schema::selectors(&self.schema, if self.is_flat() { Form::NestedText } else { Form::Values });
+        let selectors =
+            schema::selectors(&self.schema, if is_flat(self.format) { Form::NestedText } else { Form::Values });
         let reading = Reading { selectors: &selectors, stopped: Arc::default(), ..*rows.reading };
         let columns = || self.columns(rows, keep, &reading, &arena);
         match (self.format, &rows.chunk.body) {

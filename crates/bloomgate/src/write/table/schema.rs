@@ -5,12 +5,16 @@ use std::sync::Arc;
 
 use arrow_schema::{DataType, Field, FieldRef, Fields, Schema, SchemaRef};
 
+use super::MOST_CELLS;
 use super::index::written_schema;
 use crate::engine::{Decision, Scan};
 use crate::key::{Value, fold_name};
 use crate::read::table::kind::Members;
 use crate::read::{Form, MAX_COLUMNS, Rows, Selector, Source};
 use crate::{Dataset, Error, Format, Result, Session};
+
+/// A large table that would be emptier than this takes time and space out of all proportion to its rows.
+const MOST_CELLS_A_VALUE: usize = 1000;
 
 /// Each name, and how many before it are the same.
 pub(super) fn numbered(
@@ -47,9 +51,14 @@ pub(super) fn with_distinct_names(fields: &Fields) -> Vec<FieldRef> {
 }
 
 /// The columns of all inputs, in order of appearance.
-pub(super) fn union(dataset: &Dataset, sources: &[Arc<Source>], session: &Session) -> Result<SchemaRef> {
+pub(super) fn union(
+    dataset: &Dataset,
+    sources: &[Arc<Source>],
+    format: Format,
+    session: &Session,
+) -> Result<SchemaRef> {
     let json = if sources.iter().any(|source| source.format.is_json()) {
-        json_fields(dataset, session)?
+        json_fields(dataset, format, session)?
     } else {
         Fields::empty()
     };
@@ -105,8 +114,9 @@ fn widened(earlier: &Field, later: &Field) -> Option<Field> {
 }
 
 /// Reads every JSON row, since the last may bring a new key or a wider type.
-fn json_fields(dataset: &Dataset, session: &Session) -> Result<Fields> {
+fn json_fields(dataset: &Dataset, format: Format, session: &Session) -> Result<Fields> {
     let mut all = Members::default();
+    let mut row_count = 0;
     let members_of = |rows: &Rows| {
         let texts = rows.values[0].iter().filter(|_| rows.chunk.source.format.is_json());
         Members::of_json(texts.filter_map(|row| if let Value::Text(text) = row { Some(*text) } else { None }))
@@ -121,13 +131,37 @@ fn json_fields(dataset: &Dataset, session: &Session) -> Result<Fields> {
         |rows, _| members_of(rows),
         |rows, members| {
             all.merge(members);
-            let problem = match all.mixed() {
-                Some(name) => format!("the field {name:?} holds values of different shapes, which one column cannot"),
-                None if all.len() > MAX_COLUMNS => format!("it has more keys than the limit of {MAX_COLUMNS} columns"),
-                None => return Ok(Decision::Next),
-            };
-            Err(Error::data(&rows.chunk.source.name, None, problem + "; write JSON instead"))
+            row_count += if rows.chunk.source.format.is_json() { rows.len() } else { 0 };
+            match obstacle(&all, row_count, format) {
+                Some(problem) => Err(Error::data(&rows.chunk.source.name, None, problem + "; write JSON instead")),
+                None => Ok(Decision::Next),
+            }
         },
     )?;
     Ok(all.fields())
+}
+
+/// Why rows with these `members` cannot be a table in `format`.
+fn obstacle(members: &Members, row_count: usize, format: Format) -> Option<String> {
+    let is_flat = super::is_flat(format);
+    let size = if is_flat { members.flat_size() } else { members.nested_size() };
+    let place = || match members.widest() {
+        Some(name) if !is_flat => format!(" under {name:?}"),
+        _ => String::new(),
+    };
+    if size.columns > MAX_COLUMNS {
+        return Some(format!("it has more keys{} than the limit of {MAX_COLUMNS} columns", place()));
+    }
+    let all_cells = size.columns.saturating_mul(row_count);
+    let is_sparse = all_cells > MOST_CELLS && all_cells / MOST_CELLS_A_VALUE > size.filled;
+    if is_sparse || size.cells > MOST_CELLS {
+        return Some(format!(
+            "its rows have so many different keys{} that {} or more columns would be nearly empty; the limit is \
+             {MOST_CELLS_A_VALUE} cells for each value, and {MOST_CELLS} cells in a batch",
+            place(),
+            size.columns
+        ));
+    }
+    let name = members.mixed()?;
+    Some(format!("the field {name:?} holds values of different shapes, which one column cannot"))
 }

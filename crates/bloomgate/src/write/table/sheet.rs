@@ -9,7 +9,7 @@ use super::text::{cell, logical};
 use crate::key::Value;
 use crate::read::Source;
 use crate::read::table::kind::Kind;
-use crate::read::table::sheet::{self, Row};
+use crate::read::table::sheet::{self, Cell, Row};
 use crate::write::MARK_COLUMN;
 use crate::write::file::OutputFile;
 
@@ -29,7 +29,7 @@ pub(super) fn copy(rows: &[Row], keep: &[bool], table: &Table, source: &Source) 
         let cells = row.cells.iter().map(|(column, cell)| (column - from + to, cell.clone()));
         Row {
             number: row.number,
-            cells: cells.chain(table.mark.then(|| (mark_column(table), Data::Bool(!kept)))).collect(),
+            cells: cells.chain(table.mark.then(|| (mark_column(table), Cell::Typed(Data::Bool(!kept))))).collect(),
         }
     };
     rows.iter().zip(keep).filter(|(_, kept)| **kept || table.mark).map(copy).collect()
@@ -42,14 +42,16 @@ pub(super) fn convert(columns: &[Vec<Value>], schema: &Schema) -> Result<Vec<Row
             let text = String::from_utf8_lossy(&cell(*value, field.data_type())?).into_owned();
             let fits = text.trim_matches(['-', '0', '.']).bytes().filter(u8::is_ascii_digit).count() <= MOST_DIGITS;
             let data = match (logical(field.data_type()), text.parse::<f64>()) {
-                (DataType::Boolean, _) => Data::Bool(text == "true"),
+                (DataType::Boolean, _) => Cell::Typed(Data::Bool(text == "true")),
                 (numeric, Ok(number))
                     if numeric.is_numeric() && number.is_finite() && (fits || numeric.is_floating()) =>
                 {
-                    Data::Float(number)
+                    Cell::Typed(Data::Float(number))
                 }
-                (DataType::Date32 | DataType::Date64 | DataType::Timestamp(_, None), _) => Data::DateTimeIso(text),
-                _ => Data::String(text),
+                (DataType::Date32 | DataType::Date64 | DataType::Timestamp(_, None), _) => {
+                    Cell::Typed(Data::DateTimeIso(text))
+                }
+                _ => Cell::Text(text.into()),
             };
             row.cells.push((position.min(u16::MAX.into()) as u16, data));
         }
@@ -59,13 +61,17 @@ pub(super) fn convert(columns: &[Vec<Value>], schema: &Schema) -> Result<Vec<Row
 
 pub(super) struct Writer {
     file: OutputFile,
+    workbook: Workbook,
     sheet: Worksheet,
     next_row: u32,
 }
 
 impl Writer {
     pub(super) fn new(file: OutputFile, table: &Table) -> Result<Self, XlsxError> {
-        let mut writer = Self { file, sheet: Worksheet::new(), next_row: 0 };
+        let mut workbook = Workbook::new();
+        // Its rows go to a temporary file, and only the distinct texts stay in memory.
+        let sheet = workbook.new_worksheet_with_low_memory()?;
+        let mut writer = Self { file, workbook, sheet, next_row: 0 };
         match table.model.heading().filter(|_| table.unconverted) {
             Some(heading) => {
                 writer.sheet.set_name(&heading.name)?;
@@ -75,7 +81,7 @@ impl Writer {
                 }
             }
             None => {
-                let names = table.schema.fields().iter().map(|field| Data::String(field.name().clone()));
+                let names = table.schema.fields().iter().map(|field| Cell::Text(field.name().as_str().into()));
                 writer.write(&[Row { number: 0, cells: (0..=u16::MAX).zip(names).collect() }])?;
             }
         }
@@ -93,10 +99,14 @@ impl Writer {
         Ok(())
     }
 
-    fn write_cell(&mut self, column: u16, cell: &Data) -> Result<(), XlsxError> {
+    fn write_cell(&mut self, column: u16, cell: &Cell) -> Result<(), XlsxError> {
         let (sheet, row) = (&mut self.sheet, self.next_row);
         let text = || String::from_utf8_lossy(&sheet::text(cell)).into_owned();
-        match (cell, sheet::kind(cell)) {
+        let data = match cell {
+            Cell::Text(text) => return sheet.write_string(row, column, &**text).map(drop),
+            Cell::Typed(data) => data,
+        };
+        match (data, sheet::kind(cell)) {
             (Data::Float(number), _) => sheet.write_number(row, column, *number),
             (Data::Int(number), _) => sheet.write_number(row, column, *number as f64),
             (Data::Bool(flag), _) => sheet.write_boolean(row, column, *flag),
@@ -113,7 +123,7 @@ impl Writer {
     }
 
     pub(super) fn finish(mut self) -> Result<OutputFile, XlsxError> {
-        let mut workbook = Workbook::new();
+        let mut workbook = self.workbook;
         // The time of writing would make the same rows give different bytes.
         workbook.set_properties(&DocProperties::new().set_creation_datetime(&ExcelDateTime::from_ymd(2000, 1, 1)?));
         workbook.push_worksheet(self.sheet);

@@ -9,9 +9,13 @@ use std::sync::Arc;
 use arrow_schema::{DataType, Field};
 use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReaderBuilder};
 use parquet::arrow::{ArrowBinaryType, ArrowStringType, ProjectionMask};
+use parquet::basic::{Encoding, Type};
+use parquet::column::page::{Page, PageReader};
 use parquet::errors::ParquetError;
 use parquet::file::metadata::ColumnChunkMetaData;
+use parquet::file::serialized_reader::SerializedPageReader;
 
+use super::cells::MOST_ITEMS_IN_LIST;
 use super::{BatchReader, Storage, damaged, rows_per_chunk, unless_damaged};
 use crate::error::InFile;
 use crate::read::select::{Plan, RowKind};
@@ -65,6 +69,32 @@ fn decoded_bytes(column: &ColumnChunkMetaData) -> i64 {
     column.uncompressed_size().max(texts).max(column.num_values().saturating_mul(2))
 }
 
+/// For strings in a dictionary whose writer did not record their total size: an eighth of the most that they
+/// can take. One long entry then does not make the chunks tiny, and no chunk is over eight times too large.
+fn dictionary_bytes(file: &File, column: &ColumnChunkMetaData, rows: usize) -> Result<usize, ParquetError> {
+    let is_dictionary = |encoding| matches!(encoding, Encoding::RLE_DICTIONARY | Encoding::PLAIN_DICTIONARY);
+    let is_unmeasured = column.column_type() == Type::BYTE_ARRAY && column.unencoded_byte_array_data_bytes().is_none();
+    // Where the writer gave up on its dictionary, the values seldom repeat and the stored size is a fair guide.
+    let gave_up = column.page_encoding_stats_mask().is_some_and(|pages| pages.is_set(Encoding::PLAIN));
+    let count = column.num_values().max(0) as usize;
+    if column.column_type() == Type::FIXED_LEN_BYTE_ARRAY {
+        return Ok(count.saturating_mul(column.column_descr().type_length().max(0) as usize) / 8);
+    }
+    if !is_unmeasured || gave_up || !column.encodings().any(is_dictionary) {
+        return Ok(0);
+    }
+    let mut pages = SerializedPageReader::new(Arc::new(file.try_clone()?), column, rows, None)?;
+    let Some(Page::DictionaryPage { buf: entries, .. }) = pages.get_next_page()? else { return Ok(0) };
+    let mut longest = 0;
+    let mut rest = &entries[..];
+    while let Some((length, after)) = rest.split_first_chunk() {
+        let length = after.len().min(u32::from_le_bytes(*length) as usize);
+        longest = longest.max(length);
+        rest = &after[length..];
+    }
+    Ok(count.saturating_mul(longest) / 8)
+}
+
 impl Reader for RowGroup {
     fn read(&mut self, _: &Reading, _: &mut Vec<u8>) -> Result<Step> {
         let Opened { path, source, metadata, columns } = &*self.file;
@@ -75,13 +105,25 @@ impl Reader for RowGroup {
         let (fail, schema) = (|error| damaged(&source.name, Format::Parquet, error), metadata.parquet_schema());
         let mask = ProjectionMask::roots(schema, columns.iter().copied());
         for (_, column) in group.columns().iter().enumerate().filter(|(leaf, _)| mask.leaf_included(*leaf)) {
+            // The decoder would hold a whole list before its length could be checked.
+            if column.num_values().max(0) as usize / rows.max(1) > MOST_ITEMS_IN_LIST {
+                let path = column.column_path();
+                let problem = format!("column {path}: a list has more items than the limit of {MOST_ITEMS_IN_LIST}");
+                return Err(Error::data(&source.name, None, problem));
+            }
             let check = || old_types::loss(&file, metadata.metadata(), column).map_err(fail);
             if let Some(loss) = unless_damaged(&source.name, Format::Parquet, check)? {
                 let problem = format!("column {} cannot be read whole, since it has {loss}", column.column_path());
                 return Err(Error::data(&source.name, None, problem));
             }
         }
-        let bytes = group.columns().iter().map(decoded_bytes).fold(0, i64::saturating_add).max(0) as usize;
+        let mut bytes = 0usize;
+        for column in group.columns() {
+            // Damage is reported by the decoder, if the column is read at all.
+            let measure = || dictionary_bytes(&file, column, rows).map_err(fail);
+            let repeated = unless_damaged(&source.name, Format::Parquet, measure).unwrap_or(0);
+            bytes = bytes.saturating_add(repeated.max(decoded_bytes(column).max(0) as usize));
+        }
         let batches = ParquetRecordBatchReaderBuilder::new_with_metadata(file, metadata.clone())
             .with_row_groups(vec![self.number])
             .with_projection(mask)
