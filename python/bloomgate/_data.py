@@ -7,11 +7,12 @@ from __future__ import annotations
 
 import itertools
 import os
+import zlib
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from . import _native
-from .errors import RowTypeError
+from .errors import DataError, RowTypeError
 
 COLUMN = "text"
 """The name of the one field of a list of strings, an array or a series."""
@@ -90,9 +91,21 @@ def _numpy_mask(mask: _native.Mask) -> Any:
 
 
 class NumPy(Foreign):
+    checksum: int | None = None
+    """Of a memory-mapped array, which may be too large to copy."""
+
     def freeze(self) -> None:
-        is_mapped = hasattr(self.data, "filename")
-        self.data = self.data.copy() if self.data.flags.writeable and not is_mapped else self.data
+        if getattr(self.data, "filename", None) is None:
+            self.data = self.data.copy()
+        else:
+            self.checksum = self.current_checksum()
+
+    def current_checksum(self) -> int:
+        checksum = 0
+        rows_at_once = 1 + (16 << 20) // max(1, self.data[:1].nbytes)
+        for start in range(0, len(self.data), rows_at_once):
+            checksum = zlib.crc32(self.data[start : start + rows_at_once].tobytes(), checksum)
+        return checksum
 
     def is_column(self) -> bool:
         return True
@@ -110,7 +123,10 @@ class NumPy(Foreign):
         return _numpy_mask(mask)
 
     def keep(self, mask: _native.Mask) -> Any:
-        return self.data[_numpy_mask(mask)]
+        kept = self.data[_numpy_mask(mask)]
+        if self.checksum is not None and self.checksum != self.current_checksum():
+            raise DataError(f"{self.data.filename}: this input changed after the job read it; run the job again")
+        return kept
 
 
 class Pandas(Foreign):

@@ -68,6 +68,8 @@ def prep(
     native, rows = _open("data", data, needed, label, str(keep).partition(":")[2], *_vectors.columns(vectors))
     if mark and rows and not write:
         raise OptionError("mark is for written files; in memory, use result.mask")
+    if rows:
+        rows.freeze()
     datasets = [("data", native)]
     if against is not None:
         datasets.append(("against", _open("against", against, options, *_vectors.columns(vectors))[0]))
@@ -80,7 +82,6 @@ def prep(
     result = PrepResult.from_json(*report)
     result.dropped = DroppedRows(evidence)
     if rows:
-        rows.freeze()
         result._make_mask = lambda: rows.mask(evidence.mask())
         result._make_data = lambda: rows.keep(evidence.mask())
     else:
@@ -175,11 +176,11 @@ def contamination(
     """
     options = _options(common, fields, ngram=ngram, min_words=min_words, matches=matches, write=write)
     native, rows = _open("corpus", corpus, {**options, "fields": []} if write else options)
+    if rows:
+        rows.freeze()
     options |= _benchmarks(benchmark, benchmark_fields, write_benchmark, common) | {"in_memory": rows is not None}
     report, clean = _native.contamination(native, options)
     result = ContaminationResult.from_json(*report)
-    if rows:
-        rows.freeze()
     result._make_mask = lambda: rows.mask(clean) if rows else None
     result._make_data = lambda: rows.keep(clean) if rows else write and _clean_paths(corpus, write, result.written)
     return result

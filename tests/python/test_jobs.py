@@ -176,3 +176,40 @@ def test_polars_keeps_nanoseconds_beside_any_column(other):
 def test_an_id_in_a_tuple_hides_no_leak():
     splits = {"train": [(1, "red fox"), (2, "oak"), (3, "elm")], "test": [(4, "red fox"), (5, "ash")]}
     assert bg.leakage(splits).pairs[0].exact.rows == bg.leakage(splits, fields=2).pairs[0].exact.rows == 1
+
+
+def test_kept_rows_are_those_that_the_job_read():
+    rows = ["a", "a", "b"]
+
+    def embed(texts):
+        rows.reverse()
+        return [[1, 0], [1, 0], [0, 1]]
+
+    assert bg.prep(rows, embed=embed).data == ["a", "b"]
+
+    numbers = np.array([1, 1, 2])
+    view = numbers.view()
+    view.flags.writeable = False
+    result = bg.prep(view)
+    numbers[:] = [7, 8, 9]
+    assert result.data.tolist() == [1, 2]
+
+
+def test_a_mapped_array_that_changes_is_an_error():
+    np.save("rows.npy", [1, 1, 2])
+    mapped = np.load("rows.npy", mmap_mode="r+")
+    assert bg.prep(mapped).data.tolist() == [1, 2]
+    result = bg.prep(mapped)
+    mapped[1] = 5
+    with pytest.raises(bg.DataError, match="this input changed"):
+        result.data.tolist()
+
+
+def test_a_file_that_changes_while_it_is_embedded_is_an_error(write):
+    def embed(texts):
+        write("rows.txt", "x\ny\nz\n")
+        return [[1, 0], [1, 0], [0, 1]]
+
+    with pytest.raises(bg.DataError, match="this input changed during the job"):
+        bg.prep(write("rows.txt", "a\na\nb\n"), embed=embed)
+    assert not Path("rows.clean.txt").exists()
