@@ -25,7 +25,7 @@ from .errors import (
     StateError,
 )
 from .filter import BloomFilter
-from .gates import BloomGate, ConfirmedGate, ExactSetGate, Gate, NullGate, delete, load, shard
+from .gates import BloomGate, ConfirmedGate, ExactSetGate, Gate, NullGate, accept_loss, delete, load, shard
 from .jobs import contamination, fingerprint, inspect, keys, leakage, prep
 from .lab import CompareResult, OnlineClassifier, compare, hash_features
 from .near import NearGate
@@ -62,6 +62,7 @@ __all__ = [
     "RowTypeError",
     "StateError",
     "Stats",
+    "accept_loss",
     "audit",
     "compare",
     "contamination",

@@ -2,13 +2,18 @@
 
 from __future__ import annotations
 
+import threading
+from collections import Counter, deque
 from typing import TYPE_CHECKING, Any, TypeVar
+
+from . import _data
 
 if TYPE_CHECKING:
     from asyncio import Future, Task
     from collections.abc import Callable
     from typing import Self
 
+    from ._native import Keys, Mask
     from .gates import Gate, Span
     from .results import Stats
 
@@ -17,28 +22,75 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 
+class _Batch:
+    """Keys on their way to a gate in Redis, whose caller may be cancelled before the verdicts come."""
+
+    def __init__(self) -> None:
+        self.is_cancelled = False
+        self.keys: Keys | None = None
+        """Set once the keys have been decided."""
+        self.times: list[Any] | None = None
+        self.verdicts: Mask | None = None
+        """None if every key was won."""
+
+
 class AsyncGate:
     """An awaitable form of a gate, which waits for Redis off the event loop. Use it from one loop.
 
-    Single offers that wait at the same time go as one batch. If one is cancelled after its key was won, the next
-    single offer of that key is told that it is new. A cancelled `offer_many` takes its keys.
+    Single offers that wait at the same time go as one batch. In Redis, the keys that a cancelled offer won are still
+    new. Any other gate cannot take a key back: there a cancelled `offer_many` takes its keys, and only the next
+    single offer is told that the key of a cancelled single offer is new.
     """
 
     def __init__(self, gate: Gate) -> None:
         import asyncio
 
         self.gate = gate
+        self._is_remote = bool(getattr(gate, "_remote", None))
         self._turn = asyncio.Lock()
+        self._thread_turn = threading.Lock()
+        """The thread of a cancelled call runs on after the call has given up its turn."""
         self._waiting: list[_Waiter] = []
-        self._won: set[bytes] = set()
-        """Keys that were won, until a caller has been told."""
+        self._callers: Counter[bytes] = Counter()
+        """How many single offers are waiting for the verdict on each key."""
+        self._won: dict[bytes, object] = {}
+        """Keys that single offers won, until a caller has been told."""
+        self._unheard: deque[_Batch] = deque()
+        """Batches whose wins must go back to the gate."""
         self._sender: Task[None] | None = None
+
+    def _note_unheard_wins(self) -> None:
+        unheard = [identity for identity in self._won if identity not in self._callers]
+        if unheard:
+            batch = _Batch()
+            batch.keys = self.gate._keys([self._won.pop(identity) for identity in unheard], {})
+            self._unheard.append(batch)
+
+    def _call_in_turn(self, call: Callable[[], T]) -> T:
+        with self._thread_turn:
+            while self._unheard:
+                batch = self._unheard.popleft()
+                if batch.keys is not None:
+                    self.gate._give_back(batch.keys, batch.times, batch.verdicts)
+            return call()
 
     async def _run(self, call: Callable[[], T]) -> T:
         import asyncio
 
         async with self._turn:
-            return await asyncio.to_thread(call)
+            if self._is_remote:
+                self._note_unheard_wins()
+            return await asyncio.to_thread(self._call_in_turn, call)
+
+    def _decide(self, batch: _Batch, keys: Any, at: Any) -> Any:
+        if batch.is_cancelled:
+            return None
+        rows = _data.wrap(keys)
+        hashed = self.gate._keys(rows.items(self.gate._fields), {})
+        batch.times = None if at is None else _data.wrap(at).to_list()
+        batch.verdicts = self.gate._offer_keys(hashed, batch.times)
+        batch.keys = hashed
+        return rows.mask(batch.verdicts)
 
     async def _send(self, batch: list[_Waiter]) -> None:
         verdicts: list[bool] | Exception
@@ -46,13 +98,13 @@ class AsyncGate:
             verdicts = await self._run(lambda: self.gate.offer_many([key for key, *_ in batch]))
         except Exception as error:  # noqa: BLE001 - each caller gets it
             verdicts = error
-        for position, (_, identity, answer) in enumerate(batch):
+        for position, (key, identity, answer) in enumerate(batch):
             if isinstance(verdicts, Exception):
                 if not answer.cancelled():
                     answer.set_exception(verdicts)
                 continue
             if verdicts[position]:
-                self._won.add(identity)
+                self._won[identity] = key
             if not answer.cancelled():
                 answer.set_result(verdicts[position])
 
@@ -66,7 +118,7 @@ class AsyncGate:
         import asyncio
 
         if at is not None:
-            return await self._run(lambda: self.gate.offer(key, at))
+            return bool((await self.offer_many([key], [at]))[0])
         # Hashed here, so that a value that cannot be a key fails its own call and not the batch.
         identity = self.gate._keys([key], {}).to_bytes()
         if not any(identity):
@@ -75,8 +127,14 @@ class AsyncGate:
         self._waiting.append((key, identity, answer))
         if self._sender is None or self._sender.done():
             self._sender = asyncio.create_task(self._send_all())
-        is_new = await answer or identity in self._won
-        self._won.discard(identity)
+        self._callers[identity] += 1
+        try:
+            is_new = await answer or identity in self._won
+        finally:
+            self._callers[identity] -= 1
+            if not self._callers[identity]:
+                del self._callers[identity]
+        self._won.pop(identity, None)
         return is_new
 
     async def peek(self, key: object, *, within: Span | None = None) -> bool:
@@ -85,7 +143,17 @@ class AsyncGate:
 
     async def offer_many(self, keys: Any, at: Any = None) -> Any:
         """Offer `keys` in order; see `Gate.offer_many`."""
-        return await self._run(lambda: self.gate.offer_many(keys, at))
+        import asyncio
+
+        if not self._is_remote:
+            return await self._run(lambda: self.gate.offer_many(keys, at))
+        batch = _Batch()
+        try:
+            return await self._run(lambda: self._decide(batch, keys, at))
+        except asyncio.CancelledError:
+            batch.is_cancelled = True
+            self._unheard.append(batch)
+            raise
 
     async def peek_many(self, keys: Any, *, within: Span | None = None) -> Any:
         """Peek at each of `keys`."""
@@ -100,6 +168,7 @@ class AsyncGate:
         await self._run(self.gate.commit)
 
     async def __aenter__(self) -> Self:
+        await self._run(self.gate.__enter__)
         return self
 
     async def __aexit__(self, error: type[BaseException] | None, *_: object) -> None:

@@ -34,11 +34,11 @@ class StateError(BloomgateError, ValueError):
 
 
 class GateLostError(StateError):
-    """Redis has forgotten some or all of a gate, which would now call old keys new."""
+    """Redis has forgotten some or all of a gate, which would now call old keys new. See `accept_loss`."""
 
 
 class RedisError(BloomgateError, ConnectionError):
-    """Redis cannot be reached, or refused. Offer the same keys again on the same gate: none is lost."""
+    """Redis cannot be reached, or refused. The keys of the failed offer are still new: offer them again."""
 
 
 class GateFullError(BloomgateError):

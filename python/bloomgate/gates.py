@@ -61,12 +61,16 @@ def _checked(options: GateOptions) -> dict[str, Any]:
     return given | {"redis": str(given["store"]), "store": None}
 
 
+def _warn(message: str) -> None:
+    import logging
+
+    logging.getLogger("bloomgate").warning(message)
+
+
 def _opened(kind: type[G], options: dict[str, Any]) -> G:
     gate = _native.Gate.__new__(kind, options)
     if gate.created and gate._remote:
-        import logging
-
-        logging.getLogger("bloomgate").warning("created the gate %s", gate._remote[0])
+        _warn(f"created the gate {gate._remote[0]}")
     return gate
 
 
@@ -155,6 +159,8 @@ class Gate(_native.Gate):
     def commit(self) -> None:
         """Make the keys offered so far last in the store, if there is one. Call it after your own work on them."""
         self._commit()
+        if self._remote and self._take_lapse():
+            _warn(f"{self._remote[0]}: this client was silent past its lease, so its uncommitted keys may pass twice")
 
     def close(self) -> None:
         """Commit, and let go of the store and the metrics server."""
@@ -172,13 +178,16 @@ class Gate(_native.Gate):
         return not self.peek(key)
 
     def __enter__(self) -> Self:
+        """Inside the block, new keys last only once they are committed, in Redis as in a file."""
+        if self._remote:
+            self._defer_commits()
         return self
 
     def __exit__(self, error: type[BaseException] | None, *_: object) -> None:
         """After an exception nothing is committed, since the work on those keys may not have been done."""
         try:
             if error is None:
-                self._commit()
+                self.commit()
         finally:
             self._release()
 
@@ -206,7 +215,7 @@ class _Storable(Gate):
     - `event_time`: keys come with their times (`at=`). `clock`: a function that gives seconds, for the machine's.
     - `store`: a file that keeps the gate. Its settings are adopted, and only what you `commit` is written.
       Or a Redis URL, with a `name`, to share the gate. `layout` is `"direct"` or `"log"`, `must_exist` forbids creating
-      it, and with a `worker` name or a `lease`, new keys are only pending until you `commit`.
+      it. In a `with` block, or with a `worker` name or a `lease`, new keys are only pending until you `commit`.
     """
 
     __slots__ = ()
@@ -332,6 +341,11 @@ def load(path: PathLike, *, clock: Callable[[], float] | None = None) -> Gate:
     found = _restore(Gate, {"load": path})
     kind = ExactSetGate if found.stats.fill_ratio is None else BloomGate
     return _restore(kind, {"adopt": found, "clock": clock})
+
+
+def accept_loss(store: str, name: str) -> None:
+    """Keep the gate `name` in the Redis at the URL `store` after it has lost writes. The lost keys pass once more."""
+    _native.Gate._accept_loss(store, name)
 
 
 def delete(store: str, name: str) -> None:

@@ -2,9 +2,11 @@
 
 import asyncio
 import itertools
+import re
 import signal
 import socket
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import bloomgate as bg
@@ -239,21 +241,72 @@ def test_flushed_scripts_are_sent_again(nodes, place):
     assert gate.offer_many(keys(99, 101)) == [False, True]
 
 
-def test_a_slot_can_move_while_its_gate_is_in_use(shared, layout):
-    nodes, name = shared["cluster"], f"moving-{layout}"
-    gate = bg.BloomGate(100, 1e-9, store=f"{nodes[0].url}?timeout=300ms", name=name, layout=layout)
-    gate.offer_many(keys(500))
+def refusals(node):
+    return sum(kind["count"] for kind in node.client.info("errorstats").values())
+
+
+def test_an_offer_waits_while_its_slot_moves(shared, layout, wait_until):
+    nodes = shared["cluster"]
+    name = f"moving-{layout}"
+    gate = bg.BloomGate(100, 1e-9, store=f"{nodes[0].url}?timeout=5m", name=name, layout=layout)
+    gate.offer_many(keys(1000))
     slot = nodes[0]("CLUSTER", "KEYSLOT", f"{{{name}:0}}")
     source, target = sorted(nodes, key=lambda node: -node("CLUSTER", "COUNTKEYSINSLOT", slot))[:2]
+    parts = sorted(source("CLUSTER", "GETKEYSINSLOT", slot, 100))
+    assert len(parts) >= (3 if layout == "direct" else 2)
+
+    def move(part):
+        source("MIGRATE", "127.0.0.1", target.port, part, 0, 5000)
+
+    def wait_for_retries(offer):
+        before = refusals(source)
+        wait_until(lambda: offer.done() or refusals(source) >= before + 3)
+
     target("CLUSTER", "SETSLOT", slot, "IMPORTING", source("CLUSTER", "MYID"))
     source("CLUSTER", "SETSLOT", slot, "MIGRATING", target("CLUSTER", "MYID"))
-    for key in sorted(source("CLUSTER", "GETKEYSINSLOT", slot, 100)):
-        source("MIGRATE", "127.0.0.1", target.port, key, 0, 5000)
-        with pytest.raises(bg.RedisError):
-            gate.offer_many(keys(1000))
-    for node in [target, *nodes]:
-        node("CLUSTER", "SETSLOT", slot, "NODE", target("CLUSTER", "MYID"))
-    assert gate.offer_many(keys(1000)) == [False] * 500 + [True] * 500
+    move(parts[0])
+    with ThreadPoolExecutor() as threads:
+        offer = threads.submit(gate.offer_many, keys(2000))
+        for part in parts[1:]:
+            wait_for_retries(offer)
+            move(part)
+        wait_for_retries(offer)
+        for node in [target, *nodes]:
+            node("CLUSTER", "SETSLOT", slot, "NODE", target("CLUSTER", "MYID"))
+        assert offer.result() == [False] * 1000 + [True] * 1000
+
+
+def test_a_window_of_many_slices_is_asked_in_small_calls(proxy, kind):
+    slices = 300
+    gate = kind(store=proxy.url, name="a", window="1h", resolution="1s")
+    next_second = """local state = cmsgpack.unpack(redis.call('HGET', KEYS[1], 'state'))
+                     state.skew = state.skew + 1000
+                     redis.call('HSET', KEYS[1], 'state', cmsgpack.pack(state))"""
+    direct = kind(store=proxy.server.url, name="a")
+    for key in keys(slices):
+        assert direct.offer(key)
+        proxy.server("EVAL", next_second, 1, "bloomgate:{a:0}:state")
+    requests = []
+    proxy.loses = requests.append
+    assert gate.peek_many(keys(1000)) == gate.offer_many(keys(1000)) == [False] * slices + [True] * (1000 - slices)
+    call_sizes = [int(size) for size in re.findall(rb'"offered":(\d+)', b"".join(requests))]
+    assert max(call_sizes) * slices <= 50_000
+
+
+@pytest.mark.parametrize("password", [None, "secret"])
+def test_a_server_with_too_many_clients_says_so_and_is_waited_for(start, wait_until, password):
+    server = start(f'requirepass "{password or ""}"', password=password)
+    url = server.url.replace("//", f"//:{password}@") if password else server.url
+    gate = bg.ExactSetGate(store=f"{url}?timeout=5m", name="a")
+    server("CLIENT", "KILL", "TYPE", "normal")
+    server("CONFIG", "SET", "maxclients", 1)
+    with pytest.raises(bg.RedisError, match="maxclients"):
+        bg.ExactSetGate(store=url, name="a")
+    with ThreadPoolExecutor() as threads:
+        offer = threads.submit(gate.offer, "a")
+        wait_until(lambda: offer.done() or server.client.info("stats")["rejected_connections"] >= 4)
+        server("CONFIG", "SET", "maxclients", 100)
+        assert offer.result()
 
 
 @pytest.mark.parametrize("is_lagging", [False, True])

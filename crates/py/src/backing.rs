@@ -13,6 +13,10 @@ pub enum Backing {
     Closed(Option<Box<dyn AnyGate>>),
 }
 
+fn closed() -> Error {
+    Error::Options("this gate is closed".into())
+}
+
 impl Backing {
     #[inline(always)]
     pub fn gate(&mut self) -> Result<&mut dyn Gate, Error> {
@@ -20,7 +24,7 @@ impl Backing {
             Self::Local(gate, _) => Ok(&mut **gate),
             Self::Null(gate) => Ok(gate),
             Self::Redis(gate) => Ok(&mut **gate),
-            Self::Closed(..) => Err(Error::Options("this gate is closed".into())),
+            Self::Closed(..) => Err(closed()),
         }
     }
 
@@ -43,7 +47,7 @@ impl Backing {
     /// Such a gate must see a whole batch at once: if a later part failed, the caller would never
     /// get the verdicts on the earlier ones.
     pub fn can_refuse(&self) -> bool {
-        matches!(self, Self::Redis(_)) || self.settings().is_some_and(|settings| settings.on_full == OnFull::Error)
+        self.settings().is_some_and(|settings| settings.on_full == OnFull::Error)
     }
 
     pub fn local(&mut self) -> Result<&mut dyn AnyGate, Error> {
@@ -51,6 +55,14 @@ impl Backing {
             Self::Local(gate, _) | Self::Closed(Some(gate)) => Ok(&mut **gate),
             Self::Null(_) => Err(Error::Options("a NullGate holds nothing to save or merge".into())),
             _ => Err(Error::Options("a gate in Redis cannot be saved or merged".into())),
+        }
+    }
+
+    /// The gate of a backing that was opened in Redis.
+    pub fn redis(&mut self) -> Result<&mut RedisGate, Error> {
+        match self {
+            Self::Redis(gate) => Ok(gate),
+            _ => Err(closed()),
         }
     }
 
@@ -86,16 +98,10 @@ impl Backing {
     pub fn ask(&mut self, keys: &[Key], question: &Question) -> Result<Vec<bool>, Error> {
         // Not `contains`, which would branch on every key.
         if keys.iter().fold(false, |any, key| any | (*key == Key::NONE)) {
-            let keyed = || (0..keys.len()).filter(|&at| keys[at] != Key::NONE);
-            let question = match question {
-                Question::OfferAt(times) => &Question::OfferAt(keyed().map(|at| times[at]).collect()),
-                other => other,
-            };
-            let mut all = vec![true; keys.len()];
-            keyed()
-                .zip(self.ask(&keyed().map(|at| keys[at]).collect::<Vec<_>>(), question)?)
-                .for_each(|(at, new)| all[at] = new);
-            return Ok(all);
+            let mut keyed = Selection::of(keys, question.times(), |_| true);
+            let timed = keyed.times.take().map(Question::OfferAt);
+            let verdicts = self.ask(&keyed.keys, timed.as_ref().unwrap_or(question))?;
+            return Ok(keyed.spread(verdicts, keys.len()));
         }
         match question {
             Question::Offer => self.gate()?.offer_keys(keys),
@@ -110,4 +116,41 @@ pub enum Question {
     Offer,
     OfferAt(Vec<i64>),
     Peek(Option<Duration>),
+}
+
+impl Question {
+    pub fn times(&self) -> Option<&[i64]> {
+        match self {
+            Self::OfferAt(times) => Some(times),
+            _ => None,
+        }
+    }
+}
+
+/// Some of a batch's keys, with their places in the batch and their event times.
+pub struct Selection {
+    pub positions: Vec<usize>,
+    pub keys: Vec<Key>,
+    pub times: Option<Vec<i64>>,
+}
+
+impl Selection {
+    /// The keys whose positions are `wanted`, apart from [`Key::NONE`], which no gate is asked about.
+    pub fn of(keys: &[Key], times: Option<&[i64]>, wanted: impl Fn(usize) -> bool) -> Self {
+        let positions: Vec<_> = (0..keys.len()).filter(|&at| keys[at] != Key::NONE && wanted(at)).collect();
+        Self {
+            keys: positions.iter().map(|&at| keys[at]).collect(),
+            times: times.map(|times| positions.iter().map(|&at| times[at]).collect()),
+            positions,
+        }
+    }
+
+    /// The verdicts on a batch of `count` keys, of which those that were not selected are new.
+    pub fn spread(&self, verdicts: Vec<bool>, count: usize) -> Vec<bool> {
+        let mut all = vec![true; count];
+        for (&position, new) in self.positions.iter().zip(verdicts) {
+            all[position] = new;
+        }
+        all
+    }
 }

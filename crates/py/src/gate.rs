@@ -4,13 +4,13 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
 
-use bloomgate::gate::{self, AnyGate, Clock, MetricsServer, RedisGate, Store};
+use bloomgate::gate::{self, AnyGate, Clock, MetricsServer, RedisGate, RedisOptions, Store};
 use bloomgate::{Error, Key, Matching, NullGate, Session, jobs};
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyDict, PyList};
 
 use crate::arrow::Mask;
-use crate::backing::{Backing, Question};
+use crate::backing::{Backing, Question, Selection};
 use crate::errors::{named, raise};
 use crate::jobs::Data;
 use crate::keys::{Items, Keys, event_times};
@@ -71,9 +71,35 @@ impl Gate {
         {
             return Err(named("OptionError", format!("there are {} keys and {} times", keys.len(), times.len())));
         }
+        if self.remote.is_some() && !matches!(question, Question::Peek(_)) {
+            return self.offer_to_redis(py, keys, question.times());
+        }
         self.read_clock(py)?;
         let ask = |inner: &mut Backing| inner.ask(keys, question);
         if keys.len() < 10_000 { self.with_backing(py, ask) } else { self.inner.without_gil(py, ask) }?.map_err(raise)
+    }
+
+    /// An offer may wait as long as a silent worker's lease. Between its steps the gate is free for other
+    /// threads and for signal handlers, and after Ctrl-C the keys that it won are still new.
+    fn offer_to_redis(&self, py: Python, keys: &[Key], times: Option<&[i64]>) -> PyResult<Vec<bool>> {
+        let keyed = Selection::of(keys, times, |_| true);
+        let mut offer = self.with_redis(py, |gate| gate.start_offer(&keyed.keys, keyed.times.as_deref()))?;
+        loop {
+            if let Some(verdicts) = offer.verdicts() {
+                return Ok(keyed.spread(verdicts, keys.len()));
+            }
+            py.detach(|| std::thread::sleep(offer.pause()));
+            py.check_signals()?;
+            self.with_redis(py, |gate| gate.continue_offer(&mut offer))?;
+        }
+    }
+
+    fn with_redis<R: Send>(
+        &self,
+        py: Python,
+        work: impl FnOnce(&mut RedisGate) -> Result<R, Error> + Send,
+    ) -> PyResult<R> {
+        self.inner.without_gil(py, |inner| work(inner.redis()?))?.map_err(raise)
     }
 
     /// For short work, which lets go of the GIL only to wait for Redis.
@@ -154,9 +180,9 @@ impl Gate {
     #[pyo3(signature = (key, /, at=None))]
     fn offer(&self, key: &Bound<PyAny>, at: Option<&Bound<PyAny>>) -> PyResult<bool> {
         let (py, hashed) = (key.py(), self.key(key)?);
-        if at.is_none() && hashed != Key::NONE {
+        if at.is_none() && hashed != Key::NONE && self.remote.is_none() {
             self.read_clock(py)?;
-            return self.with_backing(py, |inner| inner.gate()?.offer_key(hashed))?.map_err(raise);
+            return self.inner.briefly(py, |inner| inner.gate()?.offer_key(hashed))?.map_err(raise);
         }
         let times = at.map(|at| event_times(&PyList::new(py, [at])?)).transpose()?;
         Ok(self.ask(py, &[hashed], &times.map_or(Question::Offer, Question::OfferAt))?[0])
@@ -208,6 +234,17 @@ impl Gate {
     /// Decides a table's rows while later ones are hashed. It cannot be interrupted, since the gate
     /// would then know keys whose verdicts were never returned.
     fn _offer_table(&self, py: Python, data: &Data, fields: Vec<String>) -> PyResult<Mask> {
+        if self.remote.is_some() {
+            // All at once: if a later part failed, the caller would never get the verdicts on the earlier ones.
+            let mut keys = Vec::new();
+            let gather = |mut part| {
+                keys.append(&mut part);
+                Ok(())
+            };
+            py.detach(|| jobs::for_each_key(&data.0, &fields, self.matching, &Session::default(), gather))
+                .map_err(raise)?;
+            return self.offer_to_redis(py, &keys, None).map(Mask);
+        }
         self.read_clock(py)?;
         let offer = |inner: &mut Backing| {
             let at_once = inner.can_refuse();
@@ -273,6 +310,34 @@ impl Gate {
 
     fn _commit(&self, py: Python) -> PyResult<()> {
         self.inner.without_gil(py, Backing::commit)?.map_err(raise)
+    }
+
+    /// Makes a gate in Redis hold its new keys until a commit, as a gate in a file always does.
+    fn _defer_commits(&self, py: Python) -> PyResult<()> {
+        self.with_redis(py, RedisGate::defer_commits)
+    }
+
+    /// Whether Redis has freed keys that were waiting for a commit, since the last call.
+    fn _take_lapse(&self, py: Python) -> PyResult<bool> {
+        self.with_backing(py, |inner| inner.redis().is_ok_and(RedisGate::take_lapse))
+    }
+
+    /// Makes keys new again that a gate in Redis called new, and whose caller never heard. Without `verdicts`, all were new.
+    fn _give_back(
+        &self,
+        py: Python,
+        keys: &Keys,
+        times: Option<Bound<PyList>>,
+        verdicts: Option<&Mask>,
+    ) -> PyResult<()> {
+        let times = times.map(|times| event_times(&times)).transpose()?;
+        let won = Selection::of(&keys.0, times.as_deref(), |at| verdicts.is_none_or(|verdicts| verdicts.0[at]));
+        self.with_redis(py, |gate| gate.give_back(&won.keys, won.times.as_deref()))
+    }
+
+    #[staticmethod]
+    fn _accept_loss(py: Python, url: &str, name: &str) -> PyResult<()> {
+        py.detach(|| RedisOptions::new(url, name)?.accept_loss()).map_err(raise)
     }
 
     /// Lets go of the store without committing, and says whether that left keys out.

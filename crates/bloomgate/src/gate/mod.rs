@@ -23,7 +23,7 @@ pub use metrics::MetricsServer;
 pub use near::{NearGate, Sketch, Sketcher};
 pub use null::NullGate;
 #[cfg(feature = "redis")]
-pub use redis::{Layout, RedisGate, RedisOptions, RedisUrl, Verdict, Worker, check_log_snapshot};
+pub use redis::{Layout, RedisGate, RedisOptions, RedisUrl, Verdict, WaitingOffer, Worker, check_log_snapshot};
 pub(crate) use row_kind::{Column, RowKind, is_reordering};
 use serde::Serialize;
 pub use settings::{Capacity, GateOptions, Kind, OnFull, Settings};

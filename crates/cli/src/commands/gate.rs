@@ -34,6 +34,15 @@ enum Action {
     },
     /// Forget every key, and keep the settings
     Clear(Place),
+    /// Keep a gate in Redis that has lost writes, as after a failover. The lost keys pass once more
+    AcceptLoss {
+        /// The Redis that holds the gate
+        #[arg(long, value_name = "URL")]
+        redis: String,
+        /// The gate's name
+        #[arg(long)]
+        name: String,
+    },
     /// Remove a gate from Redis, settings and all
     Delete {
         /// The Redis that holds the gate
@@ -160,6 +169,11 @@ impl Flags {
                 merge(&mut *gate, &parts[1..])?;
                 gate::save(&*gate, state)?;
                 Report::of_file(state, gate)
+            }
+            Action::AcceptLoss { redis, name } => {
+                let place = RedisOptions::new(redis, name)?;
+                place.accept_loss()?;
+                Report::of_redis(place)?
             }
             Action::Delete { redis, name } => {
                 RedisOptions::new(redis, name)?.delete()?;

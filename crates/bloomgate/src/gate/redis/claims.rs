@@ -6,13 +6,14 @@ use std::ops::Bound::{Excluded, Unbounded};
 
 use foldhash::HashMap;
 
+use super::wins::Batch;
 use crate::Key;
 
 /// One worker's pending keys.
 #[derive(Default)]
 pub(super) struct WorkerClaims {
     /// The keys that each offer won, by sequence number.
-    batches: BTreeMap<u64, Vec<Key>>,
+    batches: BTreeMap<u64, Batch>,
     /// The last batch that has each key. It is filled only when another client asks, so a lone worker pays nothing.
     index: HashMap<Key, u64>,
     /// The batches up to this sequence number are in the index.
@@ -25,8 +26,8 @@ impl WorkerClaims {
     }
 
     fn update_index(&mut self) {
-        for (&sequence, keys) in self.batches.range((Excluded(self.indexed_through), Unbounded)) {
-            self.index.extend(keys.iter().map(|key| (*key, sequence)));
+        for (&sequence, batch) in self.batches.range((Excluded(self.indexed_through), Unbounded)) {
+            self.index.extend(batch.keys.iter().map(|key| (*key, sequence)));
             self.indexed_through = sequence;
         }
     }
@@ -53,26 +54,26 @@ pub(super) struct Claims {
 }
 
 impl Claims {
-    pub(super) fn add(&mut self, worker: &str, sequence: u64, keys: Vec<Key>) {
-        if !keys.is_empty() {
-            self.key_count += keys.len();
-            self.workers.entry(worker.into()).or_default().batches.insert(sequence, keys);
+    pub(super) fn add(&mut self, worker: &str, sequence: u64, batch: Batch) {
+        if !batch.keys.is_empty() {
+            self.key_count += batch.keys.len();
+            self.workers.entry(worker.into()).or_default().batches.insert(sequence, batch);
         }
     }
 
     /// Removes a worker's batches up to `sequence`, and returns them.
-    pub(super) fn remove_through(&mut self, worker: &str, sequence: u64) -> Vec<Vec<Key>> {
+    pub(super) fn remove_through(&mut self, worker: &str, sequence: u64) -> Vec<Batch> {
         let Some(claims) = self.workers.get_mut(worker) else { return Vec::new() };
         let removed: Vec<_> = claims.batches.extract_if(..=sequence, |_, _| true).collect();
         if claims.batches.is_empty() {
             self.workers.remove(worker);
         } else {
-            for (sequence, keys) in &removed {
-                claims.unindex(*sequence, keys);
+            for (sequence, batch) in &removed {
+                claims.unindex(*sequence, &batch.keys);
             }
         }
-        let batches: Vec<_> = removed.into_iter().map(|(_, keys)| keys).collect();
-        self.key_count -= batches.iter().map(Vec::len).sum::<usize>();
+        let batches: Vec<_> = removed.into_iter().map(|(_, batch)| batch).collect();
+        self.key_count -= batches.iter().map(|batch| batch.keys.len()).sum::<usize>();
         batches
     }
 
@@ -93,9 +94,9 @@ impl Claims {
     }
 
     /// Each batch, with its worker and its sequence number.
-    pub(super) fn batches(&self) -> impl Iterator<Item = (&str, u64, &[Key])> {
+    pub(super) fn batches(&self) -> impl Iterator<Item = (&str, u64, &Batch)> {
         self.workers.iter().flat_map(|(worker, claims)| {
-            claims.batches.iter().map(move |(sequence, keys)| (worker.as_str(), *sequence, keys.as_slice()))
+            claims.batches.iter().map(move |(sequence, batch)| (worker.as_str(), *sequence, batch))
         })
     }
 }

@@ -56,6 +56,9 @@ pub(super) struct Client {
     rules: String,
     pub(super) id: String,
     pub(super) worker: Option<Worker>,
+    /// Whether this client carries on when its claims have lapsed, and whether that has happened.
+    pub(super) outlives_lapses: bool,
+    pub(super) has_lapsed: bool,
     pub(super) anchors: Vec<Anchor>,
     /// The sequence number of the last offer.
     pub(super) offers: u64,
@@ -82,6 +85,8 @@ impl Client {
             rules,
             id: random_id(),
             worker: None,
+            outlives_lapses: false,
+            has_lapsed: false,
             anchors: vec![Anchor::default(); shards],
             offers: 0,
             claims: vec![None; shards],
@@ -97,7 +102,7 @@ impl Client {
 
     /// A forked child is a new client that knows what its parent knew.
     pub(super) fn start_anew(&mut self) {
-        self.link.disconnect();
+        self.link.start_anew();
         self.id = random_id();
         self.anchors.iter_mut().for_each(|anchor| anchor.answered = 0);
     }
@@ -109,6 +114,16 @@ impl Client {
         sequence: u64,
         requests: &[Request<T>],
     ) -> RedisResult<Vec<Reply>> {
+        match self.call_once(op, sequence, requests) {
+            Err(error) if self.outlives_lapses && error.code() == Some("LAPSED") => {
+                self.has_lapsed = true;
+                self.call_once(op, sequence, requests)
+            }
+            outcome => outcome,
+        }
+    }
+
+    fn call_once<T: Serialize>(&mut self, op: &str, sequence: u64, requests: &[Request<T>]) -> RedisResult<Vec<Reply>> {
         #[derive(Serialize)]
         struct Header<'a, T> {
             client: &'a str,
@@ -117,6 +132,7 @@ impl Client {
             worker: Option<&'a str>,
             #[serde(skip_serializing_if = "Option::is_none")]
             lease: Option<u64>,
+            knows_of_lapse: bool,
             #[serde(flatten)]
             anchor: Anchor,
             #[serde(flatten)]
@@ -126,7 +142,15 @@ impl Client {
         let worker = self.worker.as_ref().and_then(|worker| worker.name.as_deref());
         let lease = self.worker.as_ref().map(|worker| worker.lease.as_millis() as u64);
         let headers = requests.iter().map(|Request { shard, details, .. }| {
-            let header = Header { client: &self.id, sequence, worker, lease, anchor: self.anchors[*shard], details };
+            let header = Header {
+                client: &self.id,
+                sequence,
+                worker,
+                lease,
+                knows_of_lapse: self.has_lapsed,
+                anchor: self.anchors[*shard],
+                details,
+            };
             serde_json::to_vec(&header).expect("a header has only string keys")
         });
         let headers: Vec<_> = headers.collect();
@@ -166,6 +190,11 @@ impl Client {
     /// Fails unless every shard is whole.
     pub(super) fn check(&mut self) -> Result<()> {
         self.call_where("check", 0, |_, _| true).map(drop)
+    }
+
+    /// Makes every shard go on from what Redis still has.
+    pub(super) fn accept_loss(&mut self) -> Result<()> {
+        self.call_where("accept", 0, |_, _| true).map(drop)
     }
 
     /// Frees the claims of this worker's last run.
@@ -209,11 +238,10 @@ impl Client {
     ///
     /// The receipts stay if an offer may still arrive: without them, it would look as if Redis had forgotten.
     pub(super) fn leave(&mut self) {
-        if self.link.stop_retrying()
+        if self.link.is_connected()
             && self.call_where("release", 0, |client, shard| client.claims[shard].is_some()).is_ok()
             && !self.link.has_strays
         {
-            self.link.stop_retrying();
             let _ = self.call_where("leave", 0, |client, shard| client.anchors[shard].answered > 0);
         }
     }

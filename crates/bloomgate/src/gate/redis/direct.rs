@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 use std::sync::LazyLock;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use bloomgate_core::KeyIndex;
 use bloomgate_core::bloom::{WordLayer, any_of};
@@ -21,6 +21,8 @@ pub(super) static SCRIPT: LazyLock<Script> = LazyLock::new(|| {
 
 /// About the keys in one call. A script blocks the server, for 2 ms at this size.
 const CALL_KEYS: usize = 1000;
+/// About the most look-ups in one call. Each key is looked up in each layer, and a window may have thousands.
+const CALL_LOOKUPS: usize = 50_000;
 
 /// What the script says of a key.
 const SEEN: u8 = b'0';
@@ -33,6 +35,14 @@ pub(super) struct Direct {
     plan: Vec<u8>,
     /// The probes to send for each key: as many as any layer has asked for.
     probes: u32,
+    /// For each shard that has answered, the layers that it had then.
+    layer_counts: Vec<Option<LayerCount>>,
+}
+
+#[derive(Clone, Copy)]
+struct LayerCount {
+    layers: usize,
+    counted_at: Instant,
 }
 
 #[derive(Serialize)]
@@ -41,6 +51,24 @@ struct Details {
     offered: u64,
     #[serde(skip_serializing_if = "Option::is_none")]
     span: Option<u64>,
+    gives_back: bool,
+}
+
+/// What a call asks of every shard.
+#[derive(Default)]
+struct Operation {
+    name: &'static str,
+    sequence: u64,
+    /// How far a peek looks back, in ms.
+    span: Option<u64>,
+    /// Whether an offer releases its keys.
+    gives_back: bool,
+}
+
+impl Operation {
+    fn named(name: &'static str) -> Self {
+        Self { name, ..Self::default() }
+    }
 }
 
 /// One shard's part of a batch.
@@ -72,7 +100,40 @@ fn pack_probes(keys: &[Key], probes: u32) -> Vec<u8> {
 impl Direct {
     pub(super) fn new(spec: &Spec) -> Self {
         let shapes = spec.layers.iter().flat_map(|layer| [layer.capacity, layer.words, layer.probes.into()]);
-        Self { plan: shapes.flat_map(u64::to_le_bytes).collect(), probes: spec.layers[0].probes, spec: spec.clone() }
+        Self {
+            spec: spec.clone(),
+            plan: shapes.flat_map(u64::to_le_bytes).collect(),
+            probes: spec.layers[0].probes,
+            layer_counts: vec![None; spec.shards],
+        }
+    }
+
+    /// About the most layers that any shard has now: those it last had, and one for each slice since then.
+    fn most_layers(&self) -> usize {
+        let Some(window) = self.spec.settings.window else { return 1 };
+        let slices = self.spec.settings.slices() as usize;
+        let now = Instant::now();
+        let mut most = 1;
+        for count in &self.layer_counts {
+            let layers = match count {
+                Some(count) => {
+                    let new_slices = (now - count.counted_at).as_millis() / u128::from(window.resolution);
+                    (count.layers + new_slices as usize + 1).min(slices.max(count.layers))
+                }
+                None => slices,
+            };
+            most = most.max(layers);
+        }
+        most
+    }
+
+    fn note_layers(&mut self, client: &Client, shares: &[(usize, Share)], replies: &[Reply]) -> Result<()> {
+        let counted_at = Instant::now();
+        for ((shard, _), reply) in shares.iter().zip(replies) {
+            let layers = client.parse(reply.news.clone())?;
+            self.layer_counts[*shard] = Some(LayerCount { layers, counted_at });
+        }
+        Ok(())
     }
 
     /// The shards that have any of `keys`. Only those that are `first` of their kind are sent.
@@ -89,22 +150,18 @@ impl Direct {
         shares.into_iter().enumerate().filter(|(_, share)| share.offered > 0).collect()
     }
 
-    fn call(
-        &mut self,
-        client: &mut Client,
-        (op, sequence): (&str, u64),
-        shares: &[(usize, Share)],
-        span: Option<u64>,
-    ) -> Result<Vec<Reply>> {
+    fn call(&mut self, client: &mut Client, operation: Operation, shares: &[(usize, Share)]) -> Result<Vec<Reply>> {
+        let Operation { name, sequence, span, gives_back } = operation;
         loop {
             let packed: Vec<_> = shares.iter().map(|(_, share)| pack_probes(&share.keys, self.probes)).collect();
             let requests = shares.iter().zip(&packed).map(|((shard, share), packed)| {
                 let mut data = vec![&self.plan[..], bytemuck::cast_slice(&share.keys)];
                 data.extend((self.probes > 0).then_some(&packed[..]));
-                Request { shard: *shard, details: Details { probes: self.probes, offered: share.offered, span }, data }
+                let details = Details { probes: self.probes, offered: share.offered, span, gives_back };
+                Request { shard: *shard, details, data }
             });
-            let error = match client.try_call(op, sequence, &requests.collect::<Vec<_>>()) {
-                Ok(replies) => return Ok(replies),
+            let error = match client.try_call(name, sequence, &requests.collect::<Vec<_>>()) {
+                Ok(replies) => return self.note_layers(client, shares, &replies).map(|()| replies),
                 Err(error) => error,
             };
             match (error.code(), error.detail().and_then(|count| count.parse().ok())) {
@@ -157,7 +214,8 @@ fn verdicts(keys: &[Key], flags: &[u8]) -> Vec<Verdict> {
 
 impl Keeper for Direct {
     fn stride(&self) -> usize {
-        CALL_KEYS * self.spec.shards.min(64)
+        let call_keys = (CALL_LOOKUPS / self.most_layers()).clamp(1, CALL_KEYS);
+        call_keys * self.spec.shards.min(64)
     }
 
     fn offer(&mut self, client: &mut Client, offer: Offer) -> Result<Vec<Verdict>> {
@@ -172,14 +230,16 @@ impl Keeper for Direct {
                 share.keys.clear();
             }
         }
-        let replies = self.call(client, ("offer", offer.sequence), &shares, None)?;
+        let gives_back = offer.purpose == Purpose::GiveBack;
+        let operation = Operation { sequence: offer.sequence, gives_back, ..Operation::named("offer") };
+        let replies = self.call(client, operation, &shares)?;
         let flags = gather(client, &shares, replies, offer.keys.len())?;
         Ok(verdicts(offer.keys, &flags))
     }
 
-    fn look(&mut self, client: &mut Client, keys: &[Key]) -> Result<Look> {
+    fn look(&mut self, client: &mut Client, keys: &[Key], _times: &[i64]) -> Result<Look> {
         let shares = self.share(keys, &vec![true; keys.len()]);
-        let replies = self.call(client, ("look", 0), &shares, None)?;
+        let replies = self.call(client, Operation::named("look"), &shares)?;
         let mut look = Look::default();
         let mut batch_flags = vec![CLAIMED; keys.len()];
         for ((_, share), reply) in shares.iter().zip(replies) {
@@ -200,21 +260,18 @@ impl Keeper for Direct {
     }
 
     fn peek(&mut self, client: &mut Client, keys: &[Key], span: Option<Duration>) -> Result<Vec<bool>> {
-        let (mut new, span) = (Vec::new(), span.map(|span| span.as_micros().div_ceil(1000) as u64));
-        for keys in keys.chunks(self.stride()) {
-            let shares = self.share(keys, &vec![true; keys.len()]);
-            let replies = self.call(client, ("peek", 0), &shares, span)?;
-            let flags = gather(client, &shares, replies, keys.len())?;
-            new.extend(flags.into_iter().map(|flag| flag == NEW));
-        }
-        Ok(new)
+        let span = span.map(|span| span.as_micros().div_ceil(1000) as u64);
+        let shares = self.share(keys, &vec![true; keys.len()]);
+        let replies = self.call(client, Operation { span, ..Operation::named("peek") }, &shares)?;
+        let flags = gather(client, &shares, replies, keys.len())?;
+        Ok(flags.into_iter().map(|flag| flag == NEW).collect())
     }
 
     fn stats(&mut self, client: &mut Client) -> Result<Stats> {
         let every: Vec<_> = (0..self.spec.shards).map(|shard| (shard, Share::default())).collect();
         let is_filter = self.spec.settings.kind == Kind::Bloom;
         let (mut stats, mut bits) = (Stats { capacity: self.spec.settings.capacity, ..Stats::default() }, 0);
-        for reply in self.call(client, ("stats", 0), &every, None)? {
+        for reply in self.call(client, Operation::named("stats"), &every)? {
             let (offered, kept, rotations, mut layers): (u64, u64, u64, Vec<(usize, u64, u64)>) =
                 client.parse(reply.result)?;
             // A shard makes its filter at its first key, and its size is known before.

@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 use redis::{Connection, ErrorKind, RedisError, RedisResult, Value};
 
 use super::address::{Node, RedisUrl};
+use super::sentinel::{self, Sentinels};
 use crate::Error;
 
 /// A Lua script and the SHA-1 that the server knows it by.
@@ -31,12 +32,16 @@ pub(super) struct Link {
     name: String,
     /// The nodes to start from. The last one that answered is first.
     seeds: Vec<Node>,
+    /// If the URL names Sentinels, they find the home, and the seeds are not used.
+    sentinels: Option<Sentinels>,
     /// Where calls go that no Cluster has redirected.
     home: Option<Node>,
     routes: HashMap<usize, Node>,
     connections: HashMap<Node, Connection>,
     /// Until then an error is more likely a wrong address than a passing fault, and is not retried.
     has_answered: bool,
+    /// Whether a call that meets a fault waits and is sent again, until the URL's time-out.
+    pub(super) retries: bool,
     /// Whether a call went unanswered, and so may still reach Redis.
     pub(super) has_strays: bool,
 }
@@ -52,14 +57,24 @@ enum Remedy {
     GiveUp,
 }
 
+/// How a script's command fails while its slot moves or its Cluster is down. All have the code `ERR`.
+const CLUSTER_FAULTS: [&str; 5] =
+    ["non local key", "rehashing of the slot", "slot not served", "slot being trimmed", "cluster is down"];
+
+/// A server at `maxclients` says so in answer to a connection's first command, which may be the login.
+fn has_too_many_clients(error: &RedisError) -> bool {
+    error.detail().is_some_and(|detail| detail.contains("max number of clients"))
+}
+
 fn remedy(error: &RedisError) -> Remedy {
-    let is_moving = || error.detail().is_some_and(|detail| detail.contains("non local key"));
+    let detail = error.detail().unwrap_or_default();
     match error.code() {
+        _ if has_too_many_clients(error) => Remedy::Reconnect,
         Some("UNFINISHED") => Remedy::Continue,
         Some("NOSCRIPT" | "MOVED") => Remedy::Resend,
         Some("ASK" | "TRYAGAIN" | "LOADING" | "BUSY" | "NOREPLICAS") => Remedy::Wait,
         Some("READONLY" | "CLUSTERDOWN" | "MASTERDOWN") => Remedy::Reconnect,
-        Some(_) if is_moving() => Remedy::Wait,
+        Some(_) if CLUSTER_FAULTS.iter().any(|fault| detail.contains(fault)) => Remedy::Wait,
         None if matches!(error.kind(), ErrorKind::Io | ErrorKind::Parse) => Remedy::Reconnect,
         _ => Remedy::GiveUp,
     }
@@ -71,10 +86,12 @@ impl Link {
             url: url.clone(),
             name: name.into(),
             seeds: url.nodes.clone(),
+            sentinels: Sentinels::of(url),
             home: None,
             routes: HashMap::new(),
             connections: HashMap::new(),
             has_answered: false,
+            retries: true,
             has_strays: false,
         }
     }
@@ -85,15 +102,21 @@ impl Link {
     }
 
     /// Closing a socket leaves the copy of a forked process as it is.
-    pub(super) fn disconnect(&mut self) {
+    fn disconnect(&mut self) {
         self.connections.clear();
         self.routes.clear();
         self.home = None;
     }
 
-    /// For last words, which are not worth a wait.
-    pub(super) fn stop_retrying(&mut self) -> bool {
-        self.has_answered = false;
+    /// Makes the link of a forked child its own.
+    pub(super) fn start_anew(&mut self) {
+        self.disconnect();
+        if let Some(sentinels) = &mut self.sentinels {
+            sentinels.forget_watchers();
+        }
+    }
+
+    pub(super) fn is_connected(&self) -> bool {
         !self.connections.is_empty()
     }
 
@@ -110,36 +133,36 @@ impl Link {
         })
     }
 
-    fn master_from(&mut self, seed: &Node) -> RedisResult<Node> {
-        let master = match &self.url.service {
-            None => seed.clone(),
-            Some(service) => {
-                let mut sentinel = self.url.connect(seed, true, self.patience())?;
-                let master: Option<Node> =
-                    redis::cmd("SENTINEL").arg("GET-MASTER-ADDR-BY-NAME").arg(service).query(&mut sentinel)?;
-                master.ok_or((ErrorKind::MasterNameNotFoundBySentinel, "the Sentinel knows no master of that name"))?
+    /// Connects to the first seed that answers.
+    fn reach_seed(&mut self) -> RedisResult<Node> {
+        let start = Instant::now();
+        let mut untried = self.seeds.len();
+        loop {
+            let seed = self.seeds[0].clone();
+            let Err(error) = self.connection(&seed) else { return Ok(seed) };
+            self.seeds.rotate_left(1);
+            untried -= 1;
+            if untried == 0 || start.elapsed() > self.url.timeout {
+                return Err(error);
             }
-        };
-        self.connection(&master).map(drop).map(|()| master)
+        }
     }
 
     fn home(&mut self) -> RedisResult<Node> {
-        let (mut untried, start) = (self.seeds.len(), Instant::now());
-        loop {
-            if let Some(home) = &self.home {
-                return Ok(home.clone());
-            }
-            untried -= 1;
-            match self.master_from(&self.seeds[0].clone()) {
-                Ok(master) => self.home = Some(master),
-                Err(error) => {
-                    self.seeds.rotate_left(1);
-                    if untried == 0 || start.elapsed() > self.url.timeout {
-                        return Err(error);
-                    }
-                }
-            }
+        if let Some(home) = &self.home {
+            return Ok(home.clone());
         }
+        let home = if let Some(sentinels) = &mut self.sentinels {
+            let master = sentinels.find_master();
+            self.has_answered |= sentinels.has_answered;
+            let master = master?;
+            sentinel::check_role(self.connection(&master)?)?;
+            master
+        } else {
+            self.reach_seed()?
+        };
+        self.home = Some(home.clone());
+        Ok(home)
     }
 
     fn learn(&mut self, (host, port): (&str, u16), told_by: &Node) -> Node {
@@ -174,6 +197,9 @@ impl Link {
 
     /// Sends every call that has no reply yet, and only then reads, so that all nodes work at once.
     fn attempt(&mut self, how: [&str; 2], calls: &[Call], replies: &mut [Option<Value>]) -> RedisResult<()> {
+        if self.sentinels.as_ref().is_some_and(Sentinels::has_news) {
+            self.disconnect();
+        }
         let mut sent = Vec::with_capacity(calls.len());
         for ((shard, arguments), reply) in calls.iter().zip(replies).filter(|(_, reply)| reply.is_none()) {
             let node = self.routes.get(shard).cloned().map_or_else(|| self.home(), Ok)?;
@@ -185,12 +211,17 @@ impl Link {
         let mut worst: Option<RedisError> = None;
         for (shard, node, reply) in sent {
             let answer = self.connection(&node)?.recv_response()?;
-            self.has_answered = true;
             let Value::ServerError(error) = answer else {
+                self.has_answered = true;
                 *reply = Some(answer);
                 continue;
             };
             let error = RedisError::from(error);
+            if has_too_many_clients(&error) {
+                // The server has closed the connection, and the next read would hide the reason.
+                return Err(error);
+            }
+            self.has_answered = true;
             let target = error.redirect_node().filter(|_| error.code() == Some("MOVED"));
             if let Some((host, Ok(port))) =
                 target.and_then(|(target, _)| target.rsplit_once(':')).map(|(host, port)| (host, port.parse()))
@@ -220,6 +251,7 @@ impl Link {
                 _ if !self.has_answered || start.elapsed() > self.url.timeout => return Err(error),
                 Remedy::Resend if error.code() == Some("NOSCRIPT") => how = ["EVAL", script.source],
                 Remedy::Resend => {}
+                Remedy::Wait | Remedy::Reconnect if !self.retries => return Err(error),
                 Remedy::Wait | Remedy::Reconnect => {
                     std::thread::sleep(pause);
                     pause = (pause * 2).min(Duration::from_millis(200));
@@ -229,18 +261,27 @@ impl Link {
         Ok(replies.into_iter().flatten().collect())
     }
 
+    /// The error for a gate that has lost some keys, and can go on without them.
+    pub(super) fn lost_writes(&self, sign: &str) -> Error {
+        let cure = "to keep the gate and let the lost keys pass once more, run `bloomgate gate accept-loss` \
+                    (`accept_loss` in Python and Rust)";
+        Error::Forgotten { gate: self.label(), problem: format!("{sign}; {cure}") }
+    }
+
     pub(super) fn explain(&self, error: impl Into<RedisError>) -> Error {
         let (gate, error) = (self.label(), error.into());
         let said = error.detail().map_or_else(|| error.to_string(), Into::into);
         let said = said.split(" script: ").next().unwrap_or_default();
         let problem = match error.code() {
             Some("FORGOT") => return Error::Forgotten { gate, problem: said.into() },
+            Some("BEHIND") => return self.lost_writes(said),
             Some("LAPSED") => {
                 let problem = "this worker's claims were freed, since it was silent past its lease or another took its name; \
                                replay its input, with a longer lease";
                 return Error::State { file: gate, problem: problem.into() };
             }
-            _ if error.kind() == ErrorKind::AuthenticationFailed => "the user or the password is wrong".into(),
+            _ if has_too_many_clients(&error) => "Redis has as many clients as its `maxclients` allows".into(),
+            Some("WRONGPASS") => "the user or the password is wrong".into(),
             Some("NOAUTH") => "Redis wants a password; put it in the URL or in BLOOMGATE_REDIS_PASSWORD".into(),
             Some(code) => format!("Redis refused: {code} {said}"),
             None if error.is_timeout() => format!("Redis did not answer within {:?}", self.patience()),

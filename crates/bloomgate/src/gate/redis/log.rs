@@ -83,13 +83,12 @@ impl Log {
         for (head, bytes) in entries {
             let head: Head = serde_json::from_slice(&head).map_err(|_| refuse(&client.link, "its log is damaged"))?;
             if head.after != self.replica.time {
-                let problem = "its log has taken another course, as after a failover".into();
-                return Err(Error::Forgotten { gate: client.link.label(), problem });
+                return Err(client.link.lost_writes("its log has taken another course, as after a failover"));
             }
             let applied = match (bytes, own) {
                 (None, Some(own)) => self.replica.apply(head, own.keys, own.times),
                 (bytes, _) => {
-                    let (keys, times) = self.replica.unpack(&head, &bytes.unwrap_or_default());
+                    let (keys, times) = self.replica.unpack(&bytes.unwrap_or_default());
                     self.replica.apply(head, &keys, &times)
                 }
             };
@@ -132,7 +131,7 @@ impl Log {
 
     /// Tells the claimed keys from the seen ones. The copy may be past the offer by now, so a key
     /// whose claim has lapsed since then counts as claimed.
-    fn verdicts(&mut self, asker: &str, keys: &[Key], new: &[bool]) -> Vec<Verdict> {
+    fn verdicts(&mut self, asker: &str, offer: Offer, new: &[bool]) -> Vec<Verdict> {
         let mut verdicts: Vec<_> = new.iter().map(|&new| if new { Verdict::New } else { Verdict::Seen }).collect();
         if !new.contains(&false) {
             return verdicts;
@@ -142,11 +141,13 @@ impl Log {
         if others.is_empty() && released.is_empty() {
             return verdicts;
         }
-        for (key, verdict) in keys.iter().zip(&mut verdicts) {
-            if *verdict == Verdict::Seen
-                && (released.contains(key) || others.iter().any(|(_, claims)| claims.contains(key)))
-            {
-                *verdict = Verdict::Claimed;
+        for (position, key) in offer.keys.iter().enumerate() {
+            if new[position] {
+                continue;
+            }
+            let is_released = released.contains(key, offer.times.get(position));
+            if is_released || others.iter().any(|(_, claims)| claims.contains(key)) {
+                verdicts[position] = Verdict::Claimed;
             }
         }
         verdicts
@@ -173,12 +174,12 @@ impl Keeper for Log {
 
     fn offer(&mut self, client: &mut Client, offer: Offer) -> Result<Vec<Verdict>> {
         let sent = match offer.purpose {
-            Purpose::Offer => offer,
-            Purpose::Retake => Offer { times: &[], ..offer },
             Purpose::Recall => Offer { keys: &[], times: &[], ..offer },
+            _ => offer,
         };
         let is_worker = client.worker.is_some();
         let kind = match offer.purpose {
+            Purpose::GiveBack => EntryKind::Return,
             Purpose::Retake if is_worker => EntryKind::Reclaim,
             Purpose::Retake => EntryKind::Retake,
             _ if is_worker => EntryKind::Claim,
@@ -205,17 +206,18 @@ impl Keeper for Log {
             let _ = self.publish(client);
         }
         new.resize(offer.keys.len(), false);
-        Ok(self.verdicts(&client.id, offer.keys, &new))
+        Ok(self.verdicts(&client.id, offer, &new))
     }
 
-    fn look(&mut self, client: &mut Client, keys: &[Key]) -> Result<Look> {
+    fn look(&mut self, client: &mut Client, keys: &[Key], times: &[i64]) -> Result<Look> {
         let reply = self.call(client, "look", 0, self.reading(), &[])?;
         let now = self.follow(client, reply, None)?;
         let absent = self.replica.gate.peek_at(keys, now, None)?;
         let others = self.replica.claims.of_others(&client.id);
         let mut look = Look::default();
-        for (key, is_absent) in keys.iter().zip(absent) {
-            let standing = if self.replica.released.contains(key) {
+        for (position, key) in keys.iter().enumerate() {
+            let is_absent = absent[position];
+            let standing = if self.replica.released.contains(key, times.get(position)) {
                 // A clock's window must start again for a key that has left it. An event's time must not be heard twice.
                 if is_absent && !self.settings.event_time { Standing::Forgotten } else { Standing::Released }
             } else if let Some((worker, _)) = others.iter().find(|(_, claims)| claims.contains(key)) {

@@ -4,23 +4,29 @@ mod address;
 mod claims;
 mod client;
 mod direct;
+mod heartbeat;
 mod link;
 mod log;
 mod manage;
 mod member;
 mod options;
 mod replica;
+mod sentinel;
 mod spec;
+mod waiting;
+mod wins;
 
 use std::collections::HashSet;
-use std::sync::{Arc, Mutex, MutexGuard, mpsc};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 use std::time::Duration;
 
 pub use address::RedisUrl;
 use client::Client;
+use heartbeat::Heartbeat;
 use member::Member;
 pub use options::{Layout, RedisOptions, Worker};
 use spec::Spec;
+pub use waiting::WaitingOffer;
 
 use super::{Capacity, Gate, GateOptions, Settings, Stats};
 use crate::engine::lock;
@@ -60,6 +66,8 @@ enum Purpose {
     Recall,
     /// To win released keys that this client has offered before. They are not counted again.
     Retake,
+    /// To release keys that this client won, and whose rows were not handled.
+    GiveBack,
 }
 
 /// What has become of a key that another worker had claimed.
@@ -82,18 +90,49 @@ struct Look {
 
 /// What a layout does.
 trait Keeper: Send {
-    /// The most keys to offer at once.
+    /// The most keys for the next call.
     fn stride(&self) -> usize;
     fn offer(&mut self, client: &mut Client, offer: Offer) -> Result<Vec<Verdict>>;
     /// Frees the claims of lapsed leases, and changes nothing else.
-    fn look(&mut self, client: &mut Client, keys: &[Key]) -> Result<Look>;
+    fn look(&mut self, client: &mut Client, keys: &[Key], times: &[i64]) -> Result<Look>;
     fn peek(&mut self, client: &mut Client, keys: &[Key], span: Option<Duration>) -> Result<Vec<bool>>;
     fn stats(&mut self, client: &mut Client) -> Result<Stats>;
 }
 
+/// A client of the gate, and the client that replaces it in a forked process.
+struct Seat {
+    member: Arc<Mutex<Member>>,
+    /// The process whose heartbeat shares the member. A fork may copy the member while the heartbeat has it locked.
+    heartbeat_process: OnceLock<u32>,
+    successor: OnceLock<Box<Seat>>,
+}
+
+impl Seat {
+    fn new(member: Member) -> Self {
+        Self { member: Arc::new(Mutex::new(member)), heartbeat_process: OnceLock::new(), successor: OnceLock::new() }
+    }
+
+    fn latest(&self) -> &Self {
+        self.successor.get().map_or(self, |successor| successor.latest())
+    }
+
+    fn is_in_another_process(&self) -> bool {
+        self.heartbeat_process.get().is_some_and(|process| *process != std::process::id())
+    }
+
+    fn member(&self) -> MutexGuard<'_, Member> {
+        let mut member = lock(&self.member);
+        member.check_process();
+        member
+    }
+}
+
 /// A gate in Redis. Of all its clients, exactly one is told that a key is new.
 ///
-/// If an offer fails, offer the same keys again on this handle: those that Redis did take are still new.
+/// If an offer fails, its keys are still new: for this handle at once, and for all clients after its next commit.
+///
+/// An offer calls a key seen that another [`Worker`] has only claimed, but first waits for a sign of
+/// life from that worker. If the worker's lease lapses instead, the key is new.
 ///
 /// ```no_run
 /// use bloomgate::gate::{GateOptions, RedisGate, RedisOptions};
@@ -104,12 +143,11 @@ trait Keeper: Send {
 /// # Ok::<(), bloomgate::Error>(())
 /// ```
 pub struct RedisGate {
-    member: Arc<Mutex<Member>>,
+    seat: Seat,
+    place: RedisOptions,
     spec: Spec,
     label: String,
     is_new: bool,
-    /// A worker's process, and what keeps the thread that renews its lease alive.
-    heartbeat: Option<(u32, mpsc::Sender<()>)>,
 }
 
 impl RedisGate {
@@ -146,26 +184,53 @@ impl RedisGate {
         if is_new {
             session.tell(&format!("created the gate {label}"));
         }
-        let mut gate =
-            Self { member: Arc::new(Mutex::new(Member::new(link, &spec)?)), spec, label, is_new, heartbeat: None };
-        place.worker.iter().try_for_each(|worker| gate.start_work(worker, session)).map(|()| gate)
+        let seat = Seat::new(Member::new(link, &spec)?);
+        let mut gate = Self { seat, place: place.clone(), spec, label, is_new };
+        if let Some(worker) = &place.worker {
+            gate.start_work(worker.clone(), None)?;
+            gate.member()?.client.resume()?;
+            // This run may be the replay of a worker that was just killed.
+            gate.wait_for_silent_workers(session)?;
+        }
+        Ok(gate)
     }
 
-    fn start_work(&mut self, worker: &Worker, session: &Session) -> Result<()> {
-        self.member()?.client.worker = Some(worker.clone());
-        self.member()?.client.resume()?;
-        // This run may be the replay of a worker that was just killed.
-        self.wait_for_silent_workers(session)?;
-        let (alive, stopped) = mpsc::channel();
-        let (member, beat) = (Arc::downgrade(&self.member), worker.renewal_period() / 2);
-        std::thread::spawn(move || {
-            while stopped.recv_timeout(beat) == Err(mpsc::RecvTimeoutError::Timeout) {
-                // The owner's next call meets the same fault.
-                let _ = member.upgrade().map(|member| lock(&member).client.keep_lease());
-            }
-        });
-        self.heartbeat = Some((std::process::id(), alive));
+    fn start_work(&mut self, worker: Worker, claim_life: Option<Duration>) -> Result<()> {
+        let seat = self.seat()?;
+        let renewal_period = worker.renewal_period();
+        seat.member().client.worker = Some(worker);
+        seat.heartbeat_process.get_or_init(std::process::id);
+        Heartbeat::start(Arc::downgrade(&seat.member), renewal_period, claim_life);
         Ok(())
+    }
+
+    /// From now on, new keys are only claimed until [`commit`](Self::commit), as if the gate had been opened
+    /// with the default [`Worker`]. A gate that was opened with a worker stays as it is.
+    ///
+    /// Unlike a worker, this client carries on if its lease lapses (see [`take_lapse`](Self::take_lapse)),
+    /// and a forked child is a client of its own, whose keys are final at once.
+    pub fn defer_commits(&mut self) -> Result<()> {
+        if self.member()?.client.worker.is_some() {
+            return Ok(());
+        }
+        self.member()?.client.outlives_lapses = true;
+        // A program that never commits must not fill Redis with the claims of keys that its window has forgotten.
+        let settings = self.settings();
+        let mut claim_life = None;
+        if let Some(window) = settings.window
+            && !settings.event_time
+            && !settings.refresh
+        {
+            claim_life = Some(Duration::from_millis(window.length + 2 * window.resolution));
+        }
+        self.start_work(Worker::default(), claim_life)
+    }
+
+    /// Whether claims of this client have lapsed since the last call, so that their keys may pass a second time.
+    /// Only [`defer_commits`](Self::defer_commits) leads to that: a worker gets an error.
+    pub fn take_lapse(&mut self) -> bool {
+        let seat = self.seat.latest();
+        !seat.is_in_another_process() && std::mem::take(&mut seat.member().client.has_lapsed)
     }
 
     /// Waits until each other worker that has claims has shown a sign of life, or its lease has lapsed.
@@ -205,7 +270,7 @@ impl RedisGate {
     /// claim is final. If the claim has lapsed, the key is offered, and of two equal keys the first is new.
     pub fn reclaim_keys(&mut self, keys: &[Key], times: Option<&[i64]>) -> Result<Vec<Verdict>> {
         let times = self.checked_times(keys, times)?;
-        self.member()?.reclaim(keys, times)
+        Ok(self.member()?.reclaim(keys, times)?.verdicts)
     }
 
     /// Records what a row is for this gate, unless the gate has such a record. Returns the record in force.
@@ -214,19 +279,53 @@ impl RedisGate {
         manage::row_record(link, Some(json))?.ok_or_else(|| manage::lost_settings(link))
     }
 
-    fn decide(&mut self, keys: &[Key], times: Option<&[i64]>) -> Result<Vec<bool>> {
-        let verdicts = self.claim_keys(keys, times)?;
-        Ok(verdicts.into_iter().map(|verdict| verdict == Verdict::New).collect())
+    /// Begins [`Gate::offer_keys`], for a caller that must be able to interrupt its wait. Until the offer
+    /// has its verdicts, sleep for its pause and call [`continue_offer`](Self::continue_offer).
+    pub fn start_offer(&mut self, keys: &[Key], times: Option<&[i64]>) -> Result<WaitingOffer> {
+        let times = self.checked_times(keys, times)?;
+        WaitingOffer::start(&mut *self.member()?, keys, times)
     }
 
-    fn member(&self) -> Result<MutexGuard<'_, Member>> {
-        if self.heartbeat.as_ref().is_some_and(|(process, _)| *process != std::process::id()) {
+    /// Takes an offer that this handle started one step further.
+    pub fn continue_offer(&mut self, offer: &mut WaitingOffer) -> Result<()> {
+        offer.step(&mut *self.member()?)
+    }
+
+    fn decide(&mut self, keys: &[Key], times: Option<&[i64]>) -> Result<Vec<bool>> {
+        let mut offer = self.start_offer(keys, times)?;
+        loop {
+            if let Some(verdicts) = offer.verdicts() {
+                return Ok(verdicts);
+            }
+            std::thread::sleep(offer.pause());
+            self.continue_offer(&mut offer)?;
+        }
+    }
+
+    /// Takes back the verdict "new" on keys whose rows will not be handled. Each key is new once more:
+    /// for this handle at once, and for all clients after its next commit.
+    pub fn give_back(&mut self, keys: &[Key], times: Option<&[i64]>) -> Result<()> {
+        let times = self.checked_times(keys, times)?;
+        self.member()?.owed.insert_all(keys, times);
+        Ok(())
+    }
+
+    /// This process's seat.
+    fn seat(&self) -> Result<&Seat> {
+        let seat = self.seat.latest();
+        if !seat.is_in_another_process() {
+            return Ok(seat);
+        }
+        if self.place.worker.is_some() {
             let problem = "a worker's claims stay with its process; open the gate again after a fork".into();
             return Err(Error::State { file: self.label.clone(), problem });
         }
-        let mut member = lock(&self.member);
-        member.check_process();
-        Ok(member)
+        let member = Member::new(self.place.link()?, &self.spec)?;
+        Ok(seat.successor.get_or_init(|| Box::new(Seat::new(member))))
+    }
+
+    fn member(&self) -> Result<MutexGuard<'_, Member>> {
+        Ok(self.seat()?.member())
     }
 
     /// What it is.
@@ -257,18 +356,18 @@ impl RedisGate {
     /// Whether dropping it now would leave something undone: a worker's offers that are not
     /// committed, or keys of a failed offer that were not offered again.
     pub fn is_behind(&self) -> bool {
-        self.member().is_ok_and(|member| member.client.has_claims() || member.has_failures())
+        let seat = self.seat.latest();
+        if seat.is_in_another_process() {
+            return false;
+        }
+        let member = seat.member();
+        member.client.has_claims() || member.has_failures()
     }
 
     /// Makes a worker's pending keys final. Dropping the gate frees them instead.
+    /// The keys of a failed offer that were not offered again become new for every client.
     pub fn commit(&mut self) -> Result<()> {
-        let mut member = self.member()?;
-        if self.heartbeat.is_some() && member.recall().map(|()| member.has_failures())? {
-            let problem = "an offer failed; offer its keys again before you commit".into();
-            return Err(Error::State { file: self.label.clone(), problem });
-        }
-        let offers = member.client.offers;
-        member.client.settle(offers)
+        self.member()?.commit()
     }
 
     /// The offers so far, for a pipeline that goes on deciding while rows are written.
@@ -291,8 +390,9 @@ impl RedisGate {
 impl Drop for RedisGate {
     /// Leaves here and now: the heartbeat's thread may hold the member for a moment longer, and the process may end first.
     fn drop(&mut self) {
-        if let Ok(mut member) = self.member() {
-            member.leave();
+        let seat = self.seat.latest();
+        if !seat.is_in_another_process() {
+            seat.member().leave();
         }
     }
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::link::Link;
-use super::{RedisUrl, manage};
+use super::{RedisUrl, manage, member};
 use crate::gate::Settings;
 use crate::{Error, Result};
 
@@ -37,7 +37,7 @@ impl std::str::FromStr for Layout {
 }
 
 /// A client whose new keys stay pending until it [commits](RedisGate::commit). Others are told
-/// "seen" meanwhile. If it dies first, each of those keys is new once more.
+/// "seen" while it shows signs of life. If it dies first, each of those keys is new once more.
 #[derive(Debug, Clone)]
 pub struct Worker {
     /// A later client of this name takes the pending keys back at once.
@@ -112,6 +112,14 @@ impl RedisOptions {
     /// Forgets every key and keeps the settings. Running clients carry on, even after a loss.
     pub fn clear(&self) -> Result<()> {
         manage::clear(&mut self.link()?)
+    }
+
+    /// Keeps a gate that has lost writes, as after a failover. The keys that Redis lost pass once more,
+    /// and running clients carry on.
+    pub fn accept_loss(&self) -> Result<()> {
+        let mut link = self.link()?;
+        let spec = manage::find(&mut link)?.ok_or_else(|| manage::no_such_gate(&link))?;
+        member::new_client(link, &spec).accept_loss()
     }
 
     /// Removes the gate, or what is left of it.

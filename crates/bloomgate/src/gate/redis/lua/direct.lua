@@ -291,6 +291,15 @@ local function mark_claimed(flags)
   return claimants
 end
 
+-- Bits cannot be taken out of a filter, so freed keys go into a set that makes each new once more.
+local function free(members)
+  for first = 1, #members, STRIDE do
+    redis.call('SADD', released, unpack(members, first, min(first + STRIDE - 1, #members)))
+    state.released = open_slice()
+    expire_with(state.released, released)
+  end
+end
+
 function layout.is_whole()
   if rules.window then forget_before(floor((now - rules.window) / rules.resolution)) end
   local names = {state.released and released}
@@ -307,7 +316,27 @@ function layout.tidy()
   expired = {}
 end
 
+-- Without its released keys, a shard would call keys seen whose rows were never written.
+function layout.can_go_on() return not state.released or redis.call('EXISTS', released) == 1 end
+
+function layout.drop_lost_parts()
+  local kept = {}
+  for _, layer in ipairs(state.layers) do
+    if redis.call('EXISTS', name(layer)) == 1 then kept[#kept + 1] = layer end
+  end
+  state.layers = kept
+end
+
+local function give_back()
+  local members = {}
+  for number = 1, #batch / KEY_BYTES do members[number] = member(number) end
+  free(members)
+  state.version = state.version + 1
+  return ''
+end
+
 function layout.offer()
+  if call.gives_back then return give_back() end
   local refusal = check_probes(0)
   if refusal then return nil, refusal end
   local all, slice, known = whole_batch(), open_slice(), {}
@@ -356,15 +385,6 @@ function layout.settle(lease, last)
   return last
 end
 
--- Bits cannot be taken out of a filter, so freed keys go into a set that makes each new once more.
-local function free(members)
-  for first = 1, #members, STRIDE do
-    redis.call('SADD', released, unpack(members, first, min(first + STRIDE - 1, #members)))
-    state.released = open_slice()
-    expire_with(state.released, released)
-  end
-end
-
 function layout.release(client, lease)
   local budget = MOST_CLAIMS
   drop_index(client, lease)
@@ -380,7 +400,7 @@ end
 
 function layout.epoch() return state.epoch or 0 end
 
-function layout.news() return 0 end
+function layout.news() return #state.layers end
 
 -- What has become of keys that were claimed, and the workers that still claim any.
 function writes.look()

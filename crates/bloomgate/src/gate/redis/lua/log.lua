@@ -38,6 +38,11 @@ function layout.is_whole()
   return (length == 0 or redis.call('XLEN', stream) == length) and (log.parts == 0 or redis.call('HLEN', snapshot) == log.parts)
 end
 
+-- No entry after a gap in the log can be replayed.
+function layout.can_go_on() return layout.is_whole() end
+
+function layout.drop_lost_parts() end
+
 function layout.tidy()
   if restarted then redis.call('UNLINK', stream); redis.call('UNLINK', snapshot); save() end
 end

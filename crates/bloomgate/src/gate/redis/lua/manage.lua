@@ -49,6 +49,7 @@ elseif op == 'clear' or op == 'delete' then
   for client in pairs(is_read and type(fields) == 'table' and fields.leases or {}) do
     redis.call('UNLINK', prefix .. 'claimed:' .. client)
   end
+  redis.call('UNLINK', prefix .. 'pulses')
   for _, name in ipairs(names) do redis.call('UNLINK', name) end
   redis.call('UNLINK', key)
   if op == 'delete' then return {false, 0, (exists or #names > 0) and 1 or 0} end

@@ -79,15 +79,30 @@ end
 local function reply(result, news) return {state.generation, state.version, layout.epoch(), now, result, news} end
 
 if op == 'leave' then return reply(redis.call('HDEL', key, receipt_field), 0) end
+
+local is_whole = layout.is_whole()
+if not is_whole and not layout.can_go_on() then return forgot('part of it is gone, as after an eviction') end
+
+-- In a new generation, no client expects what it was told in the last one.
+if op == 'accept' then
+  layout.drop_lost_parts()
+  layout.tidy()
+  state.went_back = nil
+  state.generation = max(state.generation + 1, now)
+  save()
+  return reply(0, 0)
+end
+
 if state.went_back or went_back() then
   -- The mark tells those whose own keys survived.
   state.went_back = true
   if not reads[op] then pcall(save) end
-  return forgot('it went back to an earlier state, as after a failover or a restart')
+  return redis.error_reply('BEHIND it went back to an earlier state, as after a failover or a restart')
 end
-if not layout.is_whole() then return forgot('part of it is gone, as after an eviction') end
+if not is_whole then return redis.error_reply('BEHIND part of it is gone, as after an eviction') end
 
-if receipt and receipt.lapsed and (op == 'offer' or op == 'settle') then return redis.error_reply('LAPSED its claims') end
+local must_hear_of_lapse = (op == 'offer' or op == 'settle') and not call.knows_of_lapse
+if receipt and receipt.lapsed and must_hear_of_lapse then return redis.error_reply('LAPSED its claims') end
 
 local result, refusal
 if reads[op] then
