@@ -84,6 +84,23 @@ def test_rows_are_not_appended_to_a_compressed_stream_that_a_kill_left_open(cli,
     assert "killed" in cli.error("dedupe", "-w", "out.txt.gz", "--append", stdin=b"b\n")
 
 
+def test_a_row_is_not_joined_to_half_a_line_that_the_shell_appends_to(cli, write):
+    with write("all.txt", "a\nhal").open("a") as output:
+        cli.start("dedupe", "--state", "seen", stdout=output).communicate(b"new\n")
+    assert Path("all.txt").read_text() == "a\nhal\nnew\n"
+
+
+def test_half_a_line_at_the_end_of_a_growing_log_is_left_for_the_next_run(cli, write):
+    log = write("log.csv", "id,text\n" + "".join(f"{n},{'x' * 60}\n" for n in range(100_000)))
+    process = cli.start("dedupe", log, "-f", "id", "--state", "seen", "--threads", "1")
+    assert process.stdout.read(1) == b"i"
+    with log.open("a", buffering=1) as writer:
+        print("last,hel", end="", file=writer, flush=True)
+        assert process.communicate()[0].endswith(b"x\n")
+        print("lo", file=writer)
+    assert cli.run("dedupe", log, "--state", "seen").stdout == b"id,text\nlast,hello\n"
+
+
 def test_a_failed_run_does_not_take_back_another_programs_rows(cli, wait_until):
     process = cli.start("dedupe", "-w", "out.txt.gz", "--append")
     process.stdin.write(b"a\n")

@@ -47,6 +47,10 @@ def test_a_table_with_no_header_stays_one(passed):
     [
         ("id,qty\n", "1,7\n", "2,7\n"),
         ("text,label\n", "fine,good\n", "awful,bad\n"),
+        ("country,2020,2021\n", "Chad,1,2\n", "Peru,1,2\n"),
+        ("id,qty,note\n", "1,2,x\n", "3,4\n"),
+        ("from, to\n", "ann, bob\n", "bob, cy\n"),
+        ("id\n", "1\n", "2\n"),
         ("Orders of the day\n\nid;qty\n", "1;7\n", "2;7\n"),
         ("id,what the customer said to us\n", '1,"Hello,\nthanks\nAnn"\n', '2,"Hello,\nthanks\nBob"\n'),
     ],
@@ -85,6 +89,23 @@ def test_lines_under_another_header_are_refused(cli, gate, passed, write):
     assert "compares lines" in cli.error("dedupe", write("day.jsonl", '{"id":1,"qty":7}\n'), *gate)
 
 
+@pytest.mark.parametrize(
+    ("first", "second", "rows"),
+    [("id,2020,2021", "id,2021,2020", "1,2,3"), ("id,qty,note", "qty,id,note", "1,2,x\n3,4"), ("from, to", "to, from", "a, b")],
+)
+def test_lines_under_the_same_names_in_another_order_are_refused(cli, gate, passed, first, second, rows):
+    passed(stdin=f"{first}\n{rows}\n")
+    assert "under the header" in cli.error("dedupe", *gate, stdin=f"{second}\n{rows}\n".encode())
+
+
+def test_a_position_is_named_by_the_first_table_and_only_if_the_name_is_its_own(cli, write):
+    cli("dedupe", write("ids.txt", "1\n"), "-f", "1", "--state", "a")
+    cli("dedupe", write("1.csv", "id,qty\n2,7\n"), "--state", "a")
+    assert cli("dedupe", write("2.csv", "qty,id\n2,3\n"), "--state", "a")["kept"] == 1
+    cli("dedupe", write("3.csv", "id,id\n1,2\n"), "-f", "2", "--state", "b")
+    assert cli("dedupe", write("4.csv", "id,id\n9,2\n1,3\n"), "--state", "b")["kept"] == 1
+
+
 def test_lines_are_refused_by_a_gate_of_table_rows(cli, gate, passed, write):
     passed(write("1.csv", "id,qty\n1,7\n"))
     assert passed(stdin='{"qty":7,"id":1}\n') == ""
@@ -92,7 +113,7 @@ def test_lines_are_refused_by_a_gate_of_table_rows(cli, gate, passed, write):
     assert "no such header" in cli.error("dedupe", write("2.txt", "a\nb\n"), *gate)
 
 
-@pytest.mark.parametrize("lines", ["Hello, world\nGood night, moon\n", "1,x\n2,y\n", "a\nb\n", 'a\n{"b":1}\n'])
+@pytest.mark.parametrize("lines", ["Hello, world\nGood night\n", "1,x\n2,y\n", "a\nb\n", 'a\n{"b":1}\n'])
 def test_plain_lines_have_no_header(passed, lines):
     assert passed(stdin=lines) == lines
     assert passed(stdin=lines) == passed(stdin="".join(reversed(lines.splitlines(keepends=True)))) == ""

@@ -106,3 +106,24 @@ def test_ctrl_c_writes_the_rows_that_are_held(worker, claimant, keys, wait_until
     other.send_signal(signal.SIGINT)
     assert other.wait(60) == 0
     assert sorted(lines("other.txt")) == sorted(ROWS)
+
+
+@pytest.mark.parametrize("output", [["--append"], []])
+def test_a_worker_does_not_wait_for_ever_on_one_that_waits_for_it(cli, flags, write, output):
+    source = write("in.txt", b"".join(ROWS))
+    unread = cli.start("dedupe", write("claimed.txt", b"".join(CLAIMED)), *flags)
+    assert unread.stdout.read(1) == b"r"
+    assert b"idle" in cli.run("dedupe", source, *flags, "--lease", "500ms", "-w", "out.txt", *output).stderr
+    unread.communicate()
+    assert sorted(lines("out.txt")) == sorted(ROWS)
+
+
+def test_a_log_that_grows_between_the_passes_does_not_shift_the_next_input(worker, claimant, write, wait_until):
+    log = write("log.txt", ROWS[0])
+    survivor = worker(log, write("later.txt", ROWS[1] + ROWS[3]), "-w", "out.txt")
+    wait_until(Path("out.txt").exists)
+    with log.open("ab") as writer:
+        writer.write(b"not judged\n")
+    claimant.kill()
+    assert survivor.wait(60) == 0
+    assert lines("out.txt") == [ROWS[0], ROWS[1], ROWS[3]]

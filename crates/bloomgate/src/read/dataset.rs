@@ -218,8 +218,7 @@ impl Dataset {
 
     /// Whether an input is a pipe, whose rows cannot be had again. Standard input may also be a file.
     pub(crate) fn has_pipe(&self) -> bool {
-        let is_stdin_a_file =
-            || system::unbuffered(io::stdin()).and_then(|stdin| stdin.metadata()).is_ok_and(|stdin| stdin.is_file());
+        let is_stdin_a_file = || system::unbuffered(io::stdin()).is_ok_and(|stdin| system::is_regular_file(&stdin));
         self.inputs.iter().any(|input| input.bytes.is_none() && !(input.name == "stdin" && is_stdin_a_file()))
     }
 

@@ -61,7 +61,7 @@ impl RawStream {
             (_, None) => Arc::new(system::unbuffered(io::stdin()).in_file(&input.name)?),
         };
         Ok(Self {
-            is_pipe: !file.metadata().is_ok_and(|metadata| metadata.is_file()),
+            is_pipe: !system::is_regular_file(&file),
             file,
             start,
             session: session.clone(),
@@ -111,6 +111,8 @@ pub(super) struct TextStream {
     /// What it was decoded from, if not UTF-8.
     pub(super) encoding: Option<&'static Encoding>,
     pipe: Option<Arc<File>>,
+    /// A file, and its size when the job began.
+    file: Option<(Arc<File>, u64)>,
     cancelled: Arc<AtomicBool>,
 }
 
@@ -122,6 +124,7 @@ impl TextStream {
             ..RawStream::open(input, reading.session)?
         };
         let pipe = raw.is_pipe.then(|| raw.file.clone());
+        let file = input.bytes.map(|bytes| (raw.file.clone(), bytes));
         let label = reading.options.encoding.as_deref();
         let chosen = label.map(encoding_named).transpose()?;
         let open = || {
@@ -132,14 +135,15 @@ impl TextStream {
                 Some(encoding) => Box::new(Decoding::new(bytes, encoding)),
                 None => bytes,
             };
-            Ok(Self { bytes, encoding, pipe, cancelled: reading.session.cancelled.clone() })
+            Ok(Self { bytes, encoding, pipe, file, cancelled: reading.session.cancelled.clone() })
         };
         open().in_file(&input.name)
     }
 
-    /// Whether its end may be that of the job and not of the text.
-    pub(super) fn was_cancelled(&self) -> bool {
-        self.cancelled.load(Relaxed)
+    /// Whether its end may lie within a row: the job was cancelled, or the file is a log that is being written.
+    pub(super) fn is_cut_short(&self) -> bool {
+        let has_grown = |(file, bytes): &(Arc<File>, u64)| file.metadata().is_ok_and(|now| now.len() > *bytes);
+        self.cancelled.load(Relaxed) || self.file.as_ref().is_some_and(has_grown)
     }
 
     /// Whether it is a pipe that has nothing more for now.

@@ -10,6 +10,14 @@ pub(crate) use unix::*;
 #[cfg(windows)]
 pub(crate) use windows::*;
 
+/// The length of the file that the shell has opened as standard output; 0 for a pipe or a terminal.
+pub(crate) fn stdout_length() -> u64 {
+    match unbuffered(std::io::stdout()) {
+        Ok(stdout) if is_regular_file(&stdout) => stdout.metadata().map_or(0, |metadata| metadata.len()),
+        _ => 0,
+    }
+}
+
 /// How far the reader of a pipe or a socket is behind its writer.
 #[derive(Debug, Clone, Copy, Default)]
 pub(crate) struct Backlog {

@@ -41,6 +41,16 @@ pub(crate) fn revision(metadata: &Metadata, _path: &Path) -> io::Result<Revision
     Ok(Revision { file: (metadata.dev(), metadata.ino()), changed: (metadata.ctime(), metadata.ctime_nsec()) })
 }
 
+/// Whether `file` is one on a disk, and no pipe, terminal or device.
+pub(crate) fn is_regular_file(file: &File) -> bool {
+    file.metadata().is_ok_and(|metadata| metadata.is_file())
+}
+
+/// A name by which the file behind standard output can be read.
+pub(crate) fn stdout_path() -> Option<&'static Path> {
+    Some(Path::new("/dev/stdout"))
+}
+
 /// Whether a read from a pipe would return within `wait`, if the system can tell.
 #[cfg(not(target_vendor = "apple"))]
 pub(crate) fn has_input(pipe: &File, wait: Duration) -> Option<bool> {

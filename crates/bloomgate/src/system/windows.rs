@@ -10,7 +10,8 @@ use std::time::Duration;
 
 use windows_sys::Win32::Foundation::ERROR_LOCK_VIOLATION;
 use windows_sys::Win32::Storage::FileSystem::{
-    FILE_BASIC_INFO, FILE_TYPE_PIPE, FileBasicInfo, GetFileInformationByHandleEx, GetFileType, LockFile, UnlockFile,
+    FILE_BASIC_INFO, FILE_TYPE_DISK, FILE_TYPE_PIPE, FileBasicInfo, GetFileInformationByHandleEx, GetFileType,
+    LockFile, UnlockFile,
 };
 use windows_sys::Win32::System::Pipes::PeekNamedPipe;
 
@@ -49,6 +50,17 @@ pub(crate) fn revision(_metadata: &Metadata, path: &Path) -> io::Result<Revision
         return Err(io::Error::last_os_error());
     }
     Ok(Revision { file: info.CreationTime, changed: info.ChangeTime })
+}
+
+/// Whether `file` is one on a disk. Here, the metadata of a pipe says that it is a file.
+pub(crate) fn is_regular_file(file: &File) -> bool {
+    // SAFETY: the handle is open.
+    unsafe { GetFileType(file.as_raw_handle()) == FILE_TYPE_DISK }
+}
+
+/// The file behind standard output has no fixed name here.
+pub(crate) fn stdout_path() -> Option<&'static Path> {
+    None
 }
 
 /// Fails at the end of the pipe, and on a console.

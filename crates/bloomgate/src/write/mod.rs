@@ -140,13 +140,12 @@ impl Output {
     /// How many of the inputs, from the first, start a file or a stream that has no header yet.
     pub(crate) fn fresh_starts(&self) -> usize {
         let target = &self.targets[0];
-        let earlier = match &target.path {
-            Some(path) if target.append => path.metadata().ok(),
-            Some(_) => None,
-            // The shell's `>>`.
-            None => crate::system::unbuffered(std::io::stdout()).and_then(|stdout| stdout.metadata()).ok(),
+        let earlier_bytes = match &target.path {
+            Some(path) if target.append => path.metadata().map_or(0, |file| file.len()),
+            Some(_) => 0,
+            None => crate::system::stdout_length(),
         };
-        if earlier.is_some_and(|earlier| earlier.is_file() && earlier.len() > 0) { 0 } else { self.targets.len() }
+        if earlier_bytes > 0 { 0 } else { self.targets.len() }
     }
 
     /// Whether its rows are rebuilt as a table's, where the usual way is to copy their bytes.

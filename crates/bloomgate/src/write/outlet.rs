@@ -44,7 +44,7 @@ impl Outlet {
     }
 
     fn new(name: String, file: File, sink: Sink) -> Self {
-        let is_file = file.metadata().is_ok_and(|metadata| metadata.is_file());
+        let is_file = system::is_regular_file(&file);
         Self { name, sink: Mutex::new(sink), file, is_file, written: AtomicU64::new(0) }
     }
 

@@ -14,7 +14,7 @@ use crate::error::InFile;
 use crate::key::fold_name;
 use crate::read::text::{Syntax, TextLayout, csv};
 use crate::read::{MAX_ROW_BYTES, Rows, Source};
-use crate::{Dataset, Error, Format, ReadOptions, Result};
+use crate::{Dataset, Error, Format, ReadOptions, Result, system};
 
 fn layout(source: &Source) -> &TextLayout {
     source.text.as_ref().expect("rows are copied only from text formats")
@@ -237,11 +237,23 @@ impl Writer {
             _ if self.array || layout.syntax == Syntax::JsonArray => {}
             _ => start.clone_from(&layout.preamble),
         }
+        if style.terminate && self.follows_half_line(source)? {
+            start.insert(0, layout.newline);
+        }
         if style.terminate && layout.header_end.is_some() {
             terminate(&mut start, layout);
         }
         self.first.get_or_insert_with(|| source.clone());
         self.packer.put(to_encoding(start, source)?)
+    }
+
+    /// Whether the shell's `>>` leads to a file that ends within a line, as a killed run may leave it.
+    fn follows_half_line(&self, source: &Source) -> Result<bool> {
+        if self.target.path.is_some() || self.array || system::stdout_length() == 0 {
+            return Ok(false);
+        }
+        let ending = to_encoding(vec![layout(source).newline], source)?;
+        Ok(system::stdout_path().is_some_and(|path| matches!(ends_with(path, &ending), Ok(false))))
     }
 
     /// When appending: how the file starts, and whether its last line lacks a line break.

@@ -11,6 +11,7 @@ mod waiting;
 
 use std::path::PathBuf;
 use std::sync::Mutex;
+use std::time::Duration;
 
 use keeper::{Gates, Keeper, RunGate};
 use open::{Known, Opened};
@@ -178,6 +179,7 @@ impl Dedupe {
             guard: self.is_stored().then(|| Mutex::new(guard)),
             is_clocked: settings.window.is_some() && !settings.event_time,
             drains: drains && dataset.bytes().is_none(),
+            lease: self.lease(),
         };
         let (mut ledger, written) = match output {
             Some(output) if records_streams || self.may_write_twice(&output) => {
@@ -230,6 +232,14 @@ impl Dedupe {
             feature = "redis" => self.redis.is_some(),
             _ => false,
         }
+    }
+
+    fn lease(&self) -> Duration {
+        #[cfg(feature = "redis")]
+        if let Some(place) = &self.redis {
+            return place.worker.clone().unwrap_or_default().lease;
+        }
+        Duration::ZERO
     }
 
     fn is_stored(&self) -> bool {

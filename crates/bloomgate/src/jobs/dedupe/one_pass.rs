@@ -113,7 +113,8 @@ impl OnePass<'_> {
                 let mut pacer = Pacer::new();
                 while scan_ended.recv_timeout(TICK) == Err(mpsc::RecvTimeoutError::Timeout) {
                     if let Some(outlet) = self.outlet.get() {
-                        self.step(outlet, &mut pacer).inspect_err(|_| self.stopped.store(true, Relaxed))?;
+                        let is_blocked = lock(&self.held).bytes > MOST_HELD_BYTES;
+                        self.step(outlet, &mut pacer, is_blocked).inspect_err(|_| self.stopped.store(true, Relaxed))?;
                     }
                 }
                 Ok(())
@@ -176,10 +177,13 @@ impl OnePass<'_> {
         Some(std::mem::replace(&mut batch.stage, Stage::Written(outlet.written())))
     }
 
-    fn step(&self, outlet: &Outlet, pacer: &mut Pacer) -> Result<()> {
+    /// `is_blocked` says that the run can do nothing else until its held rows are settled.
+    fn step(&self, outlet: &Outlet, pacer: &mut Pacer, is_blocked: bool) -> Result<()> {
         self.commit_delivered(outlet)?;
-        let has_held_rows = !lock(&self.held).rows.is_empty();
-        if has_held_rows {
+        let held = lock(&self.held).rows.len();
+        if is_blocked && pacer.is_standoff(held, self.pass, self.session)? {
+            self.write_held(outlet)?;
+        } else if held > 0 {
             pacer.when_due(|| self.settle_held(outlet))?;
         }
         Ok(())
@@ -252,7 +256,7 @@ impl OnePass<'_> {
                 self.write_held(outlet)?;
             }
             let delivery = outlet.deliver()?;
-            self.step(outlet, &mut pacer)?;
+            self.step(outlet, &mut pacer, true)?;
             let held = lock(&self.held).rows.len();
             if delivery.bytes == outlet.written() && held == 0 {
                 return Ok(());

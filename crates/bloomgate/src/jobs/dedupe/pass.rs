@@ -1,6 +1,7 @@
 //! The pass in which the rows go through the gate.
 
 use std::sync::Mutex;
+use std::time::Duration;
 
 use super::keeper::{Gates, HeldKey, Keeper};
 use super::rows::RowGuard;
@@ -29,6 +30,8 @@ pub(super) struct Pass<'a> {
     pub(super) is_clocked: bool,
     /// Rows that were taken from a pipe cannot be read again, so a signal ends the input and not the run.
     pub(super) drains: bool,
+    /// How long a worker in Redis may be silent.
+    pub(super) lease: Duration,
 }
 
 /// What any thread can work out for a chunk, for its rows that have a key.

@@ -14,11 +14,15 @@ const COLUMNS_RECORDED: usize = 16;
 /// The gate's own fields, with each position replaced by the name that its column had.
 pub(super) fn adopted_fields(fields: &[String], recorded: Option<&RowKind>, dataset: &Dataset) -> Vec<String> {
     let mut fields = fields.to_vec();
-    if let Some(RowKind::Records { positions, .. }) = recorded
+    if let Some(RowKind::Records { positions, columns, .. }) = recorded
         && !dataset.options.no_header
     {
+        let header = Header::new(columns);
         for field in &mut fields {
-            if let Some(column) = positions.iter().find(|column| column.field == *field && !column.name.is_empty()) {
+            if let Some(column) = positions.iter().find(|column| column.field == *field)
+                && !column.name.is_empty()
+                && header.namesakes(&column.name).len() <= 1
+            {
                 field.clone_from(&column.name);
             }
         }
@@ -68,7 +72,9 @@ impl RowGuard {
             return Ok(0);
         }
         let header_rows = self.header_rows(rows);
-        if self.recorded.is_none() && self.may_record {
+        // A line is the same value as a field, so the record waits for a table, whose columns have names.
+        let says_nothing = is_bare(source) && !self.fields.is_empty();
+        if self.recorded.is_none() && self.may_record && !says_nothing {
             self.recorded = Some(gates.propose_row_kind(self.describe(rows))?);
         }
         let problem = match &self.recorded {
@@ -125,12 +131,12 @@ impl RowGuard {
             ));
         }
         let own = heading(source)?;
-        let is_other_table = own.is_certain && !header.is_empty() && own.names != header;
+        let is_other_table = own.is_certain && header.len() > 1 && own.names != header;
         if !is_other_table && !is_reordering(&own.names, header) {
             return None;
         }
         Some(format!(
-            "the gate compares whole lines under the header {}, and this header is {}; use another gate, with --format csv",
+            "the gate compares whole lines under the header {}, and this header is {}; use another gate, with --format csv, or pass --format txt if this line is data",
             list(header),
             list(&own.names)
         ))

@@ -12,6 +12,7 @@ use super::pass::Pass;
 use super::waiting::Pacer;
 use crate::engine::{Decision, Ledger, Scan};
 use crate::jobs::finish_output;
+use crate::read::Rows;
 use crate::read::text::Recording;
 use crate::write::{Output, commit};
 use crate::{Dataset, Destination, Result, Session};
@@ -20,10 +21,18 @@ struct TwoPasses<'a> {
     pass: &'a Pass<'a>,
     /// The input, in which each stream is replaced by its recording after the first pass.
     dataset: Dataset,
-    /// For each row, whether to write it.
-    keep: Vec<bool>,
-    /// The rows, by number, whose keys another worker has claimed.
-    held: Vec<(usize, HeldKey)>,
+    /// For each input and each of its rows, whether to write the row. A log may grow between the passes, so
+    /// rows are not counted through the whole dataset.
+    keep: Vec<Vec<bool>>,
+    held: Vec<HeldRow>,
+}
+
+/// A row whose key another worker has claimed.
+#[derive(Clone, Copy)]
+struct HeldRow {
+    input: usize,
+    row: usize,
+    key: HeldKey,
 }
 
 /// `output` was made for `dataset` as it is, with its streams. Returns what was read, and the names of the files written.
@@ -34,7 +43,8 @@ pub(super) fn run(
     destination: &Destination,
     session: &Session,
 ) -> Result<(Ledger, Vec<String>)> {
-    let mut run = TwoPasses { pass, dataset: dataset.clone(), keep: Vec::new(), held: Vec::new() };
+    let mut run =
+        TwoPasses { pass, dataset: dataset.clone(), keep: vec![Vec::new(); dataset.inputs.len()], held: Vec::new() };
     let mut ledger = run.judge(session)?;
     // A signal that ended a pipe's input must not end the writing too.
     let writing =
@@ -49,7 +59,7 @@ pub(super) fn run(
                 waited?;
             }
         }
-        run.settle_held(session)?;
+        run.settle_held(false, session)?;
     }
     let new_output = |dataset: &Dataset| -> Result<Output> {
         Ok(Output::new(dataset, destination, STYLE, writing)?.expect("the destination had an output before"))
@@ -62,11 +72,14 @@ pub(super) fn run(
     let mut pacer = Pacer::new();
     while !run.held.is_empty() {
         pacer.pause(run.held.len(), session);
-        pacer.when_due(|| {
+        let is_standoff = pacer.is_standoff(run.held.len(), pass, session)?;
+        let mut settle = || {
             if matches!(destination, Destination::Append(_)) {
-                run.keep.fill(false);
+                for flags in &mut run.keep {
+                    flags.fill(false);
+                }
             }
-            if !run.settle_held(session)? {
+            if !run.settle_held(is_standoff, session)? {
                 return Ok(());
             }
             let output = new_output(&run.dataset)?;
@@ -75,7 +88,12 @@ pub(super) fn run(
             let (files, _bad_rows) = output.finish()?;
             commit(files)?;
             pass.keeper.commit()
-        })?;
+        };
+        if is_standoff {
+            settle()?;
+        } else {
+            pacer.when_due(settle)?;
+        }
     }
     Ok((ledger, written))
 }
@@ -88,11 +106,12 @@ impl TwoPasses<'_> {
             |rows, matcher| pass.prepare(rows, matcher),
             |rows, prepared| {
                 let judged = pass.judge(&mut pass.keeper.lock(), rows, prepared)?;
-                for (position, key) in judged.held {
-                    held.push((keep.len() + position, key));
-                }
-                keep.extend(judged.keep);
                 let source = &rows.chunk.source;
+                let flags = &mut keep[source.index];
+                for (position, key) in judged.held {
+                    held.push(HeldRow { input: source.index, row: flags.len() + position, key });
+                }
+                flags.extend(judged.keep);
                 if let Some(chunk) = rows.chunk.text()
                     && dataset.inputs[source.index].bytes.is_none()
                 {
@@ -110,33 +129,39 @@ impl TwoPasses<'_> {
         Ok(ledger)
     }
 
-    /// Flags the held rows whose claims have lapsed, or after a signal all of them. Says whether it flagged any.
-    fn settle_held(&mut self, session: &Session) -> Result<bool> {
+    /// Flags the held rows whose claims have lapsed, or in a standoff or after a signal, all of them.
+    /// Says whether it flagged any.
+    fn settle_held(&mut self, is_standoff: bool, session: &Session) -> Result<bool> {
+        if !self.pass.drains {
+            session.check()?;
+        }
         let mut gates = self.pass.keeper.lock();
-        if let Err(cancelled) = session.check() {
-            if !self.pass.drains {
-                return Err(cancelled);
-            }
+        if is_standoff || session.check().is_err() {
             gates.kept += self.held.len() as u64;
-            for (row, _) in self.held.drain(..) {
-                self.keep[row] = true;
+            for held in self.held.drain(..) {
+                self.keep[held.input][held.row] = true;
             }
             return Ok(true);
         }
-        let verdicts = gates.offer_again(self.held.iter().map(|(_, key)| *key))?;
-        for (&(row, _), &is_new) in self.held.iter().zip(&verdicts.new) {
-            self.keep[row] = is_new;
+        let verdicts = gates.offer_again(self.held.iter().map(|held| held.key))?;
+        for (held, &is_new) in self.held.iter().zip(&verdicts.new) {
+            self.keep[held.input][held.row] = is_new;
         }
         self.held = verdicts.claimed.iter().map(|&at| self.held[at]).collect();
         Ok(verdicts.new.contains(&true))
     }
 
     fn write(&self, output: &Output, session: &Session) -> Result<()> {
-        // A log may have grown by rows that were not judged. They are left for the next run.
-        let is_kept = |row: u64| self.keep.get(row as usize) == Some(&true);
+        let decide = |rows: &Rows, ()| {
+            let flags = &self.keep[rows.chunk.source.index];
+            let first = rows.place.in_input as usize;
+            // A log may have grown by rows that were not judged. They are left for the next run.
+            let keep = (first..first + rows.len()).map(|row| flags.get(row) == Some(&true));
+            Ok(Decision::Keep(keep.collect()))
+        };
         Scan::new(&self.dataset, &self.pass.selectors, session, "writing")
             .writing(Some(output))
-            .run(|_, _| (), |rows, ()| Ok(Decision::Keep(rows.numbers().map(is_kept).collect())))?;
+            .run(|_, _| (), decide)?;
         Ok(())
     }
 }

@@ -152,7 +152,7 @@ enum Ending {
     More,
     /// The end of the input.
     Nothing,
-    /// The job was told to stop reading, so the text may end within a row.
+    /// Reading stopped before the writer did, so the text may end within a row.
     CutShort,
 }
 
@@ -174,11 +174,11 @@ impl Pending {
                 self.buffer.resize(room, 0);
             }
             match self.stream.bytes.read(&mut self.buffer[self.length..room]) {
-                Ok(0) if self.stream.was_cancelled() => self.ending = Ending::CutShort,
+                Ok(0) if self.stream.is_cut_short() => self.ending = Ending::CutShort,
                 Ok(0) => self.ending = Ending::Nothing,
                 Ok(count) => self.length += count,
                 Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
-                Err(error) if error.kind() == io::ErrorKind::UnexpectedEof && self.stream.was_cancelled() => {
+                Err(error) if error.kind() == io::ErrorKind::UnexpectedEof && self.stream.is_cut_short() => {
                     self.ending = Ending::CutShort;
                 }
                 Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => {

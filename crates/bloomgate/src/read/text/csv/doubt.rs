@@ -1,7 +1,7 @@
 //! A stream of unknown format is read as lines, which assumes least. Its start shows whether it may be a table.
 
 use super::sniff::{Attempt, DELIMITERS, Line, could_be_names, words};
-use super::{Dialect, Tokens};
+use super::{Cell, Dialect, Tokens};
 use crate::key::fold_name;
 use crate::read::text::Doubt;
 
@@ -34,15 +34,17 @@ pub(in crate::read::text) fn doubt(text: &[u8], first_line: &[u8], newline: u8) 
         }
     }
     if let Some(table) = table {
-        return (Doubt::Table(dialect(table.dialect.delimiter, newline)), heading(&table.lines[table.top..]));
+        return (Doubt::Table(dialect(table.dialect.delimiter, newline)), heading(&table.lines[table.top..], true));
     }
-    let doubt = match widest_header(first_line, newline) {
-        Some((1, _)) => Doubt::OneColumn(dialect(b',', newline)),
-        Some((_, delimiter)) => Doubt::Table(dialect(delimiter, newline)),
-        None if has_cell_of_several_lines(&read_with(b',').lines) => Doubt::OneColumn(dialect(b',', newline)),
-        None => Doubt::None,
-    };
-    (doubt, None)
+    match widest_header(first_line, newline) {
+        Some((width, delimiter)) => {
+            let heading = heading(&read_with(delimiter).lines, false).filter(|heading| width > 1 || heading.is_certain);
+            let doubt = if width > 1 { Doubt::Table } else { Doubt::OneColumn };
+            (doubt(dialect(delimiter, newline)), heading)
+        }
+        None if has_cell_of_several_lines(&read_with(b',').lines) => (Doubt::OneColumn(dialect(b',', newline)), None),
+        None => (Doubt::None, None),
+    }
 }
 
 /// The most short names that a delimiter cuts `line` into, and that delimiter.
@@ -64,18 +66,30 @@ fn has_cell_of_several_lines(lines: &[Line]) -> bool {
     lines.iter().any(|line| line.row.multiline) && !lines.iter().any(|line| line.row.broken)
 }
 
-fn heading(table: &[Line]) -> Option<Heading> {
+/// Names, of which several may be years or dates, as in `country,2020,2021`.
+fn could_be_header(line: &Line) -> bool {
+    let is_period =
+        |cell: &&Cell| matches!(cell.bytes, [b'1', b'9', _, _] | [b'2', b'0', _, _] | [_, _, _, _, b'-', ..]);
+    let cells = &line.cells[..line.filled()];
+    let names: Vec<Cell> = cells.iter().filter(|cell| !is_period(cell)).copied().collect();
+    line.could_be_header() || (!names.is_empty() && cells.len() >= names.len() + 2 && could_be_names(&names))
+}
+
+/// `is_regular` says that each row of `table` has as many cells as the first.
+fn heading(table: &[Line], is_regular: bool) -> Option<Heading> {
     let [header, rows @ ..] = table else { return None };
-    if !header.could_be_header() {
+    if !could_be_header(header) {
         return None;
     }
-    let has_no_letter =
-        |row: &Line, column: usize| row.cells.get(column).is_none_or(|cell| !cell.text().contains(char::is_alphabetic));
-    let is_numeric = |column: usize| rows.iter().all(|row| has_no_letter(row, column));
-    let is_certain = !rows.is_empty() && (0..header.filled()).any(is_numeric);
-    // Prose has a space after its commas.
-    let is_prose = header.row.spaced || header.cells.iter().any(|cell| cell.bytes.starts_with(b" "));
-    if is_prose && !is_certain {
+    let has_letter = |cell: &Cell| cell.text().contains(char::is_alphabetic);
+    let names_numbers = |column: usize| {
+        let mut cells = rows.iter().filter_map(|row| row.cells.get(column)).peekable();
+        has_letter(&header.cells[column]) && cells.peek().is_some() && !cells.any(has_letter)
+    };
+    let is_certain = (0..header.filled()).any(names_numbers);
+    // Prose has a space after its commas too, but seldom the same number of them in each line.
+    let is_spaced = header.row.spaced || header.cells.iter().any(|cell| cell.bytes.starts_with(b" "));
+    if is_spaced && !is_certain && (!is_regular || rows.is_empty()) {
         return None;
     }
     let names = header.cells.iter().map(|cell| fold_name(&cell.text())).collect();
