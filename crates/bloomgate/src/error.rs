@@ -1,5 +1,7 @@
 use std::io;
 
+use crate::{Message, Spelling};
+
 /// The result of anything in this crate that can fail.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -23,7 +25,7 @@ pub enum Error {
         /// The line, from 1, if the file has lines.
         line: Option<u64>,
         /// The cause and its cure.
-        problem: String,
+        problem: Message,
     },
     /// No row of a file has a field that was asked for.
     #[error("{file}: there is no field {field:?}; the fields are {}", list(available))]
@@ -63,7 +65,7 @@ pub enum Error {
     },
     /// Options that cannot be used, alone or together.
     #[error("{0}")]
-    Options(String),
+    Options(Message),
     /// A filter or a set could not be made, grown or merged.
     #[error(transparent)]
     Set(#[from] bloomgate_core::Error),
@@ -97,17 +99,25 @@ pub(crate) fn list(names: &[String]) -> String {
 }
 
 impl Error {
-    pub(crate) fn data(file: &str, line: Option<u64>, problem: impl ToString) -> Self {
-        Self::Data { file: file.into(), line, problem: problem.to_string() }
+    pub(crate) fn data(file: &str, line: Option<u64>, problem: impl Into<Message>) -> Self {
+        Self::Data { file: file.into(), line, problem: problem.into() }
     }
 
-    pub(crate) fn options(problem: impl Into<String>) -> Self {
+    pub(crate) fn options(problem: impl Into<Message>) -> Self {
         Self::Options(problem.into())
     }
 
     #[cfg(not(feature = "tables"))]
     pub(crate) fn needs_tables(file: &str) -> Self {
         Self::data(file, None, "this needs the feature `tables` of the bloomgate crate")
+    }
+
+    /// The same error, naming options as that interface does.
+    pub fn spelled(mut self, spelling: Spelling) -> Self {
+        if let Self::Data { problem, .. } | Self::Options(problem) = &mut self {
+            problem.respell(spelling);
+        }
+        self
     }
 
     /// Whether the reader of our output went away, which is how `| head` says "enough".

@@ -146,9 +146,9 @@ impl VectorFlags {
                 (_, given) if given.len() == count => Vectors::named(&given[at]),
                 (_, [only]) if let column @ Vectors::Column(_) = Vectors::named(only) => column,
                 _ => {
-                    return Err(Error::Options(format!(
-                        "--vectors takes one field, or a .npy file for each of the {count} datasets"
-                    )));
+                    return Err(Error::Options(
+                        format!("--vectors takes one field, or a .npy file for each of the {count} datasets").into(),
+                    ));
                 }
             };
             *dataset = std::mem::take(dataset).with_vectors(vectors);

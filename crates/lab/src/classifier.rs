@@ -42,7 +42,7 @@ impl std::str::FromStr for Loss {
         match name.to_lowercase().as_str() {
             "log" | "log_loss" => Ok(Self::Log),
             "hinge" => Ok(Self::Hinge),
-            _ => Err(Error::Options(format!("a loss is log or hinge, not {name:?}"))),
+            _ => Err(Error::Options(format!("a loss is log or hinge, not {name:?}").into())),
         }
     }
 }
@@ -112,7 +112,7 @@ impl<L: PartialEq + Clone> Classifier<L> {
     pub fn add_class(&mut self, label: &L) -> Result<()> {
         if !self.classes.iter().any(|class| class.label == *label) {
             if self.classes.len() == MOST_CLASSES {
-                return Err(Error::Options(format!("a classifier has at most {MOST_CLASSES} classes")));
+                return Err(Error::Options(format!("a classifier has at most {MOST_CLASSES} classes").into()));
             }
             self.classes.push(Class { label: label.clone(), weights: no_weights(), intercept: 0.0 });
         }

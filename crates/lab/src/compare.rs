@@ -138,7 +138,7 @@ impl Compare {
     pub fn run(&self, session: &Session) -> Result<Comparison> {
         let rate = self.duplicate_rate.unwrap_or(if matches!(self.source, Source::Own { .. }) { 0.0 } else { 0.3 });
         if !(0.0..=10.0).contains(&rate) {
-            return Err(Error::Options(format!("the duplicate rate is from 0 to 10 (0.3 is 30%), not {rate}")));
+            return Err(Error::Options(format!("the duplicate rate is from 0 to 10 (0.3 is 30%), not {rate}").into()));
         }
         if !(1..=10_000).contains(&self.seeds) {
             return Err(Error::Options("there are 1 to 10,000 seeds".into()));

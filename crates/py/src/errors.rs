@@ -1,6 +1,6 @@
 //! The library's errors as the package's exceptions.
 
-use bloomgate::Error;
+use bloomgate::{Error, Spelling};
 use pyo3::prelude::*;
 use pyo3::types::PyType;
 
@@ -27,5 +27,5 @@ pub fn raise(error: Error) -> PyErr {
         Error::Options(_) | Error::Set(_) => "OptionError",
         _ => "BloomgateError",
     };
-    named(class, error.to_string())
+    named(class, error.spelled(Spelling::Keywords).to_string())
 }

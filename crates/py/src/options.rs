@@ -46,7 +46,7 @@ impl<'py> Options<'py> {
             "False" => Ok(Matching::Exact),
             "True" => Ok(Matching::Normalized),
             "url" => Ok(Matching::Url),
-            _ => Err(Error::Options(format!("it is False, True or 'url', not {level:?}"))),
+            _ => Err(Error::Options(format!("it is False, True or 'url', not {level:?}").into())),
         })
     }
 

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use crate::jobs::{BadRow, InputSummary, Inputs};
+use super::{BadRow, InputSummary, Inputs};
 use crate::read::{Place, Rows, Selector, Source};
 use crate::{Dataset, Result};
 

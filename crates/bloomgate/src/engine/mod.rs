@@ -2,6 +2,7 @@
 //! must meet each other are grouped in partitions, which go to disk when memory is short.
 
 mod feed;
+mod inputs;
 mod ledger;
 mod partitions;
 mod scan;
@@ -10,6 +11,7 @@ mod turn;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+pub use inputs::{BadRow, InputSummary, Inputs};
 pub(crate) use ledger::{Ledger, Locator};
 #[cfg(feature = "tables")]
 pub(crate) use partitions::retain;

@@ -7,32 +7,11 @@ use serde::Serialize;
 
 use super::excerpt::{Excerpt, look_up};
 use super::similar::Match;
-use super::{Inputs, Limit, Methods, Near, SimilarPair, Size, Sizing, keep_smallest};
+use super::{Inputs, Inspect, Limit, Methods, SimilarPair, Sizing, keep_smallest};
 use crate::engine::{Decision, Entries, Partitions, Scan, map_parallel};
 use crate::key::Value;
 use crate::read::Selector;
 use crate::{Dataset, Matching, Result, Session};
-
-/// The options of `inspect`.
-#[derive(Debug, Clone)]
-pub struct Inspect {
-    /// What to compare; the whole row if empty.
-    pub fields: Vec<String>,
-    /// The level for `distinct`, `duplicates` and `top`.
-    pub matching: Matching,
-    /// Also count the near-duplicates, at this threshold and others around it.
-    pub near: Option<Near>,
-    /// How many of the most repeated values to show.
-    pub top: usize,
-    /// The rows of the sizing table.
-    pub size: Size,
-}
-
-impl Default for Inspect {
-    fn default() -> Self {
-        Self { fields: Vec::new(), matching: Matching::Exact, near: None, top: 10, size: Size::default() }
-    }
-}
 
 /// What `inspect` found. `rows` is `distinct` + `duplicates` + `no_key`.
 #[derive(Debug, Clone, PartialEq, Serialize)]

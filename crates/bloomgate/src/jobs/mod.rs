@@ -11,85 +11,33 @@ mod fingerprint;
 mod inspect;
 mod keys;
 mod leakage;
-mod limit;
 mod prep;
 mod similar;
 mod sizing;
 mod texts;
 
 pub use audit::{
-    Accuracy, Audit, AuditReport, CleanSplit, Cluster, Duplicates, Gallery, LabelConflicts, Predictions, find_splits,
+    Accuracy, AuditReport, CleanSplit, Cluster, Duplicates, Gallery, LabelConflicts, Predictions, find_splits,
 };
 pub use conflicts::LabelConflict;
-pub use contamination::{Benchmark, BenchmarkReport, ContaminatedItem, Contamination, ContaminationReport, Occurrence};
+pub use contamination::{BenchmarkReport, ContaminatedItem, ContaminationReport, Occurrence};
 pub use dedupe::{Dedupe, DedupeReport, GateReport, event_time};
 pub use excerpt::Excerpt;
-pub use fingerprint::{DatasetPrint, Fingerprint, FingerprintPart, FingerprintReport, Relation, Subject, Verdict};
-pub use inspect::{Inspect, InspectReport, NearLevel, Repeated};
+pub use fingerprint::{DatasetPrint, FingerprintPart, FingerprintReport, Relation, Subject, Verdict};
+pub use inspect::{InspectReport, NearLevel, Repeated};
 pub use keys::for_each_key;
-pub use leakage::{Leak, Leakage, LeakageReport, LeakedRow, Levels, Overlap, Pair, Split};
-pub use limit::Limit;
-pub use prep::{Dropped, Keep, Prep, PrepReport};
-use serde::Serialize;
-pub use similar::{Cosine, Methods, Near, NearMethod, SemanticMethod, SimilarPair, Vectors};
-pub use sizing::{Size, Sizing};
+pub use leakage::{Leak, LeakageReport, LeakedRow, Levels, Overlap, Pair, Split};
+pub use prep::{Dropped, PrepReport};
+pub use similar::{Methods, NearMethod, SemanticMethod, SimilarPair};
+pub use sizing::Sizing;
 pub use texts::texts;
 
-use crate::Format;
+pub use crate::engine::{BadRow, InputSummary, Inputs};
+pub use crate::read::Vectors;
+pub use crate::spec::*;
 
 /// How many examples a report shows.
 const EXAMPLES: usize = 5;
-
-/// What was read.
-#[derive(Debug, Clone, Default, PartialEq, Serialize)]
-pub struct Inputs {
-    /// Each file, in order.
-    pub files: Vec<InputSummary>,
-    /// Empty lines and rows of bare separators. They are not rows, and are copied to the output.
-    pub blank_rows: u64,
-    /// Malformed rows that were skipped on request.
-    pub bad_rows: u64,
-    /// The first few of those.
-    pub bad_row_examples: Vec<BadRow>,
-    /// Where they were set aside, if rows were written.
-    pub bad_rows_file: Option<String>,
-    /// What was decided on the user's behalf, such as that a line is a title.
-    pub notes: Vec<String>,
-}
-
-impl Inputs {
-    fn extend(&mut self, other: Self) {
-        self.files.extend(other.files);
-        self.blank_rows += other.blank_rows;
-        self.bad_rows += other.bad_rows;
-        self.bad_row_examples.extend(other.bad_row_examples);
-        self.notes.extend(other.notes);
-    }
-}
-
-/// One file that was read.
-#[derive(Debug, Clone, PartialEq, Serialize)]
-pub struct InputSummary {
-    /// Its name.
-    pub file: String,
-    /// The format that it was read as.
-    pub format: Format,
-    /// Its rows.
-    pub rows: u64,
-    /// The number of its first row in its dataset.
-    pub first_row: u64,
-}
-
-/// A malformed row.
-#[derive(Debug, Clone, PartialEq, Serialize)]
-pub struct BadRow {
-    /// The file.
-    pub file: String,
-    /// Its line, from 1.
-    pub line: Option<u64>,
-    /// What is wrong with it.
-    pub problem: String,
-}
 
 fn share(part: u64, whole: u64) -> f64 {
     part as f64 / whole.max(1) as f64

@@ -2,19 +2,11 @@
 
 use serde::Serialize;
 
+use super::Size;
 use crate::{Error, GrowingFilter, Result, Shape};
 
 /// Room for more keys than were counted.
 pub(super) const DEFAULT_HEADROOM: f64 = 1.2;
-
-/// The options of the sizing table.
-#[derive(Debug, Clone, Default)]
-pub struct Size {
-    /// The rates to show; a usual few if empty.
-    pub error_rates: Vec<f64>,
-    /// The factors by which the capacity exceeds the keys; a usual few if empty.
-    pub headrooms: Vec<f64>,
-}
 
 /// A row of the sizing table.
 #[derive(Debug, Clone, PartialEq, Serialize)]

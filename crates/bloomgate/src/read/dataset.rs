@@ -6,12 +6,12 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use super::Vectors;
 use super::stamp::{self, Stamp};
 use super::stream::{Peeked, RawStream};
 use super::text::Recording;
 use super::{Extent, Format, Listing, ReadOptions, Reading, Selector, Source, Step, paths};
 use crate::error::InFile;
-use crate::jobs::Vectors;
 use crate::staging::Staged;
 use crate::{Error, Result, Session, system};
 

@@ -44,7 +44,7 @@ impl Listing {
         let mut listing = Self::default();
         let mut entries = walkdir::WalkDir::new(folder).follow_links(true).min_depth(1).sort_by_file_name().into_iter();
         while let Some(entry) = entries.next() {
-            let entry = entry.map_err(|error| Error::data(&folder.display().to_string(), None, error))?;
+            let entry = entry.map_err(|error| Error::data(&folder.display().to_string(), None, error.to_string()))?;
             let kind = entry.file_type();
             let is_hidden = entry.file_name().as_encoded_bytes().starts_with(b".");
             if is_hidden {

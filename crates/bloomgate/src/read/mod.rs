@@ -18,6 +18,7 @@ mod stream;
 pub(crate) mod table;
 pub(crate) mod text;
 mod values;
+mod vectors;
 
 pub use dataset::Dataset;
 pub(crate) use dataset::{Assumed, Input, Origin};
@@ -28,6 +29,7 @@ pub(crate) use rows::{Place, Rows};
 pub(crate) use select::{Form, Header, Selector, is_pandas_index};
 pub(crate) use source::{Body, Chunk, Extent, Reader, Reading, Source, Step};
 pub use values::ValueRows;
+pub use vectors::Vectors;
 
 #[cfg(feature = "tables")]
 pub use table::is_decoding;

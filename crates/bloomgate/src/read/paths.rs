@@ -36,7 +36,7 @@ pub(super) fn add(path: &Path, dataset: &mut Dataset) -> Result<()> {
         }
     } else if !path.exists() && name.contains(['*', '?', '[']) {
         let options = glob::MatchOptions { require_literal_leading_dot: true, ..glob::MatchOptions::new() };
-        let matches = glob::glob_with(&name, options).map_err(|error| Error::data(&name, None, error))?;
+        let matches = glob::glob_with(&name, options).map_err(|error| Error::data(&name, None, error.to_string()))?;
         let mut matches = matches.collect::<Result<Vec<_>, _>>().map_err(io::Error::from).in_file(&name)?;
         // `**` names a folder's files as well as the folder.
         matches.retain(|found| !(found.is_dir() && name.contains("**")));

@@ -6,7 +6,8 @@ use bumpalo::Bump;
 use super::select::{Pick, Plan};
 use super::{Body, Chunk, MAX_REPEATED_BYTES, Reading};
 use crate::key::{Encoder, Key, Matcher, Matching, Value};
-use crate::{Error, Result};
+use crate::message::message;
+use crate::{Error, Message, Result};
 
 /// A parsed chunk: for each selector of the job, its value in every row.
 pub(crate) struct Rows<'a> {
@@ -141,13 +142,13 @@ impl<'a> Rows<'a> {
     }
 
     /// An error about one of the rows.
-    pub(crate) fn error(&self, row: usize, problem: impl std::fmt::Display) -> Error {
+    pub(crate) fn error(&self, row: usize, problem: impl Into<Message>) -> Error {
         match self.line(row) {
             Some(line) => Error::data(&self.chunk.source.name, Some(line), problem),
             None => Error::data(
                 &self.chunk.source.name,
                 None,
-                format!("row {}: {problem}", self.place.in_input + row as u64),
+                message![format!("row {}: ", self.place.in_input + row as u64), problem],
             ),
         }
     }

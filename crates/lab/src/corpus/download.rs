@@ -57,7 +57,7 @@ impl Download {
             let bytes = received.map_err(|cause| Error::Data {
                 file: self.url.clone(),
                 line: None,
-                problem: problem(cause),
+                problem: problem(cause).into(),
             })?;
             bloomgate::save_files([(&self.path, &bytes)])?;
         }

@@ -90,10 +90,9 @@ impl Source {
                     None => read(train)?.into_iter().partition(|row| Key::of(&row.text).shard(4) > 0),
                 };
                 if corpus.train.is_empty() || corpus.test.is_empty() {
-                    return Err(Error::Options(format!(
-                        "{} has too few labelled texts to train and test",
-                        corpus.name
-                    )));
+                    return Err(Error::Options(
+                        format!("{} has too few labelled texts to train and test", corpus.name).into(),
+                    ));
                 }
                 let classes: HashSet<_> = corpus.train.iter().map(|row| &row.label).collect();
                 if classes.len() < 2 || !corpus.test.iter().any(|row| classes.contains(&row.label)) {

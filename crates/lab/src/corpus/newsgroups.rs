@@ -60,7 +60,7 @@ pub(super) fn read(path: &Path, session: &Session) -> Result<Corpus> {
     let refuse = |cause: String| Error::Data {
         file: path.display().to_string(),
         line: None,
-        problem: format!("{cause}. {NEEDED}"),
+        problem: format!("{cause}. {NEEDED}").into(),
     };
     session.progress.begin("reading", None);
     let posts = find(path).map_err(|error| refuse(error.to_string()))?;

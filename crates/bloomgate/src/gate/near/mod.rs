@@ -10,8 +10,8 @@ pub use sketch::{Sketch, Sketcher};
 
 use super::local::State;
 use super::{Clock, GateOptions, Kind, OnFull, Settings, Stats};
-use crate::jobs::Near;
 use crate::key::Value;
+use crate::spec::Near;
 use crate::{Error, Matching, Result};
 
 const NO_ROW: u32 = u32::MAX;

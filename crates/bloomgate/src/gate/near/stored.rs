@@ -7,7 +7,7 @@ use super::{Kept, NearGate};
 use crate::gate::store::codec::{Bounded, damaged, put, put_json};
 use crate::gate::store::{NEAR_GATE, Stored, from_bytes_as, load_as, stored_bytes};
 use crate::gate::{GateOptions, RowKind, Settings, Store};
-use crate::jobs::Near;
+use crate::spec::Near;
 use crate::{Result, Shingle};
 
 impl NearGate {

@@ -17,23 +17,12 @@ pub use relation::{Relation, Verdict};
 use saved::{Content, Print};
 use serde::Serialize;
 
-use super::Inputs;
+use super::{Fingerprint, Inputs};
 use crate::engine::{Decision, Entries, Partitions, Scan};
 use crate::key::{Encoder, Matcher, fold_name};
 use crate::read::{Listing, Rows, Selector};
 use crate::write::{check_distinct, commit, whole_file};
 use crate::{Dataset, Error, Format, Key, ReadOptions, Result, Session};
-
-/// The options of `fingerprint`.
-#[derive(Debug, Clone, Default)]
-pub struct Fingerprint {
-    /// Also fingerprint the rows. Comparing and saving do so anyway, for formats that are read.
-    pub rows: bool,
-    /// What to compare; the whole row if empty.
-    pub fields: Vec<String>,
-    /// Write the fingerprint of the one dataset here.
-    pub save: Option<PathBuf>,
-}
 
 /// A dataset, or the saved fingerprint that stands in for one.
 #[derive(Debug, Clone)]

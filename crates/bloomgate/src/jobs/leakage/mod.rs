@@ -6,7 +6,6 @@ mod report;
 mod similar;
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
 
 use bloomgate_core::KeySet;
 use listing::Listing;
@@ -15,33 +14,12 @@ pub use report::{Leak, LeakageReport, LeakedRow, Levels, Overlap, Pair, Split};
 
 use super::excerpt::{Excerpt, look_up};
 use super::similar::Search;
-use super::{Cosine, Inputs, Methods, Near, columns, share};
+use super::{Inputs, Leakage, Methods, columns, share};
 use crate::engine::{Decision, Entries, Ledger, Partitions, Scan};
 use crate::key::Matcher;
 use crate::read::{Rows, Selector};
 use crate::write::{Evidence, check_distinct};
 use crate::{Dataset, Error, GrowingFilter, Key, Matching, Result, Session};
-
-/// The options of `leakage`.
-#[derive(Debug, Clone, Default)]
-pub struct Leakage {
-    /// What to compare. If empty, the columns that all splits share, less the id-like ones.
-    pub fields: Vec<String>,
-    /// Exact and normalised matches are always counted; `Url` takes the place of the second.
-    pub matching: Matching,
-    /// Also count near-duplicates.
-    pub near: Option<Near>,
-    /// Also count by the embeddings of each split; see [`Dataset::with_vectors`].
-    pub cosine: Option<Cosine>,
-    /// Count matches whose values in this field differ.
-    pub label: Option<String>,
-    /// Count rows whose value in this field, such as a patient, is in both splits.
-    pub group: Option<String>,
-    /// Write a line of JSON for each leaked row here.
-    pub matches: Option<PathBuf>,
-    /// Also list them in the report.
-    pub list_matches: bool,
-}
 
 /// A split that has been read.
 struct Scanned<'a> {

@@ -1,46 +1,15 @@
 //! Writes the clean dataset.
 
 mod judge;
-mod keep;
 mod passes;
 mod recorder;
 mod similar;
 
-use std::path::PathBuf;
-
-pub use keep::Keep;
 use serde::Serialize;
 
-use super::{Cosine, Excerpt, InputSummary, Inputs, LabelConflict, Limit, Methods, Near, SimilarPair};
+use super::{Excerpt, InputSummary, Inputs, Keep, LabelConflict, Limit, Methods, Prep, SimilarPair};
 use crate::write::{Evidence, Output, Style, check_distinct};
 use crate::{Dataset, Destination, Error, Matching, Result, Session};
-
-/// The options of `prep`.
-#[derive(Debug, Clone, Default)]
-pub struct Prep {
-    /// What to compare; the whole row if empty.
-    pub fields: Vec<String>,
-    /// How alike rows must be.
-    pub matching: Matching,
-    /// Drop near-duplicates, which include the normalised ones.
-    pub near: Option<Near>,
-    /// Or drop by the embeddings of each dataset; see [`Dataset::with_vectors`].
-    pub cosine: Option<Cosine>,
-    /// Which copy stays.
-    pub keep: Keep,
-    /// Also drop the rows that are in this dataset, compared normalised (or as addresses).
-    pub against: Option<Dataset>,
-    /// Count the texts that have more than one value in this field.
-    pub label: Option<String>,
-    /// Where the kept rows go.
-    pub write: Destination,
-    /// Write every row, with a column `is_duplicate`.
-    pub mark: bool,
-    /// Write a line of JSON for each dropped row here.
-    pub dropped: Option<PathBuf>,
-    /// Also list the dropped rows in the report.
-    pub list_dropped: bool,
-}
 
 /// A dropped row and its match. Both numbers count through all files of their dataset.
 #[derive(Debug, Clone, Copy, PartialEq)]

@@ -10,12 +10,12 @@ mod vectors;
 
 use std::ops::Range;
 
-pub use near::{Near, NearMethod};
+pub use near::NearMethod;
 use serde::Serialize;
-pub use vectors::{Cosine, SemanticMethod, Vectors};
+pub use vectors::SemanticMethod;
 
-use super::Excerpt;
 use super::excerpt::look_up;
+use super::{Excerpt, Near};
 use crate::engine::Ledger;
 use crate::read::{Rows, Selector};
 use crate::{Dataset, Result, Session};

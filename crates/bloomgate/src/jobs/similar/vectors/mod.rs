@@ -4,55 +4,13 @@ mod load;
 mod screen;
 mod search;
 
-use std::path::PathBuf;
-use std::sync::Arc;
-
 use load::Matrix;
 use serde::Serialize;
 
 use super::{Part, Search};
+use crate::read::Vectors;
+use crate::spec::Cosine;
 use crate::{Error, Result, Session};
-
-/// Where a dataset's embeddings are; see [`Dataset::with_vectors`](crate::Dataset::with_vectors).
-#[derive(Debug, Clone)]
-pub enum Vectors {
-    /// In this field, as a list of numbers.
-    Column(String),
-    /// In a NumPy file of f16, f32 or f64, with a row for each row.
-    Npy(PathBuf),
-    /// In memory, row after row, and the length of each.
-    Memory(Arc<[f32]>, usize),
-}
-
-impl Vectors {
-    pub(in crate::jobs) fn column(&self) -> Option<&str> {
-        if let Self::Column(column) = self { Some(column) } else { None }
-    }
-
-    pub(crate) fn file(&self) -> Option<&std::path::Path> {
-        if let Self::Npy(path) = self { Some(path) } else { None }
-    }
-
-    /// A name that ends in `.npy` is a file, and any other a field.
-    pub fn named(name: &str) -> Self {
-        if name.to_lowercase().ends_with(".npy") { Self::Npy(name.into()) } else { Self::Column(name.into()) }
-    }
-}
-
-/// Semantic duplicates: rows whose embeddings have at least this cosine.
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub struct Cosine {
-    /// Above 0, and at most 1.
-    pub threshold: f64,
-    /// Compare a row only with those in the partitions nearest to it, and measure what that misses.
-    pub partitioned: bool,
-}
-
-impl Default for Cosine {
-    fn default() -> Self {
-        Self { threshold: 0.9, partitioned: false }
-    }
-}
 
 /// How embeddings were searched.
 #[derive(Debug, Clone, PartialEq, Serialize)]

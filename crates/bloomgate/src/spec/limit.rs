@@ -15,7 +15,7 @@ impl Limit {
         match self {
             Self::Rows(limit) => found > limit,
             // 7 of 1,000 is not above 0.7%, whichever way the two were rounded.
-            Self::Share(limit) => super::share(found, total) > limit * (1.0 + 1e-12),
+            Self::Share(limit) => found as f64 / total.max(1) as f64 > limit * (1.0 + 1e-12),
         }
     }
 }

@@ -34,7 +34,7 @@ impl std::str::FromStr for Keep {
 }
 
 impl Keep {
-    pub(super) fn field(&self) -> Option<&str> {
+    pub(crate) fn field(&self) -> Option<&str> {
         match self {
             Self::Max(field) | Self::Min(field) => Some(field),
             Self::First | Self::Last => None,
@@ -42,7 +42,7 @@ impl Keep {
     }
 
     /// The higher rank wins, and a missing value always loses. `None` if the value has no order.
-    pub(super) fn rank(&self, value: Value) -> Option<u128> {
+    pub(crate) fn rank(&self, value: Value) -> Option<u128> {
         let text = match value {
             _ if value.is_blank() => return Some(0),
             Value::Text(text) => std::str::from_utf8(text).ok()?.trim(),
