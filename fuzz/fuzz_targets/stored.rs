@@ -13,16 +13,32 @@ fn framed(bytes: &[u8]) -> Vec<u8> {
     let (snapshot, record) = cut.map_or((bytes, &[][..]), |at| (&bytes[..at], &bytes[at + 6..]));
     let snapshot = &snapshot[..snapshot.len().saturating_sub(8)];
     let sum = |bytes: &[u8]| u64::from(crc32fast::hash(bytes)).to_le_bytes();
-    [snapshot, &sum(snapshot.get(32..).unwrap_or_default()), &record.len().to_le_bytes(), &sum(record), record].concat()
+    [
+        snapshot,
+        &sum(snapshot.get(32..).unwrap_or_default()),
+        &record.len().to_le_bytes(),
+        &sum(record),
+        record,
+    ]
+    .concat()
 }
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let file = || tempfile::NamedTempFile::new().unwrap();
     if let Ok(mut gate) = gate::gate_from_bytes(&framed(bytes)) {
-        let _ = (gate.offer_many(["a", "b"]), gate.offer_keys_at(&[Key::of("a")], &[1]), gate.peek("a"), gate.stats());
+        let _ = (
+            gate.offer_many(["a", "b"]),
+            gate.offer_keys_at(&[Key::of("a")], &[1]),
+            gate.peek("a"),
+            gate.stats(),
+        );
     }
     if let Ok(mut filter) = gate::filter_from_bytes(&framed(bytes)) {
-        let _ = (filter.insert(Key::of("a")), filter.error_rate(), filter.estimated_count());
+        let _ = (
+            filter.insert(Key::of("a")),
+            filter.error_rate(),
+            filter.estimated_count(),
+        );
     }
     let _ = gate::check_log_snapshot(bytes);
     if bytes.starts_with(b"BLOOMNG") {

@@ -34,24 +34,44 @@ fn time<F>(count: usize, new: impl Fn() -> F, offer: impl Fn(&mut F, &[&[u8]]) -
             nanos += start.elapsed().as_nanos();
         }
     }
-    println!(r#"{{"seconds": {:e}, "answer": {}}}"#, nanos as f64 * 1e-9 / (rounds * count) as f64, kept / rounds);
+    println!(
+        r#"{{"seconds": {:e}, "answer": {}}}"#,
+        nanos as f64 * 1e-9 / (rounds * count) as f64,
+        kept / rounds
+    );
 }
 
 /// Sends `count` keys at an even pace through a two-minute window of 12 slices that holds `held`.
 fn time_window(kind: Kind, held: usize, count: usize) {
     const WINDOW_MS: u64 = 120_000;
-    let (capacity, window) = (Some(Capacity::Keys(held as u64)), Some(Duration::from_millis(WINDOW_MS)));
+    let (capacity, window) = (
+        Some(Capacity::Keys(held as u64)),
+        Some(Duration::from_millis(WINDOW_MS)),
+    );
     let new = || {
-        let mut gate = GateOptions { kind: Some(kind), capacity, window, ..Default::default() }.build().unwrap();
+        let mut gate = GateOptions {
+            kind: Some(kind),
+            capacity,
+            window,
+            ..Default::default()
+        }
+        .build()
+        .unwrap();
         let sent = Arc::new(AtomicI64::new(0));
         let seen = sent.clone();
-        gate.set_clock(Clock::new(move || seen.load(Relaxed) * WINDOW_MS as i64 / held as i64));
+        gate.set_clock(Clock::new(move || {
+            seen.load(Relaxed) * WINDOW_MS as i64 / held as i64
+        }));
         (gate, sent)
     };
-    time(count, new, |(gate, sent): &mut (Box<dyn AnyGate>, _), keys| {
-        sent.fetch_add(keys.len() as i64, Relaxed);
-        count_new(gate.offer_many(keys))
-    });
+    time(
+        count,
+        new,
+        |(gate, sent): &mut (Box<dyn AnyGate>, _), keys| {
+            sent.fetch_add(keys.len() as i64, Relaxed);
+            count_new(gate.offer_many(keys))
+        },
+    );
 }
 
 fn count_new(verdicts: bloomgate::Result<Vec<bool>>) -> usize {
@@ -64,21 +84,33 @@ fn main() {
     let gate = || BloomGate::new(count as u64, ERROR_RATE).unwrap();
     match args[1].as_str() {
         "batch" => time(count, gate, |gate, keys| count_new(gate.offer_many(keys))),
-        "exact-batch" => time(count, ExactSetGate::new, |gate, keys| count_new(gate.offer_many(keys))),
+        "exact-batch" => time(count, ExactSetGate::new, |gate, keys| {
+            count_new(gate.offer_many(keys))
+        }),
         // Five windows long, so that the ring is full for most of the time.
         "window" => time_window(Kind::Bloom, count, 5 * count),
         "exact-window" => time_window(Kind::Exact, count, 5 * count),
         "flow" => time_window(Kind::Bloom, 1_000_000, count),
-        "single" => time(count, gate, |gate, keys| keys.iter().filter(|key| gate.offer(key).unwrap()).count()),
+        "single" => time(count, gate, |gate, keys| {
+            keys.iter().filter(|key| gate.offer(key).unwrap()).count()
+        }),
         "fastbloom" => time(
             count,
             || fastbloom::BloomFilter::with_false_pos(ERROR_RATE).expected_items(count),
-            |filter, keys| keys.iter().filter(|key| !filter.insert_hash(xxh3_64(key))).count(),
+            |filter, keys| {
+                keys.iter()
+                    .filter(|key| !filter.insert_hash(xxh3_64(key)))
+                    .count()
+            },
         ),
         "sbbf" => time(
             count,
             || sbbf_rs_safe::Filter::new(SPLIT_BLOCK_BITS_PER_KEY, count),
-            |filter, keys| keys.iter().filter(|key| !filter.insert_hash(xxh3_64(key))).count(),
+            |filter, keys| {
+                keys.iter()
+                    .filter(|key| !filter.insert_hash(xxh3_64(key)))
+                    .count()
+            },
         ),
         other => panic!("no contender is called {other}"),
     }

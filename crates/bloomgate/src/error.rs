@@ -28,7 +28,10 @@ pub enum Error {
         problem: Message,
     },
     /// No row of a file has a field that was asked for.
-    #[error("{file}: there is no field {field:?}; the fields are {}", list(available))]
+    #[error(
+        "{file}: there is no field {field:?}; the fields are {}",
+        list(available)
+    )]
     MissingField {
         /// The file.
         file: String,
@@ -86,7 +89,11 @@ pub enum Error {
 /// A user's text for a message: in quotes, escaped and short.
 pub(crate) fn quoted(text: &str) -> String {
     let end = text.floor_char_boundary(60);
-    format!("{:?}{}", &text[..end], if end < text.len() { "…" } else { "" })
+    format!(
+        "{:?}{}",
+        &text[..end],
+        if end < text.len() { "…" } else { "" }
+    )
 }
 
 pub(crate) fn list(names: &[String]) -> String {
@@ -100,7 +107,11 @@ pub(crate) fn list(names: &[String]) -> String {
 
 impl Error {
     pub(crate) fn data(file: &str, line: Option<u64>, problem: impl Into<Message>) -> Self {
-        Self::Data { file: file.into(), line, problem: problem.into() }
+        Self::Data {
+            file: file.into(),
+            line,
+            problem: problem.into(),
+        }
     }
 
     pub(crate) fn options(problem: impl Into<Message>) -> Self {
@@ -109,7 +120,11 @@ impl Error {
 
     #[cfg(not(feature = "tables"))]
     pub(crate) fn needs_tables(file: &str) -> Self {
-        Self::data(file, None, "this needs the feature `tables` of the bloomgate crate")
+        Self::data(
+            file,
+            None,
+            "this needs the feature `tables` of the bloomgate crate",
+        )
     }
 
     /// The same error, naming options as that interface does.
@@ -133,6 +148,9 @@ pub(crate) trait InFile<T> {
 
 impl<T> InFile<T> for io::Result<T> {
     fn in_file(self, name: impl std::fmt::Display) -> Result<T> {
-        self.map_err(|source| Error::Io { name: name.to_string(), source })
+        self.map_err(|source| Error::Io {
+            name: name.to_string(),
+            source,
+        })
     }
 }

@@ -88,7 +88,10 @@ impl Message {
 
 impl From<String> for Message {
     fn from(text: String) -> Self {
-        Self { parts: vec![Part::Text(text.clone())], text }
+        Self {
+            parts: vec![Part::Text(text.clone())],
+            text,
+        }
     }
 }
 
@@ -100,7 +103,10 @@ impl From<&str> for Message {
 
 impl From<Hint> for Message {
     fn from(hint: Hint) -> Self {
-        Self { text: hint.spelled(Spelling::Flags), parts: vec![Part::Hint(hint)] }
+        Self {
+            text: hint.spelled(Spelling::Flags),
+            parts: vec![Part::Hint(hint)],
+        }
     }
 }
 

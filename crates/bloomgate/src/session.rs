@@ -27,13 +27,18 @@ impl Session {
     pub(crate) fn thread_count(&self) -> usize {
         const MOST: usize = 256;
         let cores = || std::thread::available_parallelism().map_or(1, usize::from);
-        self.threads.filter(|&threads| threads > 0).unwrap_or_else(cores).min(MOST)
+        self.threads
+            .filter(|&threads| threads > 0)
+            .unwrap_or_else(cores)
+            .min(MOST)
     }
 
     pub(crate) fn memory_cap(&self) -> u64 {
         static DEFAULT: OnceLock<u64> = OnceLock::new();
-        let half_of_allowed = || allowed_memory().map_or(2 << 30, |bytes| (bytes / 2).max(64 << 20));
-        self.memory.unwrap_or_else(|| *DEFAULT.get_or_init(half_of_allowed))
+        let half_of_allowed =
+            || allowed_memory().map_or(2 << 30, |bytes| (bytes / 2).max(64 << 20));
+        self.memory
+            .unwrap_or_else(|| *DEFAULT.get_or_init(half_of_allowed))
     }
 
     pub(crate) fn chunk_size(&self) -> usize {
@@ -48,7 +53,11 @@ impl Session {
 
     /// Fails if the job was cancelled.
     pub fn check(&self) -> Result<()> {
-        if self.cancelled.load(Relaxed) { Err(Error::Cancelled) } else { Ok(()) }
+        if self.cancelled.load(Relaxed) {
+            Err(Error::Cancelled)
+        } else {
+            Ok(())
+        }
     }
 }
 
@@ -56,7 +65,9 @@ impl Session {
 fn allowed_memory() -> Option<u64> {
     let mut system = sysinfo::System::new().ok()?;
     system.refresh_memory_specifics(sysinfo::MemoryRefreshKind::nothing().with_ram());
-    let container = system.cgroup_limits().map_or(u64::MAX, |limits| limits.total_memory);
+    let container = system
+        .cgroup_limits()
+        .map_or(u64::MAX, |limits| limits.total_memory);
     Some(container.min(system.total_memory()))
 }
 

@@ -45,9 +45,17 @@ impl Staged {
     fn create(folder: &Path, mut options: OpenOptions) -> io::Result<(File, Self)> {
         let owner = Owner::of(folder)?;
         options.write(true).create_new(true);
-        let created = tempfile::Builder::new().prefix(&owner.prefix()).make_in(folder, |path| options.open(path))?;
+        let created = tempfile::Builder::new()
+            .prefix(&owner.prefix())
+            .make_in(folder, |path| options.open(path))?;
         let (file, path) = created.into_parts();
-        Ok((file, Self { path, _owner: owner }))
+        Ok((
+            file,
+            Self {
+                path,
+                _owner: owner,
+            },
+        ))
     }
 
     pub(crate) fn path(&self) -> &Path {
@@ -78,8 +86,13 @@ impl StagedFolder {
     pub(crate) fn inside(parent: &Path) -> io::Result<Self> {
         fs::create_dir_all(parent)?;
         let owner = Owner::of(parent)?;
-        let folder = tempfile::Builder::new().prefix(&owner.prefix()).tempdir_in(parent)?;
-        Ok(Self { folder, _owner: owner })
+        let folder = tempfile::Builder::new()
+            .prefix(&owner.prefix())
+            .tempdir_in(parent)?;
+        Ok(Self {
+            folder,
+            _owner: owner,
+        })
     }
 
     pub(crate) fn path(&self) -> &Path {
@@ -107,7 +120,10 @@ struct Owners {
     latest: Weak<Owner>,
 }
 
-static OWNERS: Mutex<Owners> = Mutex::new(Owners { by_folder: BTreeMap::new(), latest: Weak::new() });
+static OWNERS: Mutex<Owners> = Mutex::new(Owners {
+    by_folder: BTreeMap::new(),
+    latest: Weak::new(),
+});
 
 impl Owner {
     fn of(folder: &Path) -> io::Result<Arc<Self>> {
@@ -141,13 +157,19 @@ impl Owner {
         };
         let created = Self::names().make_in(folder, create_locked)?;
         let (lock, path) = created.into_parts();
-        Ok(Self { path, lock: Arc::new(lock) })
+        Ok(Self {
+            path,
+            lock: Arc::new(lock),
+        })
     }
 
     /// A second name for the same lock, so that a job which writes into thousands of folders needs one open file.
     fn link_into(&self, folder: &Path) -> io::Result<Self> {
         let link = Self::names().make_in(folder, |path| fs::hard_link(&self.path, path))?;
-        Ok(Self { path: link.into_temp_path(), lock: self.lock.clone() })
+        Ok(Self {
+            path: link.into_temp_path(),
+            lock: self.lock.clone(),
+        })
     }
 
     fn names() -> tempfile::Builder<'static, 'static> {
@@ -164,7 +186,9 @@ impl Owner {
 
 /// Removes the hidden files in `folder` whose run has ended. What cannot be removed stays.
 pub(crate) fn sweep(folder: &Path) {
-    let Ok(entries) = fs::read_dir(folder) else { return };
+    let Ok(entries) = fs::read_dir(folder) else {
+        return;
+    };
     let mut hidden = Vec::new();
     for entry in entries.flatten() {
         if let Ok(name) = entry.file_name().into_string()
@@ -175,11 +199,15 @@ pub(crate) fn sweep(folder: &Path) {
         }
     }
     for (lock_name, kind) in &hidden {
-        let Some(run) = lock_name.strip_suffix(LOCK_SUFFIX) else { continue };
+        let Some(run) = lock_name.strip_suffix(LOCK_SUFFIX) else {
+            continue;
+        };
         if !kind.is_file() {
             continue;
         }
-        let Ok(lock) = File::options().write(true).open(folder.join(lock_name)) else { continue };
+        let Ok(lock) = File::options().write(true).open(folder.join(lock_name)) else {
+            continue;
+        };
         if system::try_lock(&lock).is_err() {
             continue;
         }
@@ -187,7 +215,11 @@ pub(crate) fn sweep(folder: &Path) {
         for (name, kind) in &hidden {
             if name.starts_with(&prefix) && name != lock_name {
                 let path = folder.join(name);
-                let _ = if kind.is_dir() { fs::remove_dir_all(path) } else { fs::remove_file(path) };
+                let _ = if kind.is_dir() {
+                    fs::remove_dir_all(path)
+                } else {
+                    fs::remove_file(path)
+                };
             }
         }
         let _ = fs::remove_file(folder.join(lock_name));

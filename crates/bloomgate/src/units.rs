@@ -6,12 +6,19 @@ use crate::{Error, Result};
 fn split(text: &str) -> Option<(f64, String)> {
     let text = text.trim().replace('_', "");
     let number = text.trim_end_matches(|letter: char| letter.is_alphabetic() || letter == '%');
-    let value = number.trim().parse().ok().filter(|value: &f64| value.is_finite() && *value >= 0.0)?;
+    let value = number
+        .trim()
+        .parse()
+        .ok()
+        .filter(|value: &f64| value.is_finite() && *value >= 0.0)?;
     Some((value, text[number.len()..].to_lowercase()))
 }
 
 fn scale(prefix: &str, base: f64) -> Option<f64> {
-    ["", "k", "m", "g", "t"].iter().position(|known| *known == prefix).map(|power| base.powi(power as i32))
+    ["", "k", "m", "g", "t"]
+        .iter()
+        .position(|known| *known == prefix)
+        .map(|power| base.powi(power as i32))
 }
 
 /// Reads `5000`, `1e6`, `250k` or `10M`.
@@ -40,7 +47,9 @@ pub fn parse_rate(text: &str) -> Result<f64> {
     match split(text) {
         Some((value, unit)) if unit.is_empty() => Ok(value),
         Some((value, unit)) if unit == "%" => Ok(value / 100.0),
-        _ => Err(Error::options(format!("{text:?} is not a rate such as 0.01, 1e-6 or 1%"))),
+        _ => Err(Error::options(format!(
+            "{text:?} is not a rate such as 0.01, 1e-6 or 1%"
+        ))),
     }
 }
 
@@ -54,9 +63,14 @@ pub fn parse_duration(text: &str) -> Result<std::time::Duration> {
         "d" => Some(value * 86_400.0),
         _ => None,
     };
-    let duration =
-        split(text).and_then(seconds).and_then(|seconds| std::time::Duration::try_from_secs_f64(seconds).ok());
-    duration.ok_or_else(|| Error::options(format!("{text:?} is not a length of time such as 250ms, 10s, 2m, 1h or 7d")))
+    let duration = split(text)
+        .and_then(seconds)
+        .and_then(|seconds| std::time::Duration::try_from_secs_f64(seconds).ok());
+    duration.ok_or_else(|| {
+        Error::options(format!(
+            "{text:?} is not a length of time such as 250ms, 10s, 2m, 1h or 7d"
+        ))
+    })
 }
 
 #[cfg(test)]
@@ -65,11 +79,15 @@ mod tests {
 
     #[test]
     fn usual_spellings_are_read_and_others_refused() {
-        let counts = ["5000", "1e6", "250k", "1.1M", "1_000"].map(|text| parse_count(text).unwrap());
+        let counts =
+            ["5000", "1e6", "250k", "1.1M", "1_000"].map(|text| parse_count(text).unwrap());
         assert_eq!(counts, [5000, 1_000_000, 250_000, 1_100_000, 1000]);
         let sizes = ["10", "256MB", "2 GiB", "1g"].map(|text| parse_bytes(text).unwrap());
         assert_eq!(sizes, [10, 256_000_000, 2 << 30, 1_000_000_000]);
-        assert_eq!(["0.5", "1%", "1e-6"].map(|text| parse_rate(text).unwrap()), [0.5, 0.01, 1e-6]);
+        assert_eq!(
+            ["0.5", "1%", "1e-6"].map(|text| parse_rate(text).unwrap()),
+            [0.5, 0.01, 1e-6]
+        );
         for bad in ["", "-1", "nan", "1.5", "1,000", "3 apples"] {
             assert!(parse_count(bad).is_err(), "{bad}");
         }

@@ -12,7 +12,11 @@ fn items(numbers: std::ops::Range<u32>) -> Vec<String> {
 }
 
 fn bloom(capacity: u64) -> GateOptions {
-    GateOptions { kind: Some(Kind::Bloom), capacity: Some(Capacity::Keys(capacity)), ..GateOptions::default() }
+    GateOptions {
+        kind: Some(Kind::Bloom),
+        capacity: Some(Capacity::Keys(capacity)),
+        ..GateOptions::default()
+    }
 }
 
 /// One run: opens the gate, offers `items` and commits.
@@ -25,9 +29,17 @@ fn run(path: &Path, options: &GateOptions, items: &[String]) -> Vec<bool> {
 
 #[test]
 fn restarts_change_no_verdict() {
-    let rotating =
-        |options| GateOptions { on_full: Some(OnFull::Rotate), capacity: Some(Capacity::Keys(700)), ..options };
-    for options in [GateOptions::default(), bloom(100), rotating(bloom(1)), rotating(GateOptions::default())] {
+    let rotating = |options| GateOptions {
+        on_full: Some(OnFull::Rotate),
+        capacity: Some(Capacity::Keys(700)),
+        ..options
+    };
+    for options in [
+        GateOptions::default(),
+        bloom(100),
+        rotating(bloom(1)),
+        rotating(GateOptions::default()),
+    ] {
         let (folder, mut unbroken) = (tempfile::tempdir().unwrap(), options.build().unwrap());
         let path = folder.path().join("gate");
         for start in [0, 300, 100, 2000, 1500, 0] {
@@ -49,7 +61,13 @@ fn a_log_is_added_to_until_a_snapshot_is_much_smaller() {
         fs::metadata(&path).unwrap().len()
     });
     assert!(sizes[0] < sizes[1] && sizes[1] < sizes[0] + 1000 && sizes[2] < sizes[0]);
-    assert!(!gate::load(&path).unwrap().peek_many(items(0..800_000)).unwrap().contains(&true));
+    assert!(
+        !gate::load(&path)
+            .unwrap()
+            .peek_many(items(0..800_000))
+            .unwrap()
+            .contains(&true)
+    );
 }
 
 #[test]
@@ -60,7 +78,11 @@ fn a_torn_tail_recovers_and_any_other_damage_is_named() {
     let whole = fs::read(&path).unwrap();
     run(&path, &options, &items(5..9));
     let tail = fs::read(&path).unwrap().split_off(whole.len());
-    for torn in (0..tail.len()).step_by(7).map(|length| &tail[..length]).chain([&[0; 99][..]]) {
+    for torn in (0..tail.len())
+        .step_by(7)
+        .map(|length| &tail[..length])
+        .chain([&[0; 99][..]])
+    {
         fs::write(&path, [&whole, torn].concat()).unwrap();
         assert_eq!(run(&path, &options, &items(4..6)), [false, true]);
         assert_eq!(run(&path, &options, &items(4..7)), [false, false, true]);
@@ -70,7 +92,10 @@ fn a_torn_tail_recovers_and_any_other_damage_is_named() {
         flipped[at] ^= 0x40;
         for damaged in [&flipped[..], &whole[..at]] {
             fs::write(&path, damaged).unwrap();
-            assert!(matches!(Store::open(&path, &options), Err(Error::State { .. })), "at {at}");
+            assert!(
+                matches!(Store::open(&path, &options), Err(Error::State { .. })),
+                "at {at}"
+            );
             assert_eq!(fs::read(&path).unwrap(), damaged);
         }
     }
@@ -102,7 +127,10 @@ fn a_gate_that_is_open_can_be_read_and_rewritten_and_has_one_writer() {
         gate.offer_many(items(0..count)).unwrap();
         store.commit(&mut *gate).unwrap();
         assert_eq!(gate::load(&path).unwrap().stats().keys, u64::from(count));
-        assert!(matches!(Store::open(&path, &GateOptions::default()), Err(Error::State { .. })));
+        assert!(matches!(
+            Store::open(&path, &GateOptions::default()),
+            Err(Error::State { .. })
+        ));
     }
 }
 
@@ -113,8 +141,14 @@ fn a_failed_run_takes_back_what_it_appended() {
     let output = folder.path().join("out.csv");
     fs::write(&input, "a,b\n2,y\n3,z\noops\n").unwrap();
     fs::write(&output, "a,b\n1,x\n").unwrap();
-    let job = Dedupe { write: Destination::Append(output.clone()), ..Dedupe::default() };
-    let row_by_row = Session { chunk_bytes: Some(4), ..Session::default() };
+    let job = Dedupe {
+        write: Destination::Append(output.clone()),
+        ..Dedupe::default()
+    };
+    let row_by_row = Session {
+        chunk_bytes: Some(4),
+        ..Session::default()
+    };
     let outcome = job.run(&Dataset::open([&input]).unwrap(), &row_by_row);
     assert!(matches!(outcome, Err(Error::Data { line: Some(4), .. })));
     assert_eq!(fs::read_to_string(&output).unwrap(), "a,b\n1,x\n");

@@ -4,13 +4,22 @@ use std::path::{Path, PathBuf};
 
 use bloomgate::gate::RedisOptions;
 use bloomgate::jobs::{Benchmark, Contamination, Cosine, Limit, Near, Size, Vectors};
-use bloomgate::{Dataset, Destination, Error, Format, Matching, Quoting, ReadOptions, Result, Shingle, read, units};
+use bloomgate::{
+    Dataset, Destination, Error, Format, Matching, Quoting, ReadOptions, Result, Shingle, read,
+    units,
+};
 use clap::{Args, ValueEnum};
 
 #[derive(Args)]
 pub struct KeyFlags {
     /// What to compare: names, dotted paths or positions from 1
-    #[arg(long, short, visible_alias = "field", value_name = "A,B", value_delimiter = ',')]
+    #[arg(
+        long,
+        short,
+        visible_alias = "field",
+        value_name = "A,B",
+        value_delimiter = ','
+    )]
     fields: Vec<String>,
     /// Ignore letter case, spacing and the spelling of numbers; `=url` compares web addresses
     #[arg(long, alias = "normalise", value_name = "HOW", num_args = 0..=1, require_equals = true, default_missing_value = "text")]
@@ -68,33 +77,77 @@ pub struct ReadFlags {
 
 impl ReadFlags {
     pub fn options(&self) -> ReadOptions {
-        let Self { delimiter, quoting, no_header, skip_bad_rows, .. } = *self;
-        let format = if self.files { Some(Format::Files) } else { self.format };
+        let Self {
+            delimiter,
+            quoting,
+            no_header,
+            skip_bad_rows,
+            ..
+        } = *self;
+        let format = if self.files {
+            Some(Format::Files)
+        } else {
+            self.format
+        };
         let (encoding, sheet) = (self.encoding.clone(), self.sheet.clone());
-        ReadOptions { format, delimiter, quoting, encoding, sheet, no_header, skip_bad_rows }
+        ReadOptions {
+            format,
+            delimiter,
+            quoting,
+            encoding,
+            sheet,
+            no_header,
+            skip_bad_rows,
+        }
     }
 
     /// The flags as they would be typed again.
     pub fn arguments(&self) -> Vec<String> {
-        let switches =
-            [("--files", self.files), ("--no-header", self.no_header), ("--skip-bad-rows", self.skip_bad_rows)];
+        let switches = [
+            ("--files", self.files),
+            ("--no-header", self.no_header),
+            ("--skip-bad-rows", self.skip_bad_rows),
+        ];
         let values = [
             ("format", self.format.map(|format| format.to_string())),
             (
                 "delimiter",
-                self.delimiter.map(|byte| if byte == b'\t' { "tab".into() } else { char::from(byte).into() }),
+                self.delimiter.map(|byte| {
+                    if byte == b'\t' {
+                        "tab".into()
+                    } else {
+                        char::from(byte).into()
+                    }
+                }),
             ),
-            ("quoting", self.quoting.map(|quoting| format!("{quoting:?}").to_lowercase())),
+            (
+                "quoting",
+                self.quoting
+                    .map(|quoting| format!("{quoting:?}").to_lowercase()),
+            ),
             ("encoding", self.encoding.clone()),
             ("sheet", self.sheet.clone()),
         ];
-        let switches = switches.into_iter().filter(|(_, is_on)| *is_on).map(|(flag, _)| flag.into());
-        switches.chain(values.into_iter().filter_map(|(flag, value)| Some(format!("--{flag}={}", value?)))).collect()
+        let switches = switches
+            .into_iter()
+            .filter(|(_, is_on)| *is_on)
+            .map(|(flag, _)| flag.into());
+        switches
+            .chain(
+                values
+                    .into_iter()
+                    .filter_map(|(flag, value)| Some(format!("--{flag}={}", value?))),
+            )
+            .collect()
     }
 
     /// Each argument is `NAME=PATH`.
     pub fn open_named(&self, arguments: &[PathBuf]) -> Result<Vec<(String, Dataset)>> {
-        arguments.iter().map(|argument| named(argument)).map(|(name, path)| Ok((name, self.open(&[path])?))).collect()
+        arguments
+            .iter()
+            .map(|argument| named(argument))
+            .map(|(name, path)| Ok((name, self.open(&[path])?)))
+            .collect()
     }
 
     pub fn open(&self, paths: &[PathBuf]) -> Result<Dataset> {
@@ -118,7 +171,10 @@ pub struct NearFlags {
 
 impl NearFlags {
     pub fn options(&self) -> Option<Near> {
-        self.near.map(|threshold| Near { threshold, shingle: self.shingle })
+        self.near.map(|threshold| Near {
+            threshold,
+            shingle: self.shingle,
+        })
     }
 }
 
@@ -139,8 +195,15 @@ impl VectorFlags {
     /// Gives each of the named datasets its vectors. A file may also be given as `NAME=FILE`.
     pub fn attach(&self, datasets: &mut [(String, Dataset)]) -> Result<Option<Cosine>> {
         let count = datasets.len();
-        for (at, (name, dataset)) in datasets.iter_mut().enumerate().filter(|_| !self.vectors.is_empty()) {
-            let by_name = self.vectors.iter().find_map(|given| given.strip_prefix(&**name)?.strip_prefix('='));
+        for (at, (name, dataset)) in datasets
+            .iter_mut()
+            .enumerate()
+            .filter(|_| !self.vectors.is_empty())
+        {
+            let by_name = self
+                .vectors
+                .iter()
+                .find_map(|given| given.strip_prefix(&**name)?.strip_prefix('='));
             let vectors = match (by_name, &self.vectors[..]) {
                 (Some(given), _) => Vectors::named(given),
                 (_, given) if given.len() == count => Vectors::named(&given[at]),
@@ -153,7 +216,10 @@ impl VectorFlags {
             };
             *dataset = std::mem::take(dataset).with_vectors(vectors);
         }
-        Ok((!self.vectors.is_empty()).then_some(Cosine { threshold: self.cosine, partitioned: self.partitioned }))
+        Ok((!self.vectors.is_empty()).then_some(Cosine {
+            threshold: self.cosine,
+            partitioned: self.partitioned,
+        }))
     }
 }
 
@@ -163,7 +229,13 @@ pub struct BenchmarkFlags {
     #[arg(long, value_name = "NAME=FILE")]
     benchmark: Vec<PathBuf>,
     /// Its items' text [default: --fields if it has them, or its likely text columns]
-    #[arg(long, visible_alias = "benchmark-field", value_name = "A,B", value_delimiter = ',', requires = "benchmark")]
+    #[arg(
+        long,
+        visible_alias = "benchmark-field",
+        value_name = "A,B",
+        value_delimiter = ',',
+        requires = "benchmark"
+    )]
     benchmark_fields: Vec<String>,
     /// The words in a row that make a match
     #[arg(long, value_name = "N", default_value_t = Contamination::default().ngram)]
@@ -174,9 +246,17 @@ impl BenchmarkFlags {
     pub fn options(&self, read: &ReadFlags) -> Result<Contamination> {
         let open = |(name, path): (String, PathBuf)| {
             let dataset = Dataset::open_with([path], read.options().for_companion())?;
-            Ok(Benchmark { name, dataset, write: Destination::Nowhere })
+            Ok(Benchmark {
+                name,
+                dataset,
+                write: Destination::Nowhere,
+            })
         };
-        let benchmarks = self.benchmark.iter().map(|benchmark| open(named(benchmark))).collect::<Result<_>>()?;
+        let benchmarks = self
+            .benchmark
+            .iter()
+            .map(|benchmark| open(named(benchmark)))
+            .collect::<Result<_>>()?;
         Ok(Contamination {
             benchmarks,
             benchmark_fields: trimmed(&self.benchmark_fields),
@@ -199,7 +279,11 @@ pub struct RedisFlags {
 
 impl RedisFlags {
     pub fn options(&self) -> Result<Option<RedisOptions>> {
-        self.redis.as_ref().zip(self.name.as_ref()).map(|(url, name)| RedisOptions::new(url, name)).transpose()
+        self.redis
+            .as_ref()
+            .zip(self.name.as_ref())
+            .map(|(url, name)| RedisOptions::new(url, name))
+            .transpose()
     }
 }
 
@@ -214,7 +298,9 @@ impl CheckFlags {
     /// A reader that quits early is no error, unless that leaves the check unfinished.
     pub fn unfinished(&self, error: Error) -> Error {
         match error.is_closed_pipe() && self.fail_above.is_some() {
-            true => Error::Options("the reader of the rows quit before --fail-above could be checked".into()),
+            true => Error::Options(
+                "the reader of the rows quit before --fail-above could be checked".into(),
+            ),
             false => error,
         }
     }
@@ -236,23 +322,36 @@ pub struct SizeFlags {
 
 impl SizeFlags {
     pub fn options(&self) -> Size {
-        Size { error_rates: self.error_rate.clone(), headrooms: self.headroom.clone() }
+        Size {
+            error_rates: self.error_rate.clone(),
+            headrooms: self.headroom.clone(),
+        }
     }
 }
 
 pub fn memory(text: &str) -> Result<u64> {
     let bytes = units::parse_bytes(text)?;
-    if bytes < 1_000_000 { Err(Error::Options("give at least 1MB".into())) } else { Ok(bytes) }
+    if bytes < 1_000_000 {
+        Err(Error::Options("give at least 1MB".into()))
+    } else {
+        Ok(bytes)
+    }
 }
 
 pub fn destination(path: &Path) -> Destination {
-    if path == Path::new("-") { Destination::Stdout } else { Destination::Path(path.into()) }
+    if path == Path::new("-") {
+        Destination::Stdout
+    } else {
+        Destination::Path(path.into())
+    }
 }
 
 /// Splits `NAME=PATH`. A bare path, even one with `=` in it, is named after its file.
 pub fn named(argument: &Path) -> (String, PathBuf) {
     let text = argument.to_string_lossy();
-    let is_name = |name: &str| !name.is_empty() && !name.contains(std::path::is_separator) && !argument.exists();
+    let is_name = |name: &str| {
+        !name.is_empty() && !name.contains(std::path::is_separator) && !argument.exists()
+    };
     match text.split_once('=').filter(|(name, _)| is_name(name)) {
         Some((name, path)) => (name.into(), path.into()),
         None => (text.to_string(), argument.into()),

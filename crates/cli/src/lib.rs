@@ -59,7 +59,11 @@ pub fn run(args: impl IntoIterator<Item: Into<OsString> + Clone>) -> u8 {
     let cli = match Cli::try_parse_from(&args) {
         Ok(cli) => cli,
         Err(usage) if usage.use_stderr() && logins(&args).next().is_some() => {
-            let _ = write!(std::io::stderr(), "{}", without_logins(usage.to_string(), &args));
+            let _ = write!(
+                std::io::stderr(),
+                "{}",
+                without_logins(usage.to_string(), &args)
+            );
             return ERROR;
         }
         Err(usage) => {
@@ -68,11 +72,17 @@ pub fn run(args: impl IntoIterator<Item: Into<OsString> + Clone>) -> u8 {
         }
     };
     let notices = (!cli.quiet && !cli.json).then_some(tell as fn(&str));
-    let session = Session { threads: cli.threads, memory: cli.memory, notices, ..Session::default() };
+    let session = Session {
+        threads: cli.threads,
+        memory: cli.memory,
+        notices,
+        ..Session::default()
+    };
     cancel_on_signals(&session);
     keep_freed_memory(cli.memory);
     silence_decoder_panics();
-    let show_progress = !cli.quiet && std::io::stderr().is_terminal() && !cli.command.writes_rows_to_terminal();
+    let show_progress =
+        !cli.quiet && std::io::stderr().is_terminal() && !cli.command.writes_rows_to_terminal();
     let outcome = with_progress(show_progress, &session, || cli.command.run(&session));
     match outcome.and_then(|outcome| print(&cli, &outcome).map(|()| outcome.failed)) {
         Ok(true) => CHECK_FAILED,
@@ -80,20 +90,34 @@ pub fn run(args: impl IntoIterator<Item: Into<OsString> + Clone>) -> u8 {
         Err(error) if error.is_closed_pipe() => DONE,
         Err(error) => {
             tell(&without_logins(error.to_string(), &args));
-            if matches!(error, Error::Cancelled) { INTERRUPTED } else { ERROR }
+            if matches!(error, Error::Cancelled) {
+                INTERRUPTED
+            } else {
+                ERROR
+            }
         }
     }
 }
 
 fn tell(message: &str) {
-    let _ = writeln!(std::io::stderr(), "bloomgate: {}", render::printable(message));
+    let _ = writeln!(
+        std::io::stderr(),
+        "bloomgate: {}",
+        render::printable(message)
+    );
 }
 
 /// The parts of the arguments that hold a URL's password.
 fn logins(args: &[OsString]) -> impl Iterator<Item = &str> {
-    let urls = args.iter().filter_map(|argument| Some(argument.to_str()?.split_once("://")?.1));
-    let parts =
-        urls.flat_map(|url| [url.rfind('@').map(|end| &url[..=end]), url.find("password=").map(|start| &url[start..])]);
+    let urls = args
+        .iter()
+        .filter_map(|argument| Some(argument.to_str()?.split_once("://")?.1));
+    let parts = urls.flat_map(|url| {
+        [
+            url.rfind('@').map(|end| &url[..=end]),
+            url.find("password=").map(|start| &url[start..]),
+        ]
+    });
     parts.flatten()
 }
 
@@ -114,8 +138,17 @@ fn print(cli: &Cli, outcome: &Outcome) -> bloomgate::Result<()> {
     };
     // A closed pipe must not turn a failed check into a pass.
     printed
-        .map_err(|source| Error::Io { name: name.into(), source })
-        .or_else(|error| if error.is_closed_pipe() { Ok(()) } else { Err(error) })
+        .map_err(|source| Error::Io {
+            name: name.into(),
+            source,
+        })
+        .or_else(|error| {
+            if error.is_closed_pipe() {
+                Ok(())
+            } else {
+                Err(error)
+            }
+        })
 }
 
 /// glibc would hand each chunk's buffers back to the kernel, and fault them in again for the next.
@@ -134,9 +167,17 @@ fn cancel_on_signals(session: &Session) {
     let mut signals = vec![signal_hook::consts::SIGINT, signal_hook::consts::SIGTERM];
     // `nohup` asks for a hang-up to be ignored, and takes the terminal away.
     #[cfg(unix)]
-    signals.extend(std::io::stderr().is_terminal().then_some(signal_hook::consts::SIGHUP));
+    signals.extend(
+        std::io::stderr()
+            .is_terminal()
+            .then_some(signal_hook::consts::SIGHUP),
+    );
     for signal in signals {
-        let _ = signal_hook::flag::register_conditional_shutdown(signal, INTERRUPTED.into(), session.cancelled.clone());
+        let _ = signal_hook::flag::register_conditional_shutdown(
+            signal,
+            INTERRUPTED.into(),
+            session.cancelled.clone(),
+        );
         let _ = signal_hook::flag::register(signal, session.cancelled.clone());
     }
 }

@@ -13,7 +13,10 @@ pub fn with_progress<T>(show: bool, session: &Session, job: impl FnOnce() -> T) 
         let (_running, ended) = channel::<()>();
         scope.spawn(move || {
             let (bar, mut pause) = (
-                ProgressBar::with_draw_target(None, ProgressDrawTarget::term_like(Box::new(console::Term::stderr()))),
+                ProgressBar::with_draw_target(
+                    None,
+                    ProgressDrawTarget::term_like(Box::new(console::Term::stderr())),
+                ),
                 Duration::from_millis(500),
             );
             while ended.recv_timeout(pause) == Err(RecvTimeoutError::Timeout) {

@@ -18,7 +18,10 @@ pub enum Error {
         bytes: u128,
     },
     /// An exact set ran out of 32-bit ids.
-    #[error("one exact set holds at most {} keys; shard the keys over several", u32::MAX)]
+    #[error(
+        "one exact set holds at most {} keys; shard the keys over several",
+        u32::MAX
+    )]
     TooManyKeys,
     /// Two filters differ in size or in lines per key.
     #[error("only filters made with the same capacity and error rate can be merged")]

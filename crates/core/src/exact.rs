@@ -21,7 +21,9 @@ struct Bucket {
 impl Bucket {
     #[inline(always)]
     fn slots_tagged<S: Simd>(&self, simd: S, tag: u32) -> u32 {
-        u32x8::load_array_ref(simd, &self.tags).simd_eq(u32x8::splat(simd, tag)).to_bitmask() as u32
+        u32x8::load_array_ref(simd, &self.tags)
+            .simd_eq(u32x8::splat(simd, tag))
+            .to_bitmask() as u32
     }
 }
 
@@ -43,7 +45,12 @@ fn next(bucket: usize, buckets: usize) -> usize {
 
 /// The id of `key`, or the bucket and slot where it belongs.
 #[inline(always)]
-fn search<S: Simd>(simd: S, table: &[Bucket], keys: &[Key], key: Key) -> Result<u32, (usize, usize)> {
+fn search<S: Simd>(
+    simd: S,
+    table: &[Bucket],
+    keys: &[Key],
+    key: Key,
+) -> Result<u32, (usize, usize)> {
     let mut at = home(tag(key), table.len());
     loop {
         let bucket = &table[at];
@@ -76,7 +83,11 @@ pub struct KeyIndex {
 impl Default for KeyIndex {
     fn default() -> Self {
         let table = Lines::zeroed(1).expect("memory for one cache line");
-        Self { table, keys: Vec::new(), level: Level::new() }
+        Self {
+            table,
+            keys: Vec::new(),
+            level: Level::new(),
+        }
     }
 }
 
@@ -88,7 +99,9 @@ impl KeyIndex {
 
     /// The id of `key`, if it is present.
     pub fn find(&self, key: Key) -> Option<usize> {
-        dispatch!(self.level, simd => search(simd, &self.table, &self.keys, key)).ok().map(|id| id as usize)
+        dispatch!(self.level, simd => search(simd, &self.table, &self.keys, key))
+            .ok()
+            .map(|id| id as usize)
     }
 
     /// Calls `found(position, id)` for each of `keys` that is present.
@@ -106,7 +119,11 @@ impl KeyIndex {
 
     /// Adds `keys` in order, and calls `added(position, id, was_absent)` for each.
     #[inline]
-    pub fn add_each(&mut self, keys: &[Key], mut added: impl FnMut(usize, usize, bool)) -> Result<(), Error> {
+    pub fn add_each(
+        &mut self,
+        keys: &[Key],
+        mut added: impl FnMut(usize, usize, bool),
+    ) -> Result<(), Error> {
         dispatch!(self.level, simd => {
             for (stride, keys) in keys.chunks(STRIDE).enumerate() {
                 self.reserve(keys.len())?;
@@ -123,7 +140,11 @@ impl KeyIndex {
     /// Makes room for `more` keys.
     #[inline]
     pub fn reserve(&mut self, more: usize) -> Result<(), Error> {
-        if self.keys.len() + more <= Self::room(self.table.len()) { Ok(()) } else { self.grow(more) }
+        if self.keys.len() + more <= Self::room(self.table.len()) {
+            Ok(())
+        } else {
+            self.grow(more)
+        }
     }
 
     /// Past 13 keys in 16 slots, searches spill into the next bucket too often.
@@ -168,7 +189,9 @@ impl KeyIndex {
         let room = Self::room(buckets);
         self.keys
             .try_reserve_exact(room - self.keys.len())
-            .map_err(|_| Error::OutOfMemory { bytes: (room * size_of::<Key>()) as u128 })?;
+            .map_err(|_| Error::OutOfMemory {
+                bytes: (room * size_of::<Key>()) as u128,
+            })?;
         ask_for_huge_pages(&self.keys);
 
         let mut grown = Lines::<Bucket>::zeroed(buckets as u64)?;
@@ -176,7 +199,12 @@ impl KeyIndex {
         let mut filled = vec![0u8; buckets];
         let table = &mut *grown;
         for old in self.table.iter() {
-            for (&tag, &id) in old.tags.iter().zip(&old.ids).take_while(|(tag, _)| **tag != 0) {
+            for (&tag, &id) in old
+                .tags
+                .iter()
+                .zip(&old.ids)
+                .take_while(|(tag, _)| **tag != 0)
+            {
                 let mut at = home(tag, buckets);
                 while usize::from(filled[at]) == SLOTS {
                     at = next(at, buckets);

@@ -28,13 +28,21 @@ unsafe impl<T: Sync> Sync for Lines<T> {}
 impl<T: Pod> Lines<T> {
     pub(crate) fn zeroed(count: u64) -> Result<Self, Error> {
         const { assert!(size_of::<T>() == LINE_BYTES && align_of::<T>() <= align_of::<u64>()) };
-        let refused = || Error::OutOfMemory { bytes: u128::from(count) * LINE_BYTES as u128 };
+        let refused = || Error::OutOfMemory {
+            bytes: u128::from(count) * LINE_BYTES as u128,
+        };
         let length = usize::try_from((u128::from(count) + 1) * LINE_WORDS as u128);
-        let mut words: Vec<u64> = bytemuck::try_zeroed_vec(length.map_err(|_| refused())?).map_err(|()| refused())?;
+        let mut words: Vec<u64> =
+            bytemuck::try_zeroed_vec(length.map_err(|_| refused())?).map_err(|()| refused())?;
         let first = words.as_ptr().addr().wrapping_neg() % LINE_BYTES / size_of::<u64>();
         ask_for_huge_pages(&words);
-        let lines = bytemuck::cast_slice_mut::<u64, T>(&mut words[first..][..count as usize * LINE_WORDS]).into();
-        Ok(Self { _words: words, lines })
+        let lines =
+            bytemuck::cast_slice_mut::<u64, T>(&mut words[first..][..count as usize * LINE_WORDS])
+                .into();
+        Ok(Self {
+            _words: words,
+            lines,
+        })
     }
 }
 

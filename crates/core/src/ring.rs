@@ -24,7 +24,11 @@ pub struct Ring<S> {
 impl<S: KeySet> Ring<S> {
     /// A ring of these slices, all visible.
     pub fn new(closed: Vec<Slice<S>>, open: Slice<S>) -> Self {
-        Self { closed, open, visible: i64::MIN..=i64::MAX }
+        Self {
+            closed,
+            open,
+            visible: i64::MIN..=i64::MAX,
+        }
     }
 
     /// The slice that takes new keys.
@@ -46,22 +50,38 @@ impl<S: KeySet> Ring<S> {
     /// Opens the slice `number`, and says whether it had to be made.
     ///
     /// Forgets the slices before `current`. Of those after it, `most_ahead` stay: the last ones used.
-    pub fn move_to(&mut self, number: i64, current: RangeInclusive<i64>, most_ahead: usize) -> Result<bool, Error> {
+    pub fn move_to(
+        &mut self,
+        number: i64,
+        current: RangeInclusive<i64>,
+        most_ahead: usize,
+    ) -> Result<bool, Error> {
         let mut made = false;
         if number != self.open.number {
             let known = self.closed.iter().position(|slice| slice.number == number);
             let slice = match known {
                 Some(at) => self.closed.remove(at),
-                None => Slice { number, set: self.open.set.fresh()? },
+                None => Slice {
+                    number,
+                    set: self.open.set.fresh()?,
+                },
             };
             made = known.is_none();
             self.closed.push(std::mem::replace(&mut self.open, slice));
         }
-        self.closed.retain(|slice| slice.number >= *current.start() && slice.set.count() > 0);
+        self.closed
+            .retain(|slice| slice.number >= *current.start() && slice.set.count() > 0);
         let is_ahead = |slice: &mut Slice<S>| slice.number > *current.end();
-        let surplus =
-            self.closed.iter().filter(|slice| slice.number > *current.end()).count().saturating_sub(most_ahead);
-        self.closed.extract_if(.., is_ahead).take(surplus).for_each(drop);
+        let surplus = self
+            .closed
+            .iter()
+            .filter(|slice| slice.number > *current.end())
+            .count()
+            .saturating_sub(most_ahead);
+        self.closed
+            .extract_if(.., is_ahead)
+            .take(surplus)
+            .for_each(drop);
         Ok(made)
     }
 
@@ -71,11 +91,16 @@ impl<S: KeySet> Ring<S> {
     }
 
     fn visible_closed(&self) -> impl Iterator<Item = &S> {
-        self.closed.iter().filter(|slice| self.visible.contains(&slice.number)).map(|slice| &slice.set)
+        self.closed
+            .iter()
+            .filter(|slice| self.visible.contains(&slice.number))
+            .map(|slice| &slice.set)
     }
 
     fn visible_open(&self) -> Option<&S> {
-        self.visible.contains(&self.open.number).then_some(&self.open.set)
+        self.visible
+            .contains(&self.open.number)
+            .then_some(&self.open.set)
     }
 
     #[inline(never)]
@@ -99,19 +124,35 @@ impl<S: KeySet> Ring<S> {
 
     /// As [`insert`](Self::insert) for each key; `new` comes in all true. With `refresh`, a key that
     /// a closed slice has joins the open one too, and so lives longer.
-    pub fn insert_all(&mut self, keys: &[Key], new: &mut [bool], refresh: bool) -> Result<(), Error> {
+    pub fn insert_all(
+        &mut self,
+        keys: &[Key],
+        new: &mut [bool],
+        refresh: bool,
+    ) -> Result<(), Error> {
         if refresh {
             self.open.set.insert_flagged(keys, new)?;
         }
         if !self.closed.is_empty() {
             S::unflag_present_in(&self.visible_closed().collect::<Vec<_>>(), keys, new);
         }
-        if refresh { Ok(()) } else { self.open.set.insert_flagged(keys, new) }
+        if refresh {
+            Ok(())
+        } else {
+            self.open.set.insert_flagged(keys, new)
+        }
     }
 
     /// Clears the flag in `new` of each key that a visible slice has.
     pub fn unflag_present(&self, keys: &[Key], new: &mut [bool]) {
-        S::unflag_present_in(&self.visible_closed().chain(self.visible_open()).collect::<Vec<_>>(), keys, new);
+        S::unflag_present_in(
+            &self
+                .visible_closed()
+                .chain(self.visible_open())
+                .collect::<Vec<_>>(),
+            keys,
+            new,
+        );
     }
 
     /// A figure summed over all slices.
@@ -126,7 +167,9 @@ impl<S: KeySet> Ring<S> {
 
     /// The share of bits that are set, if the slices are made of bits.
     pub fn fill_ratio(&self) -> Option<f64> {
-        let set = self.slices().map(|slice| Some(slice.set.fill_ratio()? * slice.set.bytes() as f64));
+        let set = self
+            .slices()
+            .map(|slice| Some(slice.set.fill_ratio()? * slice.set.bytes() as f64));
         Some(set.sum::<Option<f64>>()? / self.sum(S::bytes) as f64)
     }
 }

@@ -54,5 +54,8 @@ pub trait KeySet: Sized {
 #[inline]
 pub fn count_flags(flags: &[bool]) -> u64 {
     // Sums that stay within a byte are vectorised sixteen to an instruction.
-    flags.chunks(128).map(|flags| u64::from(flags.iter().map(|&flag| u8::from(flag)).sum::<u8>())).sum()
+    flags
+        .chunks(128)
+        .map(|flags| u64::from(flags.iter().map(|&flag| u8::from(flag)).sum::<u8>()))
+        .sum()
 }

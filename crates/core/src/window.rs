@@ -22,7 +22,9 @@ pub struct Window {
 impl Window {
     /// Whether it can be kept: neither is zero, and the slices are not too many.
     pub fn is_valid(self) -> bool {
-        (1..=self.length).contains(&self.resolution) && self.length < 1 << 50 && self.steps() <= MOST_SLICES
+        (1..=self.length).contains(&self.resolution)
+            && self.length < 1 << 50
+            && self.steps() <= MOST_SLICES
     }
 
     /// The slices that span the window. One more is being filled.
@@ -33,7 +35,8 @@ impl Window {
     /// The slice that holds `time`.
     #[inline]
     pub fn slice(self, time: i64) -> i64 {
-        time.clamp(-LATEST, LATEST).div_euclid(self.resolution as i64)
+        time.clamp(-LATEST, LATEST)
+            .div_euclid(self.resolution as i64)
     }
 
     /// The slices that may hold a time within `span` of `time`. Later ones exist when rows come out of order.
@@ -92,8 +95,11 @@ impl Timeline {
             let median = *self.votes.select_nth_unstable(VOTERS / 2).1;
             self.votes.clear();
             // If the rows stay far behind, it is the watermark that a burst of bad dates has misled.
-            self.behind =
-                if median.saturating_add(window.length as i64) < self.watermark() { self.behind + 1 } else { 0 };
+            self.behind = if median.saturating_add(window.length as i64) < self.watermark() {
+                self.behind + 1
+            } else {
+                0
+            };
             self.watermark.take_if(|_| self.behind >= PATIENCE);
             self.tick(median);
         }
@@ -101,7 +107,11 @@ impl Timeline {
         let [before, last] = std::mem::replace(&mut self.last, [None, Some(time)]);
         self.last[0] = last;
         let neighbours = time.max(before.unwrap_or(time)).max(self.watermark());
-        self.stray += u64::from(last.is_some_and(|last| last > neighbours.saturating_add(window.length as i64)));
-        self.late += u64::from(time < self.watermark() && window.slice(time) < window.slice(self.watermark()));
+        self.stray += u64::from(
+            last.is_some_and(|last| last > neighbours.saturating_add(window.length as i64)),
+        );
+        self.late += u64::from(
+            time < self.watermark() && window.slice(time) < window.slice(self.watermark()),
+        );
     }
 }

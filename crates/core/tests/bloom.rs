@@ -4,7 +4,9 @@ use bloomgate_core::bloom::{BloomFilter, GrowingFilter, Shape};
 use bloomgate_core::{Error, Key, KeySet};
 
 fn keys(family: &str, count: u64) -> Vec<Key> {
-    (0..count).map(|number| Key::of(format!("{family}{number}"))).collect()
+    (0..count)
+        .map(|number| Key::of(format!("{family}{number}")))
+        .collect()
 }
 
 fn filled(capacity: u64, error_rate: f64, keys: &[Key]) -> BloomFilter {
@@ -22,8 +24,18 @@ fn count_seen(unflag: impl Fn(&[Key], &mut [bool]), probes: &[Key]) -> f64 {
 #[test]
 fn measured_error_is_within_four_standard_errors_of_the_formula() {
     let probes = keys("probe", 2_000_000);
-    let tiny = [(1, 1, 50), (3, 1, 150), (20, 1, 700), (40, 2, 1000)]
-        .map(|(lines, lines_per_key, count)| (Shape { lines, lines_per_key }, count, 200));
+    let tiny = [(1, 1, 50), (3, 1, 150), (20, 1, 700), (40, 2, 1000)].map(
+        |(lines, lines_per_key, count)| {
+            (
+                Shape {
+                    lines,
+                    lines_per_key,
+                },
+                count,
+                200,
+            )
+        },
+    );
     let large = [(300_000, 1e-2), (100_000, 1e-3), (100_000, 1e-5)]
         .map(|(count, error_rate)| (Shape::new(count, error_rate).unwrap(), count, 16));
     for (shape, count, filters) in tiny.into_iter().chain(large) {
@@ -32,15 +44,23 @@ fn measured_error_is_within_four_standard_errors_of_the_formula() {
         let rates: Vec<f64> = (0..filters)
             .map(|nth| {
                 let mut filter = BloomFilter::with_shape(shape, count).unwrap();
-                filter.insert_flagged(&keys(&format!("f{nth}-"), count), &mut vec![true; count as usize]);
-                count_seen(|keys, new| filter.unflag_present(keys, new), probes) / probes.len() as f64
+                filter.insert_flagged(
+                    &keys(&format!("f{nth}-"), count),
+                    &mut vec![true; count as usize],
+                );
+                count_seen(|keys, new| filter.unflag_present(keys, new), probes)
+                    / probes.len() as f64
             })
             .collect();
         let filters = f64::from(filters);
         let mean = rates.iter().sum::<f64>() / filters;
-        let variance = rates.iter().map(|rate| (rate - mean).powi(2)).sum::<f64>() / (filters - 1.0);
+        let variance =
+            rates.iter().map(|rate| (rate - mean).powi(2)).sum::<f64>() / (filters - 1.0);
         let distance = (mean - expected).abs() / (variance / filters).sqrt();
-        assert!(distance < 4.0, "{count} keys in {shape:?}: {mean} against {expected}");
+        assert!(
+            distance < 4.0,
+            "{count} keys in {shape:?}: {mean} against {expected}"
+        );
     }
 }
 
@@ -57,7 +77,10 @@ fn memory_is_within_a_tenth_of_the_textbook() {
 #[test]
 fn positions_spread_over_filters_past_32_bits() {
     for bits in [(1u64 << 31) + 1, 1 << 32, 1 << 36] {
-        let shape = Shape { lines: bits.div_ceil(512), lines_per_key: 3 };
+        let shape = Shape {
+            lines: bits.div_ceil(512),
+            lines_per_key: 3,
+        };
         let mut sixteenths = [0f64; 16];
         for key in keys("k", 100_000) {
             for position in shape.positions(key).step_by(8) {
@@ -65,7 +88,11 @@ fn positions_spread_over_filters_past_32_bits() {
             }
         }
         let expected = 300_000.0 / 16.0;
-        assert!(sixteenths.iter().all(|count| (count - expected).abs() < 4.0 * f64::sqrt(expected)));
+        assert!(
+            sixteenths
+                .iter()
+                .all(|count| (count - expected).abs() < 4.0 * f64::sqrt(expected))
+        );
     }
 }
 
@@ -77,7 +104,10 @@ fn strict_rates_use_the_whole_key() {
     let key = Key::of("a");
     for bit in 0..128 {
         let neighbour = Key::from_bits(key.to_bits() ^ 1 << bit);
-        let shared = shape.positions(key).zip(shape.positions(neighbour)).filter(|(a, b)| a == b);
+        let shared = shape
+            .positions(key)
+            .zip(shape.positions(neighbour))
+            .filter(|(a, b)| a == b);
         assert!(shared.count() < 24, "bit {bit}");
     }
 }
@@ -85,14 +115,25 @@ fn strict_rates_use_the_whole_key() {
 #[test]
 fn a_growing_filter_keeps_its_rate_far_past_capacity() {
     let probes = keys("probe", 100_000);
-    for (capacity, error_rate) in [(1, 0.01), (50, 0.01), (1000, 0.01), (1000, 0.5), (40_000, 0.1)] {
+    for (capacity, error_rate) in [
+        (1, 0.01),
+        (50, 0.01),
+        (1000, 0.01),
+        (1000, 0.5),
+        (40_000, 0.1),
+    ] {
         for family in ["a", "b", "c", "d", "e", "f"] {
             let mut filter = GrowingFilter::new(capacity, error_rate).unwrap();
             let keys = keys(family, 100_000);
-            filter.insert_flagged(&keys, &mut vec![true; keys.len()]).unwrap();
+            filter
+                .insert_flagged(&keys, &mut vec![true; keys.len()])
+                .unwrap();
             assert!(keys.iter().all(|key| filter.contains(*key)));
             let measured = count_seen(|keys, new| filter.unflag_present(keys, new), &probes) / 1e5;
-            assert!(measured <= error_rate, "{capacity} at {error_rate}: {measured}");
+            assert!(
+                measured <= error_rate,
+                "{capacity} at {error_rate}: {measured}"
+            );
             assert!((measured - filter.error_rate()).abs() < 4.0 * (error_rate / 1e5).sqrt());
         }
     }
@@ -107,7 +148,10 @@ fn a_union_counts_both_sides_or_is_refused() {
     assert!(left.iter().chain(&right).all(|key| merged.contains(*key)));
 
     let mut small = filled(1000, 0.01, &left);
-    assert!(matches!(small.union(&filled(1000, 0.01, &right)), Err(Error::UnionOverCapacity { .. })));
+    assert!(matches!(
+        small.union(&filled(1000, 0.01, &right)),
+        Err(Error::UnionOverCapacity { .. })
+    ));
     assert_eq!(small.words(), filled(1000, 0.01, &left).words());
     assert_eq!(small.union(&merged), Err(Error::DifferentShapes));
 }

@@ -22,12 +22,27 @@ fn keys() {
     assert_eq!(hex(Key::of("hello")), "b5e9c1ad071b3e7fc779cfaa5e523818");
     assert_eq!(hex(Key::of("7")), "dbd6a1e71414294c06eed105b82285fa");
     assert_eq!(hex(Key::of("")), "99aa06d3014798d86001c324468d497f");
-    assert_eq!(hex(Key::of("x".repeat(1000))), "50a1af5a5f2dcf01c0a4877b962cba82");
-    assert_eq!(hex(Key::of(b"\xff\x00")), "f769e44b0f8d53060b06685630f819e7");
-    assert_eq!(hex(Key::of(b"\xfb\0\0\0\0")), "d34d0946515d8baaecfe1208240522eb");
+    assert_eq!(
+        hex(Key::of("x".repeat(1000))),
+        "50a1af5a5f2dcf01c0a4877b962cba82"
+    );
+    assert_eq!(
+        hex(Key::of(b"\xff\x00")),
+        "f769e44b0f8d53060b06685630f819e7"
+    );
+    assert_eq!(
+        hex(Key::of(b"\xfb\0\0\0\0")),
+        "d34d0946515d8baaecfe1208240522eb"
+    );
     assert_eq!(hex(Value::Null.key()), "0602dc00ba1aee7f628a16a5075a085b");
-    assert_eq!(hex(list(&[Value::Text(b"sun"), Value::Text(b"day")])), "e45c629d5f367a4d7ee737c84a0a5293");
-    assert_eq!(hex(list(&[Value::Text(b"a"), Value::Null])), "508bdc5948fdd7050d3a8c9f7b9da6f1");
+    assert_eq!(
+        hex(list(&[Value::Text(b"sun"), Value::Text(b"day")])),
+        "e45c629d5f367a4d7ee737c84a0a5293"
+    );
+    assert_eq!(
+        hex(list(&[Value::Text(b"a"), Value::Null])),
+        "508bdc5948fdd7050d3a8c9f7b9da6f1"
+    );
 }
 
 #[test]
@@ -35,7 +50,10 @@ fn a_row_and_an_object_share_a_key() {
     let cells = [Value::Text(b"hi"), Value::Null, Value::Text(b"7")];
     let mut encoder = Encoder::default();
     RowLayout::new([(0, "Text "), (1, "note"), (2, "ID")]).encode(&cells, &mut encoder);
-    assert_eq!(hex(encoder.finish().key()), "7a7604f111d42649c6495712892b690c");
+    assert_eq!(
+        hex(encoder.finish().key()),
+        "7a7604f111d42649c6495712892b690c"
+    );
 
     encoder.clear();
     let object = encoder.open_object();
@@ -44,15 +62,26 @@ fn a_row_and_an_object_share_a_key() {
         encoder.value(cell);
     }
     encoder.close(object);
-    assert_eq!(hex(encoder.finish().key()), "7a7604f111d42649c6495712892b690c");
+    assert_eq!(
+        hex(encoder.finish().key()),
+        "7a7604f111d42649c6495712892b690c"
+    );
 }
 
 #[test]
 fn bits() {
-    let shape = Shape { lines: 1000, lines_per_key: 2 };
-    let first = [398911, 398974, 399003, 399047, 399149, 399169, 399273, 399349];
+    let shape = Shape {
+        lines: 1000,
+        lines_per_key: 2,
+    };
+    let first = [
+        398911, 398974, 399003, 399047, 399149, 399169, 399273, 399349,
+    ];
     let second = [53796, 53836, 53921, 53999, 54068, 54107, 54153, 54245];
-    assert_eq!(shape.positions(Key::of("hello")).collect::<Vec<_>>(), [first, second].concat());
+    assert_eq!(
+        shape.positions(Key::of("hello")).collect::<Vec<_>>(),
+        [first, second].concat()
+    );
 
     let mut filter = BloomFilter::with_shape(shape, 1).unwrap();
     filter.insert(Key::of("hello"));
@@ -62,5 +91,8 @@ fn bits() {
 
 #[test]
 fn shards() {
-    assert_eq!([2, 16, 1000].map(|shards| Key::of("hello").shard(shards)), [1, 14, 932]);
+    assert_eq!(
+        [2, 16, 1000].map(|shards| Key::of("hello").shard(shards)),
+        [1, 14, 932]
+    );
 }

@@ -6,7 +6,11 @@ use bloomgate_core::key::{Matcher, Matching, Value, number};
 fn check(matching: Matching, cases: &[(&str, &str)]) {
     for (text, expected) in cases {
         let mut matcher = Matcher::default();
-        assert_eq!(matcher.scalar(text.as_bytes(), matching).to_string(), *expected, "{text:?}");
+        assert_eq!(
+            matcher.scalar(text.as_bytes(), matching).to_string(),
+            *expected,
+            "{text:?}"
+        );
     }
 }
 
@@ -66,9 +70,15 @@ fn addresses() {
     check(
         Matching::Url,
         &[
-            ("HTTPS://Example.COM:443/Path?utm_source=x&id=3&fbclid=y#top", "https://example.com/Path?id=3"),
+            (
+                "HTTPS://Example.COM:443/Path?utm_source=x&id=3&fbclid=y#top",
+                "https://example.com/Path?id=3",
+            ),
             ("http://example.com?utm_medium=a", "http://example.com/"),
-            ("http://example.com:8080/?b=1&a=2", "http://example.com:8080/?b=1&a=2"),
+            (
+                "http://example.com:8080/?b=1&a=2",
+                "http://example.com:8080/?b=1&a=2",
+            ),
             ("http://example.com/#one two", "http://example.com/#one two"),
             (" Not an address", "Not an address"),
         ],
@@ -83,14 +93,39 @@ fn typed_floats_are_their_shortest_text() {
         String::from_utf8(out).unwrap()
     };
     let other_nan = f64::from_bits(f64::NAN.to_bits() | 1 << 63 | 5);
-    let floats = [7.0, -0.0, 0.1, 1e21, -1.5e-7, f64::NAN, other_nan, f64::NEG_INFINITY];
-    assert_eq!(floats.map(text), ["7", "0", "0.1", "1000000000000000000000", "-0.00000015", "NaN", "NaN", "-inf"]);
+    let floats = [
+        7.0,
+        -0.0,
+        0.1,
+        1e21,
+        -1.5e-7,
+        f64::NAN,
+        other_nan,
+        f64::NEG_INFINITY,
+    ];
+    assert_eq!(
+        floats.map(text),
+        [
+            "7",
+            "0",
+            "0.1",
+            "1000000000000000000000",
+            "-0.00000015",
+            "NaN",
+            "NaN",
+            "-inf"
+        ]
+    );
 }
 
 #[test]
 fn blank_values_have_no_key() {
     let key = |value| Matcher::default().row_key(value, Matching::Exact);
-    for blank in [Value::Null, Value::Text(b""), Value::Text(" \t\u{a0}\u{3000} ".as_bytes())] {
+    for blank in [
+        Value::Null,
+        Value::Text(b""),
+        Value::Text(" \t\u{a0}\u{3000} ".as_bytes()),
+    ] {
         assert_eq!(key(blank), Key::NONE);
     }
     for text in [" x", "\u{a0}é", "0"] {

@@ -42,7 +42,9 @@ impl std::str::FromStr for Loss {
         match name.to_lowercase().as_str() {
             "log" | "log_loss" => Ok(Self::Log),
             "hinge" => Ok(Self::Hinge),
-            _ => Err(Error::Options(format!("a loss is log or hinge, not {name:?}").into())),
+            _ => Err(Error::Options(
+                format!("a loss is log or hinge, not {name:?}").into(),
+            )),
         }
     }
 }
@@ -63,14 +65,26 @@ mod sparse {
 
     use crate::FEATURES;
 
-    pub(super) fn serialize<S: Serializer>(weights: &[f32; FEATURES], out: S) -> Result<S::Ok, S::Error> {
-        out.collect_seq(weights.iter().enumerate().filter(|(_, weight)| **weight != 0.0))
+    pub(super) fn serialize<S: Serializer>(
+        weights: &[f32; FEATURES],
+        out: S,
+    ) -> Result<S::Ok, S::Error> {
+        out.collect_seq(
+            weights
+                .iter()
+                .enumerate()
+                .filter(|(_, weight)| **weight != 0.0),
+        )
     }
 
-    pub(super) fn deserialize<'a, D: Deserializer<'a>>(pairs: D) -> Result<Box<[f32; FEATURES]>, D::Error> {
+    pub(super) fn deserialize<'a, D: Deserializer<'a>>(
+        pairs: D,
+    ) -> Result<Box<[f32; FEATURES]>, D::Error> {
         let mut weights = super::no_weights();
         for (feature, weight) in Vec::<(usize, f32)>::deserialize(pairs)? {
-            *weights.get_mut(feature).ok_or_else(|| D::Error::custom("a feature is out of range"))? = weight;
+            *weights
+                .get_mut(feature)
+                .ok_or_else(|| D::Error::custom("a feature is out of range"))? = weight;
         }
         Ok(weights)
     }
@@ -82,11 +96,19 @@ fn no_weights() -> Box<[f32; FEATURES]> {
 
 impl<L> Class<L> {
     fn score(&self, features: &Features, scale: f64) -> f64 {
-        let product = |&(feature, value): &(u32, f32)| self.weights[feature as usize % FEATURES] * value;
+        let product =
+            |&(feature, value): &(u32, f32)| self.weights[feature as usize % FEATURES] * value;
         // Four sums, so that each addition need not wait for the last.
         let (fours, rest) = features.as_chunks::<4>();
-        let sums = fours.iter().fold([0.0; 4], |sums, four| std::array::from_fn(|at| sums[at] + product(&four[at])));
-        f64::from(sums.into_iter().chain(rest.iter().map(product)).sum::<f32>()) * scale + self.intercept
+        let sums = fours.iter().fold([0.0; 4], |sums, four| {
+            std::array::from_fn(|at| sums[at] + product(&four[at]))
+        });
+        f64::from(
+            sums.into_iter()
+                .chain(rest.iter().map(product))
+                .sum::<f32>(),
+        ) * scale
+            + self.intercept
     }
 }
 
@@ -105,16 +127,28 @@ pub struct Classifier<L> {
 impl<L: PartialEq + Clone> Classifier<L> {
     /// One that knows no class yet.
     pub fn new(loss: Loss) -> Self {
-        Self { loss, vectorizer: Vectorizer::default(), classes: Vec::new(), scale: 1.0, observed: 0 }
+        Self {
+            loss,
+            vectorizer: Vectorizer::default(),
+            classes: Vec::new(),
+            scale: 1.0,
+            observed: 0,
+        }
     }
 
     /// Makes a class known before its first row. Otherwise it learns only from there on.
     pub fn add_class(&mut self, label: &L) -> Result<()> {
         if !self.classes.iter().any(|class| class.label == *label) {
             if self.classes.len() == MOST_CLASSES {
-                return Err(Error::Options(format!("a classifier has at most {MOST_CLASSES} classes").into()));
+                return Err(Error::Options(
+                    format!("a classifier has at most {MOST_CLASSES} classes").into(),
+                ));
             }
-            self.classes.push(Class { label: label.clone(), weights: no_weights(), intercept: 0.0 });
+            self.classes.push(Class {
+                label: label.clone(),
+                weights: no_weights(),
+                intercept: 0.0,
+            });
         }
         Ok(())
     }
@@ -130,7 +164,9 @@ impl<L: PartialEq + Clone> Classifier<L> {
             let change = sign * step * self.loss.push(sign * class.score(features, self.scale));
             class.intercept += change * INTERCEPT_PACE;
             let change = (change / shrunk) as f32;
-            features.iter().for_each(|&(feature, value)| class.weights[feature as usize % FEATURES] += change * value);
+            features.iter().for_each(|&(feature, value)| {
+                class.weights[feature as usize % FEATURES] += change * value
+            });
         }
         (self.scale, self.observed) = (shrunk, self.observed + 1);
         Ok(())
@@ -139,12 +175,16 @@ impl<L: PartialEq + Clone> Classifier<L> {
     /// Each class's score for `text`, in the order in which they became known.
     pub fn scores(&mut self, text: &str) -> impl Iterator<Item = (&L, f64)> {
         let (features, scale) = (self.vectorizer.features(text), self.scale);
-        self.classes.iter().map(move |class| (&class.label, class.score(features, scale)))
+        self.classes
+            .iter()
+            .map(move |class| (&class.label, class.score(features, scale)))
     }
 
     /// The likeliest class, or `None` if none is known.
     pub fn predict(&mut self, text: &str) -> Option<&L> {
-        self.scores(text).reduce(|best, other| if other.1 > best.1 { other } else { best }).map(|(label, _)| label)
+        self.scores(text)
+            .reduce(|best, other| if other.1 > best.1 { other } else { best })
+            .map(|(label, _)| label)
     }
 
     /// The share of `rows` that it predicts rightly; `None` if there are none.
@@ -152,8 +192,12 @@ impl<L: PartialEq + Clone> Classifier<L> {
     where
         L: 'a,
     {
-        let verdicts = rows.into_iter().map(|(text, label)| self.predict(text) == Some(label));
-        let (right, all) = verdicts.fold((0u64, 0u64), |(right, all), is_right| (right + u64::from(is_right), all + 1));
+        let verdicts = rows
+            .into_iter()
+            .map(|(text, label)| self.predict(text) == Some(label));
+        let (right, all) = verdicts.fold((0u64, 0u64), |(right, all), is_right| {
+            (right + u64::from(is_right), all + 1)
+        });
         (all > 0).then(|| right as f64 / all as f64)
     }
 

@@ -34,7 +34,15 @@ pub struct Compare {
 impl Default for Compare {
     fn default() -> Self {
         let (source, loss) = Default::default();
-        Self { source, duplicate_rate: None, error_rate: 0.01, headroom: 1.0, seed: 0, seeds: 30, loss }
+        Self {
+            source,
+            duplicate_rate: None,
+            error_rate: 0.01,
+            headroom: 1.0,
+            seed: 0,
+            seeds: 30,
+            loss,
+        }
     }
 }
 
@@ -111,24 +119,42 @@ fn mean_and_sd(values: &[f64]) -> (f64, Option<f64>) {
     let mean = values.iter().sum::<f64>() / count;
     (
         mean,
-        (count > 1.0).then(|| (values.iter().map(|value| (value - mean).powi(2)).sum::<f64>() / (count - 1.0)).sqrt()),
+        (count > 1.0).then(|| {
+            (values
+                .iter()
+                .map(|value| (value - mean).powi(2))
+                .sum::<f64>()
+                / (count - 1.0))
+                .sqrt()
+        }),
     )
 }
 
 impl Effect {
     fn between(without: &[f64], with: &[f64]) -> Option<Self> {
-        let (mean, sd) =
-            mean_and_sd(&with.iter().zip(without).map(|(with, without)| with - without).collect::<Vec<_>>());
+        let (mean, sd) = mean_and_sd(
+            &with
+                .iter()
+                .zip(without)
+                .map(|(with, without)| with - without)
+                .collect::<Vec<_>>(),
+        );
         // Student's t, by its series in 1/degrees, which is within 1% from five seeds.
         let degrees = Some(with.len() as f64 - 1.0).filter(|degrees| *degrees >= 4.0)?;
         let t = 1.96 + 2.372 / degrees + 2.823 / degrees.powi(2) + 2.556 / degrees.powi(3);
-        Some(Self { mean, margin: t * sd? / (degrees + 1.0).sqrt() })
+        Some(Self {
+            mean,
+            margin: t * sd? / (degrees + 1.0).sqrt(),
+        })
     }
 }
 
 /// The rows and `planted` copies of some, shuffled.
 fn stream(rows: &[Row], planted: u64, seed: u64) -> Vec<&Row> {
-    let mut stream: Vec<_> = rows.iter().chain((0..planted).map(|nth| &rows[draw(seed, nth, rows.len())])).collect();
+    let mut stream: Vec<_> = rows
+        .iter()
+        .chain((0..planted).map(|nth| &rows[draw(seed, nth, rows.len())]))
+        .collect();
     (1..stream.len()).for_each(|at| stream.swap(at, draw(seed, planted + at as u64, at + 1)));
     stream
 }
@@ -136,21 +162,36 @@ fn stream(rows: &[Row], planted: u64, seed: u64) -> Vec<&Row> {
 impl Compare {
     /// Trains three learners for each seed.
     pub fn run(&self, session: &Session) -> Result<Comparison> {
-        let rate = self.duplicate_rate.unwrap_or(if matches!(self.source, Source::Own { .. }) { 0.0 } else { 0.3 });
+        let rate = self
+            .duplicate_rate
+            .unwrap_or(if matches!(self.source, Source::Own { .. }) {
+                0.0
+            } else {
+                0.3
+            });
         if !(0.0..=10.0).contains(&rate) {
-            return Err(Error::Options(format!("the duplicate rate is from 0 to 10 (0.3 is 30%), not {rate}").into()));
+            return Err(Error::Options(
+                format!("the duplicate rate is from 0 to 10 (0.3 is 30%), not {rate}").into(),
+            ));
         }
         if !(1..=10_000).contains(&self.seeds) {
             return Err(Error::Options("there are 1 to 10,000 seeds".into()));
         }
-        let size = Size { error_rates: vec![self.error_rate], headrooms: vec![self.headroom] };
+        let size = Size {
+            error_rates: vec![self.error_rate],
+            headrooms: vec![self.headroom],
+        };
         size.run(1)?;
         let corpus = self.source.load(session)?;
         let planted = (rate * corpus.train.len() as f64 + 1e-9) as u64;
         let distinct: HashSet<_> = corpus.train.iter().map(|row| row.text.as_str()).collect();
         let capacity = size.run(distinct.len() as u64)?[0].capacity;
-        let unseen: HashSet<_> =
-            corpus.test.iter().filter(|row| !distinct.contains(&*row.text)).map(|row| Key::of(&row.text)).collect();
+        let unseen: HashSet<_> = corpus
+            .test
+            .iter()
+            .filter(|row| !distinct.contains(&*row.text))
+            .map(|row| Key::of(&row.text))
+            .collect();
         let unseen: Vec<_> = unseen.into_iter().collect();
 
         session.progress.begin("training", None);
@@ -171,7 +212,11 @@ impl Compare {
             rows: corpus.train.len() as u64,
             planted,
             held_out: corpus.test.len() as u64,
-            leaked: corpus.test.iter().filter(|row| distinct.contains(&*row.text)).count() as u64,
+            leaked: corpus
+                .test
+                .iter()
+                .filter(|row| distinct.contains(&*row.text))
+                .count() as u64,
             seed: self.seed,
             loss: self.loss,
             text_bytes: distinct.iter().map(|text| text.len() as u64).sum(),
@@ -195,8 +240,14 @@ impl Compare {
     ) -> Result<(Run, Box<dyn Gate>)> {
         let (mut first, mut times, mut accuracies) = (None, Vec::new(), Vec::new());
         for seed in (0..self.seeds).map(|nth| self.seed.wrapping_add(nth)) {
-            let (stream, mut model) = (stream(&corpus.train, planted, seed), Classifier::new(self.loss));
-            corpus.train.iter().try_for_each(|row| model.add_class(&row.label))?;
+            let (stream, mut model) = (
+                stream(&corpus.train, planted, seed),
+                Classifier::new(self.loss),
+            );
+            corpus
+                .train
+                .iter()
+                .try_for_each(|row| model.add_class(&row.label))?;
             let (start, mut gate) = (Instant::now(), new_gate()?);
             for Row { text, label } in stream {
                 session.check()?;
@@ -209,11 +260,29 @@ impl Compare {
             first.get_or_insert(gate);
         }
         times.sort_by(f64::total_cmp);
-        let (gate, (accuracy, accuracy_sd)) = (first.expect("there is a seed"), mean_and_sd(&accuracies));
-        let bloomgate::Stats { offered, kept: trained, dropped, bytes, .. } = gate.stats();
+        let (gate, (accuracy, accuracy_sd)) =
+            (first.expect("there is a seed"), mean_and_sd(&accuracies));
+        let bloomgate::Stats {
+            offered,
+            kept: trained,
+            dropped,
+            bytes,
+            ..
+        } = gate.stats();
         let (drop_rate, seconds) = (dropped as f64 / offered as f64, times[times.len() / 2]);
         Ok((
-            Run { gate: name, offered, trained, dropped, drop_rate, bytes, seconds, accuracy, accuracy_sd, accuracies },
+            Run {
+                gate: name,
+                offered,
+                trained,
+                dropped,
+                drop_rate,
+                bytes,
+                seconds,
+                accuracy,
+                accuracy_sd,
+                accuracies,
+            },
             gate,
         ))
     }

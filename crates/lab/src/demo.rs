@@ -5,7 +5,12 @@ use serde::Serialize;
 
 use crate::Comparison;
 
-const HEADLINES: [&str; 4] = ["Markets rally", "Probe reaches Jupiter", "Late goal wins the cup", "Markets rally"];
+const HEADLINES: [&str; 4] = [
+    "Markets rally",
+    "Probe reaches Jupiter",
+    "Late goal wins the cup",
+    "Markets rally",
+];
 /// Enough to set most of the bits, so that a mistake is soon found.
 const MORE_KEYS: u64 = 60;
 
@@ -43,26 +48,43 @@ pub struct Demo {
 impl Demo {
     /// Fills a filter of one line, and looks for a mistake.
     pub fn ending_with(comparison: Comparison) -> Result<Self> {
-        let shape = Shape { lines: 1, lines_per_key: 1 };
+        let shape = Shape {
+            lines: 1,
+            lines_per_key: 1,
+        };
         let mut filter = BloomFilter::with_shape(shape, MORE_KEYS)?;
         let mut setters = std::collections::BTreeMap::new();
-        let described = |key: String, new| Insertion { positions: shape.positions(Key::of(&key)).collect(), key, new };
-        let keys =
-            HEADLINES.map(String::from).into_iter().chain((1..=MORE_KEYS).map(|number| format!("Story {number}")));
-        let mut insertions: Vec<_> =
-            keys.map(|key| (filter.insert(Key::of(&key)), key)).map(|(new, key)| described(key, new)).collect();
+        let described = |key: String, new| Insertion {
+            positions: shape.positions(Key::of(&key)).collect(),
+            key,
+            new,
+        };
+        let keys = HEADLINES
+            .map(String::from)
+            .into_iter()
+            .chain((1..=MORE_KEYS).map(|number| format!("Story {number}")));
+        let mut insertions: Vec<_> = keys
+            .map(|key| (filter.insert(Key::of(&key)), key))
+            .map(|(new, key)| described(key, new))
+            .collect();
         for Insertion { key, positions, .. } in insertions.iter().rev() {
             setters.extend(positions.iter().map(|position| (*position, key.clone())));
         }
         insertions.truncate(HEADLINES.len());
         let mut fresh = (1..).map(|tries| (tries, format!("Fresh story {tries}")));
-        let (tries, mistaken) = fresh.find(|(_, key)| filter.contains(Key::of(key))).expect("the search has no end");
+        let (tries, mistaken) = fresh
+            .find(|(_, key)| filter.contains(Key::of(key)))
+            .expect("the search has no end");
         let false_positive = described(mistaken, false);
         Ok(Self {
             bits: shape.bits() as u64,
             insertions,
             keys: HEADLINES.len() as u64 - 1 + MORE_KEYS,
-            set_by: false_positive.positions.iter().map(|position| setters[position].clone()).collect(),
+            set_by: false_positive
+                .positions
+                .iter()
+                .map(|position| setters[position].clone())
+                .collect(),
             set: setters.into_keys().collect(),
             false_positive,
             tries,

@@ -32,5 +32,6 @@ pub use vectorizer::{FEATURES, Features, Vectorizer};
 
 /// The `nth` random number of a seed, below `bound`. It is a hash, so it is the same everywhere.
 fn draw(seed: u64, nth: u64, bound: usize) -> usize {
-    bloomgate::Key::of((u128::from(seed) << 64 | u128::from(nth)).to_le_bytes()).shard(bound as u64) as usize
+    bloomgate::Key::of((u128::from(seed) << 64 | u128::from(nth)).to_le_bytes()).shard(bound as u64)
+        as usize
 }

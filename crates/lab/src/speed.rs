@@ -38,10 +38,17 @@ pub struct SpeedReport {
     pub gates: Vec<Speed>,
 }
 
-fn measure<G: Gate>(gate: &'static str, keys: u64, new: impl Fn() -> Result<G>, session: &Session) -> Result<Speed> {
+fn measure<G: Gate>(
+    gate: &'static str,
+    keys: u64,
+    new: impl Fn() -> Result<G>,
+    session: &Session,
+) -> Result<Speed> {
     let (mut rates, mut bytes) = ([[0.0; RUNS]; 2], 0);
-    for (is_batched, rate) in
-        [false, true].into_iter().zip(&mut rates).flat_map(|(way, rates)| rates.iter_mut().map(move |rate| (way, rate)))
+    for (is_batched, rate) in [false, true]
+        .into_iter()
+        .zip(&mut rates)
+        .flat_map(|(way, rates)| rates.iter_mut().map(move |rate| (way, rate)))
     {
         let (mut gate, mut spent) = (new()?, Duration::ZERO);
         for first in (0..keys).step_by(BATCH as usize) {
@@ -57,8 +64,15 @@ fn measure<G: Gate>(gate: &'static str, keys: u64, new: impl Fn() -> Result<G>, 
         }
         (*rate, bytes) = (keys as f64 / spent.as_secs_f64(), gate.stats().bytes);
     }
-    let [single, batched] = rates.map(|mut rates| *rates.select_nth_unstable_by(RUNS / 2, f64::total_cmp).1);
-    Ok(Speed { gate, keys, single, batched, bytes })
+    let [single, batched] =
+        rates.map(|mut rates| *rates.select_nth_unstable_by(RUNS / 2, f64::total_cmp).1);
+    Ok(Speed {
+        gate,
+        keys,
+        single,
+        batched,
+        bytes,
+    })
 }
 
 /// Fills each kind of gate with each of these numbers of keys.
@@ -70,11 +84,28 @@ pub fn measure_speed(sizes: &[u64], error_rate: f64, session: &Session) -> Resul
     let mut gates = Vec::new();
     for &keys in sizes {
         let (capacity, error_rate) = (Some(Capacity::Keys(keys)), Some(error_rate));
-        let sized = GateOptions { kind: Some(Kind::Bloom), capacity, error_rate, ..GateOptions::default() };
-        let undersized = GateOptions { capacity: Some(Capacity::Keys(keys.div_ceil(10))), ..sized.clone() };
+        let sized = GateOptions {
+            kind: Some(Kind::Bloom),
+            capacity,
+            error_rate,
+            ..GateOptions::default()
+        };
+        let undersized = GateOptions {
+            capacity: Some(Capacity::Keys(keys.div_ceil(10))),
+            ..sized.clone()
+        };
         gates.push(measure("bloom", keys, || BloomGate::with(&sized), session)?);
-        gates.push(measure("bloom, grown tenfold", keys, || BloomGate::with(&undersized), session)?);
+        gates.push(measure(
+            "bloom, grown tenfold",
+            keys,
+            || BloomGate::with(&undersized),
+            session,
+        )?);
         gates.push(measure("exact", keys, || Ok(ExactSetGate::new()), session)?);
     }
-    Ok(SpeedReport { vectors: crate::doctor::vector_instructions().unwrap_or("none"), error_rate, gates })
+    Ok(SpeedReport {
+        vectors: crate::doctor::vector_instructions().unwrap_or("none"),
+        error_rate,
+        gates,
+    })
 }

@@ -21,20 +21,31 @@ pub struct Vectorizer {
 
 impl Default for Vectorizer {
     fn default() -> Self {
-        Self { runs: Runs::default(), counts: vec![0; FEATURES], features: Vec::new() }
+        Self {
+            runs: Runs::default(),
+            counts: vec![0; FEATURES],
+            features: Vec::new(),
+        }
     }
 }
 
 /// Python's `\w`.
 fn is_word_character(sign: char) -> bool {
     let category = CodePointMapData::<GeneralCategory>::new().get(sign);
-    sign == '_' || GeneralCategoryGroup::Letter.union(GeneralCategoryGroup::Number).contains(category)
+    sign == '_'
+        || GeneralCategoryGroup::Letter
+            .union(GeneralCategoryGroup::Number)
+            .contains(category)
 }
 
 impl Vectorizer {
     /// The features of `text`.
     pub fn features(&mut self, text: &str) -> &Features {
-        let Self { runs, counts, features } = self;
+        let Self {
+            runs,
+            counts,
+            features,
+        } = self;
         features.clear();
         let mut note = |word: &[u8]| {
             let hash = murmurhash3::murmurhash3_x86_32(word, 0) as i32;
@@ -42,10 +53,14 @@ impl Vectorizer {
         };
         if text.is_ascii() {
             runs.find(text.as_bytes(), b'_');
-            runs.iter().filter(|run| run.len() > 1).for_each(|run| note(&runs.lowered()[run]));
+            runs.iter()
+                .filter(|run| run.len() > 1)
+                .for_each(|run| note(&runs.lowered()[run]));
         } else {
             let lowered = text.to_lowercase();
-            let words = lowered.split(|sign| !is_word_character(sign)).filter(|word| word.chars().nth(1).is_some());
+            let words = lowered
+                .split(|sign| !is_word_character(sign))
+                .filter(|word| word.chars().nth(1).is_some());
             words.for_each(|word| note(word.as_bytes()));
         }
         // Without a branch, since no predictor can guess which words repeat.
@@ -57,9 +72,17 @@ impl Vectorizer {
             counts[feature as usize] += 1;
         }
         features.truncate(distinct);
-        features.iter_mut().for_each(|(feature, value)| *value = std::mem::take(&mut counts[*feature as usize]) as f32);
-        let length = features.iter().map(|(_, count)| f64::from(*count).powi(2)).sum::<f64>().sqrt();
-        features.iter_mut().for_each(|(_, value)| *value /= length as f32);
+        features.iter_mut().for_each(|(feature, value)| {
+            *value = std::mem::take(&mut counts[*feature as usize]) as f32
+        });
+        let length = features
+            .iter()
+            .map(|(_, count)| f64::from(*count).powi(2))
+            .sum::<f64>()
+            .sqrt();
+        features
+            .iter_mut()
+            .for_each(|(_, value)| *value /= length as f32);
         features
     }
 }

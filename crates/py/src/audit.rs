@@ -19,8 +19,16 @@ impl Audited {
         let fields = serde_json::to_string(&self.0.fields).unwrap_or_default();
         AuditView::new(&self.0, |near| {
             let method = self.0.methods.near.as_ref().filter(|_| near);
-            let near = method.map(|method| format!(", near={}, shingle=\"{}\"", method.threshold, method.shingle));
-            format!("bloomgate.audit(..., fields={fields}{}, write=\"clean\")", near.unwrap_or_default())
+            let near = method.map(|method| {
+                format!(
+                    ", near={}, shingle=\"{}\"",
+                    method.threshold, method.shingle
+                )
+            });
+            format!(
+                "bloomgate.audit(..., fields={fields}{}, write=\"clean\")",
+                near.unwrap_or_default()
+            )
         })
     }
 }
@@ -45,14 +53,22 @@ pub fn find_splits(folder: PathBuf, options: Options) -> PyResult<Vec<(String, D
     let reading = options.reading()?;
     let splits = match folder.is_dir() {
         true => jobs::find_splits(&folder, &reading),
-        false => bloomgate::Dataset::open_with([&folder], reading).map(|dataset| vec![(dataset.name(), dataset)]),
+        false => bloomgate::Dataset::open_with([&folder], reading)
+            .map(|dataset| vec![(dataset.name(), dataset)]),
     };
-    Ok(splits.map_err(raise)?.into_iter().map(|(name, dataset)| (name, Data(dataset))).collect())
+    Ok(splits
+        .map_err(raise)?
+        .into_iter()
+        .map(|(name, dataset)| (name, Data(dataset)))
+        .collect())
 }
 
 #[pyfunction]
 pub fn audit(splits: Vec<(String, Data)>, options: Options) -> PyResult<Audited> {
-    let splits: Vec<_> = splits.into_iter().map(|(name, data)| (name, data.0)).collect();
+    let splits: Vec<_> = splits
+        .into_iter()
+        .map(|(name, data)| (name, data.0))
+        .collect();
     let job = Audit {
         fields: options.or_default("fields")?,
         label: options.get("label")?,
@@ -67,6 +83,7 @@ pub fn audit(splits: Vec<(String, Data)>, options: Options) -> PyResult<Audited>
     };
     options.run(|session| {
         let audited = Audited(job.run(&splits, session)?);
-        bloomgate::save_files(job.page.iter().map(|path| (path, audited.view().page()))).map(|_| audited)
+        bloomgate::save_files(job.page.iter().map(|path| (path, audited.view().page())))
+            .map(|_| audited)
     })
 }

@@ -47,14 +47,19 @@ impl Backing {
     /// Such a gate must see a whole batch at once: if a later part failed, the caller would never
     /// get the verdicts on the earlier ones.
     pub fn can_refuse(&self) -> bool {
-        self.settings().is_some_and(|settings| settings.on_full == OnFull::Error)
+        self.settings()
+            .is_some_and(|settings| settings.on_full == OnFull::Error)
     }
 
     pub fn local(&mut self) -> Result<&mut dyn AnyGate, Error> {
         match self {
             Self::Local(gate, _) | Self::Closed(Some(gate)) => Ok(&mut **gate),
-            Self::Null(_) => Err(Error::Options("a NullGate holds nothing to save or merge".into())),
-            _ => Err(Error::Options("a gate in Redis cannot be saved or merged".into())),
+            Self::Null(_) => Err(Error::Options(
+                "a NullGate holds nothing to save or merge".into(),
+            )),
+            _ => Err(Error::Options(
+                "a gate in Redis cannot be saved or merged".into(),
+            )),
         }
     }
 
@@ -97,7 +102,10 @@ impl Backing {
     /// Asks about the keys that are not [`Key::NONE`]; the others are always new.
     pub fn ask(&mut self, keys: &[Key], question: &Question) -> Result<Vec<bool>, Error> {
         // Not `contains`, which would branch on every key.
-        if keys.iter().fold(false, |any, key| any | (*key == Key::NONE)) {
+        if keys
+            .iter()
+            .fold(false, |any, key| any | (*key == Key::NONE))
+        {
             let mut keyed = Selection::of(keys, question.times(), |_| true);
             let timed = keyed.times.take().map(Question::OfferAt);
             let verdicts = self.ask(&keyed.keys, timed.as_ref().unwrap_or(question))?;
@@ -137,7 +145,9 @@ pub struct Selection {
 impl Selection {
     /// The keys whose positions are `wanted`, apart from [`Key::NONE`], which no gate is asked about.
     pub fn of(keys: &[Key], times: Option<&[i64]>, wanted: impl Fn(usize) -> bool) -> Self {
-        let positions: Vec<_> = (0..keys.len()).filter(|&at| keys[at] != Key::NONE && wanted(at)).collect();
+        let positions: Vec<_> = (0..keys.len())
+            .filter(|&at| keys[at] != Key::NONE && wanted(at))
+            .collect();
         Self {
             keys: positions.iter().map(|&at| keys[at]).collect(),
             times: times.map(|times| positions.iter().map(|&at| times[at]).collect()),

@@ -18,7 +18,9 @@ fn key(item: &Bound<PyAny>) -> PyResult<bloomgate::Key> {
 impl Filter {
     #[new]
     fn new(capacity: u64, error_rate: f64) -> PyResult<Self> {
-        BloomFilter::new(capacity, error_rate).map(Self).map_err(|error| raise(Error::Set(error)))
+        BloomFilter::new(capacity, error_rate)
+            .map(Self)
+            .map_err(|error| raise(Error::Set(error)))
     }
 
     #[staticmethod]
@@ -40,13 +42,18 @@ impl Filter {
 
     fn update(slf: &Bound<Self>, items: &Bound<PyList>) -> PyResult<()> {
         let keys = Hasher::default().keys(items, false)?;
-        slf.try_borrow_mut()?.0.insert_flagged(&keys, &mut vec![true; keys.len()]);
+        slf.try_borrow_mut()?
+            .0
+            .insert_flagged(&keys, &mut vec![true; keys.len()]);
         Ok(())
     }
 
     fn union(&self, other: &Self) -> PyResult<Self> {
         let mut union = self.0.clone();
-        union.union(&other.0).map(|()| Self(union)).map_err(|error| raise(Error::Set(error)))
+        union
+            .union(&other.0)
+            .map(|()| Self(union))
+            .map_err(|error| raise(Error::Set(error)))
     }
 
     fn positions(&self, item: &Bound<PyAny>) -> PyResult<Vec<u64>> {
@@ -55,11 +62,19 @@ impl Filter {
 
     /// The capacity, the bytes and the hashes.
     fn shape(&self) -> (u64, u64, u32) {
-        (self.0.capacity(), self.0.shape().bytes(), self.0.shape().hashes())
+        (
+            self.0.capacity(),
+            self.0.shape().bytes(),
+            self.0.shape().hashes(),
+        )
     }
 
     /// The fill ratio, the estimated count and the error rate.
     fn measure(&self) -> (f64, u64, f64) {
-        (self.0.fill_ratio(), self.0.estimated_count(), self.0.error_rate())
+        (
+            self.0.fill_ratio(),
+            self.0.estimated_count(),
+            self.0.error_rate(),
+        )
     }
 }

@@ -42,15 +42,26 @@ impl Gate {
             let before = reading.load(Relaxed);
             let now = read_clock(py, clock)?;
             // Another thread may have read the clock meanwhile; only an earlier time than before is a step back.
-            reading.store(if now < before { now } else { now.max(reading.load(Relaxed)) }, Relaxed);
+            reading.store(
+                if now < before {
+                    now
+                } else {
+                    now.max(reading.load(Relaxed))
+                },
+                Relaxed,
+            );
         }
         Ok(())
     }
 
     /// A whole row would never match a key that was made of some of its fields.
     fn refuse_row(&self, item: &Bound<PyAny>) -> PyResult<()> {
-        let problem =
-            || format!("this gate's keys are the fields {:?}; offer their values, or a data frame", self.fields);
+        let problem = || {
+            format!(
+                "this gate's keys are the fields {:?}; offer their values, or a data frame",
+                self.fields
+            )
+        };
         if !self.fields.is_empty() && item.is_instance_of::<PyDict>() {
             Err(named("RowTypeError", problem()))
         } else {
@@ -60,30 +71,46 @@ impl Gate {
 
     fn key(&self, item: &Bound<PyAny>) -> PyResult<Key> {
         self.refuse_row(item)?;
-        self.hasher
-            .try_lock()
-            .map_or_else(|_| Hasher::new(self.matching).key(item, true), |mut hasher| hasher.key(item, true))
+        self.hasher.try_lock().map_or_else(
+            |_| Hasher::new(self.matching).key(item, true),
+            |mut hasher| hasher.key(item, true),
+        )
     }
 
     fn ask(&self, py: Python, keys: &[Key], question: &Question) -> PyResult<Vec<bool>> {
         if let Question::OfferAt(times) = question
             && times.len() != keys.len()
         {
-            return Err(named("OptionError", format!("there are {} keys and {} times", keys.len(), times.len())));
+            return Err(named(
+                "OptionError",
+                format!("there are {} keys and {} times", keys.len(), times.len()),
+            ));
         }
         if self.remote.is_some() && !matches!(question, Question::Peek(_)) {
             return self.offer_to_redis(py, keys, question.times());
         }
         self.read_clock(py)?;
         let ask = |inner: &mut Backing| inner.ask(keys, question);
-        if keys.len() < 10_000 { self.with_backing(py, ask) } else { self.inner.without_gil(py, ask) }?.map_err(raise)
+        if keys.len() < 10_000 {
+            self.with_backing(py, ask)
+        } else {
+            self.inner.without_gil(py, ask)
+        }?
+        .map_err(raise)
     }
 
     /// An offer may wait as long as a silent worker's lease. Between its steps the gate is free for other
     /// threads and for signal handlers, and after Ctrl-C the keys that it won are still new.
-    fn offer_to_redis(&self, py: Python, keys: &[Key], times: Option<&[i64]>) -> PyResult<Vec<bool>> {
+    fn offer_to_redis(
+        &self,
+        py: Python,
+        keys: &[Key],
+        times: Option<&[i64]>,
+    ) -> PyResult<Vec<bool>> {
         let keyed = Selection::of(keys, times, |_| true);
-        let mut offer = self.with_redis(py, |gate| gate.start_offer(&keyed.keys, keyed.times.as_deref()))?;
+        let mut offer = self.with_redis(py, |gate| {
+            gate.start_offer(&keyed.keys, keyed.times.as_deref())
+        })?;
         loop {
             if let Some(verdicts) = offer.verdicts() {
                 return Ok(keyed.spread(verdicts, keys.len()));
@@ -99,13 +126,23 @@ impl Gate {
         py: Python,
         work: impl FnOnce(&mut RedisGate) -> Result<R, Error> + Send,
     ) -> PyResult<R> {
-        self.inner.without_gil(py, |inner| work(inner.redis()?))?.map_err(raise)
+        self.inner
+            .without_gil(py, |inner| work(inner.redis()?))?
+            .map_err(raise)
     }
 
     /// For short work, which lets go of the GIL only to wait for Redis.
     #[inline(always)]
-    fn with_backing<R: Send>(&self, py: Python, work: impl FnOnce(&mut Backing) -> R + Send) -> PyResult<R> {
-        if self.remote.is_some() { self.inner.without_gil(py, work) } else { self.inner.briefly(py, work) }
+    fn with_backing<R: Send>(
+        &self,
+        py: Python,
+        work: impl FnOnce(&mut Backing) -> R + Send,
+    ) -> PyResult<R> {
+        if self.remote.is_some() {
+            self.inner.without_gil(py, work)
+        } else {
+            self.inner.briefly(py, work)
+        }
     }
 
     /// Whether a string can be offered as it is, with no normalising, no Python clock to read and no wait.
@@ -118,7 +155,8 @@ impl Gate {
     #[inline(always)]
     pub fn offer_plainly(&self, key: &Bound<PyAny>) -> Option<bool> {
         let plain = plain_key(key).filter(|_| self.is_plain())?;
-        self.inner.if_free(key.py(), |inner| inner.gate().ok()?.offer_key(plain).ok())?
+        self.inner
+            .if_free(key.py(), |inner| inner.gate().ok()?.offer_key(plain).ok())?
     }
 
     fn with_local<R: Send>(
@@ -126,7 +164,9 @@ impl Gate {
         py: Python,
         work: impl FnOnce(&mut dyn AnyGate) -> Result<R, Error> + Send,
     ) -> PyResult<R> {
-        self.inner.without_gil(py, |inner| work(inner.local()?))?.map_err(raise)
+        self.inner
+            .without_gil(py, |inner| work(inner.local()?))?
+            .map_err(raise)
     }
 }
 
@@ -142,15 +182,20 @@ fn open(py: Python, options: &Options) -> PyResult<Backing> {
             .run(|session| RedisGate::open_in(&place, &wanted, session))
             .map(|gate| Backing::Redis(gate.into()));
     }
-    match (options.get::<PathBuf>("store")?, options.get::<PathBuf>("load")?, options.get::<Bound<PyBytes>>("bytes")?) {
-        (Some(path), ..) => {
-            py.detach(|| Store::open(path, &wanted)).map(|(store, gate)| Backing::Local(gate, Some(store)))
-        }
+    match (
+        options.get::<PathBuf>("store")?,
+        options.get::<PathBuf>("load")?,
+        options.get::<Bound<PyBytes>>("bytes")?,
+    ) {
+        (Some(path), ..) => py
+            .detach(|| Store::open(path, &wanted))
+            .map(|(store, gate)| Backing::Local(gate, Some(store))),
         (_, Some(path), _) => py.detach(|| gate::load(path)).map(in_memory),
         (.., Some(bytes)) => gate::gate_from_bytes(bytes.as_bytes()).map(in_memory),
-        _ if let Some(other) = options.get::<Bound<Gate>>("adopt")? => {
-            Ok(other.get().inner.briefly(py, |other| std::mem::replace(other, Backing::Closed(None)))?)
-        }
+        _ if let Some(other) = options.get::<Bound<Gate>>("adopt")? => Ok(other
+            .get()
+            .inner
+            .briefly(py, |other| std::mem::replace(other, Backing::Closed(None)))?),
         _ if wanted.kind.is_none() => Ok(Backing::Null(NullGate::default())),
         _ => wanted.build().map(in_memory),
     }
@@ -162,19 +207,37 @@ impl Gate {
     #[new]
     fn new(py: Python, options: Options) -> PyResult<Self> {
         let mut backing = open(py, &options)?;
-        let clock = options.get::<Py<PyAny>>("clock")?.map(|clock| (clock, Arc::new(AtomicI64::new(0))));
+        let clock = options
+            .get::<Py<PyAny>>("clock")?
+            .map(|clock| (clock, Arc::new(AtomicI64::new(0))));
         if let (Backing::Local(gate, _), Some((_, reading))) = (&mut backing, &clock) {
             let reading = reading.clone();
             gate.set_clock(Clock::new(move || reading.load(Relaxed)));
         }
-        let matching = backing.settings().map_or(Matching::Exact, |settings| settings.matching);
-        let fields = backing.settings().and_then(|settings| settings.fields.clone()).unwrap_or_default();
+        let matching = backing
+            .settings()
+            .map_or(Matching::Exact, |settings| settings.matching);
+        let fields = backing
+            .settings()
+            .and_then(|settings| settings.fields.clone())
+            .unwrap_or_default();
         let remote = match &backing {
             Backing::Redis(gate) => Some((gate.label().into(), gate.is_new(), options.0.unbind())),
             _ => None,
         };
-        let (inner, hasher) = (Arc::new(Lendable::new(backing)), Hasher::new(matching).into());
-        Ok(Self { inner, matching, remote, fields, hasher, clock, server: None.into() })
+        let (inner, hasher) = (
+            Arc::new(Lendable::new(backing)),
+            Hasher::new(matching).into(),
+        );
+        Ok(Self {
+            inner,
+            matching,
+            remote,
+            fields,
+            hasher,
+            clock,
+            server: None.into(),
+        })
     }
 
     #[pyo3(signature = (key, /, at=None))]
@@ -182,31 +245,52 @@ impl Gate {
         let (py, hashed) = (key.py(), self.key(key)?);
         if at.is_none() && hashed != Key::NONE && self.remote.is_none() {
             self.read_clock(py)?;
-            return self.inner.briefly(py, |inner| inner.gate()?.offer_key(hashed))?.map_err(raise);
+            return self
+                .inner
+                .briefly(py, |inner| inner.gate()?.offer_key(hashed))?
+                .map_err(raise);
         }
-        let times = at.map(|at| event_times(&PyList::new(py, [at])?)).transpose()?;
-        Ok(self.ask(py, &[hashed], &times.map_or(Question::Offer, Question::OfferAt))?[0])
+        let times = at
+            .map(|at| event_times(&PyList::new(py, [at])?))
+            .transpose()?;
+        Ok(self.ask(
+            py,
+            &[hashed],
+            &times.map_or(Question::Offer, Question::OfferAt),
+        )?[0])
     }
 
     fn _peek(&self, key: &Bound<PyAny>, options: Option<Options>) -> PyResult<bool> {
-        let span = options.map(|options| options.duration("within")).transpose()?.flatten();
+        let span = options
+            .map(|options| options.duration("within"))
+            .transpose()?
+            .flatten();
         Ok(self.ask(key.py(), &[self.key(key)?], &Question::Peek(span))?[0])
     }
 
     fn _keys(&self, items: Items, options: Options) -> PyResult<Keys> {
         if let Items::List(items) = &items {
-            items.iter().take(1).try_for_each(|first| self.refuse_row(&first))?;
+            items
+                .iter()
+                .take(1)
+                .try_for_each(|first| self.refuse_row(&first))?;
         }
         items.keys(self.matching, &options).map(Keys)
     }
 
     fn _offer_keys(&self, py: Python, keys: &Keys, times: Option<Bound<PyList>>) -> PyResult<Mask> {
         let times = times.map(|times| event_times(&times)).transpose()?;
-        self.ask(py, &keys.0, &times.map_or(Question::Offer, Question::OfferAt)).map(Mask)
+        self.ask(
+            py,
+            &keys.0,
+            &times.map_or(Question::Offer, Question::OfferAt),
+        )
+        .map(Mask)
     }
 
     fn _peek_keys(&self, py: Python, keys: &Keys, options: Options) -> PyResult<Mask> {
-        self.ask(py, &keys.0, &Question::Peek(options.duration("within")?)).map(Mask)
+        self.ask(py, &keys.0, &Question::Peek(options.duration("within")?))
+            .map(Mask)
     }
 
     /// Decides a list a stride at a time, which spares the memory for all its keys. `None` unless
@@ -220,7 +304,11 @@ impl Gate {
             let mut verdicts = Vec::with_capacity(items.len());
             let (mut keys, stride) = (
                 items.iter().filter_map(|item| plain_key(&item)),
-                if inner.can_refuse() { usize::MAX } else { STRIDE },
+                if inner.can_refuse() {
+                    usize::MAX
+                } else {
+                    STRIDE
+                },
             );
             while let batch @ [_, ..] = &keys.by_ref().take(stride).collect::<Vec<_>>()[..] {
                 verdicts.append(&mut inner.gate()?.offer_keys(batch)?);
@@ -228,7 +316,10 @@ impl Gate {
             Ok(Some(Mask(verdicts)))
         };
         // Waiting for another thread lets Python code run, which may change the list.
-        self.inner.if_free(py, offer).unwrap_or(Ok(None)).map_err(raise)
+        self.inner
+            .if_free(py, offer)
+            .unwrap_or(Ok(None))
+            .map_err(raise)
     }
 
     /// Decides a table's rows while later ones are hashed. It cannot be interrupted, since the gate
@@ -241,22 +332,30 @@ impl Gate {
                 keys.append(&mut part);
                 Ok(())
             };
-            py.detach(|| jobs::for_each_key(&data.0, &fields, self.matching, &Session::default(), gather))
-                .map_err(raise)?;
+            py.detach(|| {
+                jobs::for_each_key(&data.0, &fields, self.matching, &Session::default(), gather)
+            })
+            .map_err(raise)?;
             return self.offer_to_redis(py, &keys, None).map(Mask);
         }
         self.read_clock(py)?;
         let offer = |inner: &mut Backing| {
             let at_once = inner.can_refuse();
             let (mut waiting, mut verdicts) = (Vec::new(), Vec::new());
-            jobs::for_each_key(&data.0, &fields, self.matching, &Session::default(), |mut keys| {
-                if at_once {
-                    waiting.append(&mut keys)
-                } else {
-                    verdicts.append(&mut inner.ask(&keys, &Question::Offer)?)
-                }
-                Ok(())
-            })?;
+            jobs::for_each_key(
+                &data.0,
+                &fields,
+                self.matching,
+                &Session::default(),
+                |mut keys| {
+                    if at_once {
+                        waiting.append(&mut keys)
+                    } else {
+                        verdicts.append(&mut inner.ask(&keys, &Question::Offer)?)
+                    }
+                    Ok(())
+                },
+            )?;
             verdicts.append(&mut inner.ask(&waiting, &Question::Offer)?);
             Ok(Mask(verdicts))
         };
@@ -276,7 +375,9 @@ impl Gate {
 
     #[getter]
     fn _remote(&self) -> Option<(&str, bool, &Py<PyDict>)> {
-        self.remote.as_ref().map(|(label, is_new, options)| (&label[..], *is_new, options))
+        self.remote
+            .as_ref()
+            .map(|(label, is_new, options)| (&label[..], *is_new, options))
     }
 
     #[getter]
@@ -285,7 +386,10 @@ impl Gate {
     }
 
     fn _to_bytes(&self, py: Python) -> PyResult<Vec<u8>> {
-        if self.inner.briefly(py, |inner| matches!(inner, Backing::Local(_, Some(_))))? {
+        if self
+            .inner
+            .briefly(py, |inner| matches!(inner, Backing::Local(_, Some(_))))?
+        {
             return Err(named(
                 "StateError",
                 "a gate with a store has one writer, so it cannot be pickled; use bloomgate.load for a copy".into(),
@@ -331,13 +435,16 @@ impl Gate {
         verdicts: Option<&Mask>,
     ) -> PyResult<()> {
         let times = times.map(|times| event_times(&times)).transpose()?;
-        let won = Selection::of(&keys.0, times.as_deref(), |at| verdicts.is_none_or(|verdicts| verdicts.0[at]));
+        let won = Selection::of(&keys.0, times.as_deref(), |at| {
+            verdicts.is_none_or(|verdicts| verdicts.0[at])
+        });
         self.with_redis(py, |gate| gate.give_back(&won.keys, won.times.as_deref()))
     }
 
     #[staticmethod]
     fn _accept_loss(py: Python, url: &str, name: &str) -> PyResult<()> {
-        py.detach(|| RedisOptions::new(url, name)?.accept_loss()).map_err(raise)
+        py.detach(|| RedisOptions::new(url, name)?.accept_loss())
+            .map_err(raise)
     }
 
     /// Lets go of the store without committing, and says whether that left keys out.
@@ -350,7 +457,9 @@ impl Gate {
         let inner = self.inner.clone();
         let stats = move || {
             let measure = |inner: &mut Backing| inner.gate().ok().map(|gate| gate.stats());
-            Python::try_attach(|py| inner.without_gil(py, measure).ok()?).flatten().unwrap_or_default()
+            Python::try_attach(|py| inner.without_gil(py, measure).ok()?)
+                .flatten()
+                .unwrap_or_default()
         };
         let server = MetricsServer::start(address, stats).map_err(raise)?;
         let address = server.address().map(|address| address.to_string());

@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 
 use bloomgate::jobs::{
-    Benchmark, Contamination, Dropped, Fingerprint, InputSummary, Inspect, Leakage, Prep, PrepReport, Size, Subject,
-    Vectors,
+    Benchmark, Contamination, Dropped, Fingerprint, InputSummary, Inspect, Leakage, Prep,
+    PrepReport, Size, Subject, Vectors,
 };
 use bloomgate::read::ValueRows;
 use bloomgate::{Dataset, Destination};
@@ -27,7 +27,11 @@ impl Data {
     #[staticmethod]
     fn of_paths(paths: Vec<PathBuf>, options: Options) -> PyResult<Self> {
         let reading = options.reading()?;
-        let reading = if options.or_default("is_companion")? { reading.for_companion() } else { reading };
+        let reading = if options.or_default("is_companion")? {
+            reading.for_companion()
+        } else {
+            reading
+        };
         Dataset::open_with(paths, reading).map(Self).map_err(raise)
     }
 
@@ -53,8 +57,16 @@ impl Data {
     }
 
     fn with_matrix(&self, bytes: &[u8], dimensions: usize) -> Self {
-        let values = bytes.as_chunks().0.iter().map(|bytes| f32::from_le_bytes(*bytes));
-        Self(self.0.clone().with_vectors(Vectors::Memory(values.collect(), dimensions)))
+        let values = bytes
+            .as_chunks()
+            .0
+            .iter()
+            .map(|bytes| f32::from_le_bytes(*bytes));
+        Self(
+            self.0
+                .clone()
+                .with_vectors(Vectors::Memory(values.collect(), dimensions)),
+        )
     }
 
     fn columns(&self) -> PyResult<Vec<String>> {
@@ -63,7 +75,9 @@ impl Data {
 
     fn texts(&self, options: Options) -> PyResult<Vec<String>> {
         let fields: Vec<String> = options.or_default("fields")?;
-        options.run(|session| bloomgate::jobs::texts(&self.0, &[&fields], session)).map(|mut texts| texts.remove(0))
+        options
+            .run(|session| bloomgate::jobs::texts(&self.0, &[&fields], session))
+            .map(|mut texts| texts.remove(0))
     }
 }
 
@@ -87,8 +101,21 @@ impl DroppedRows {
 
     /// The row, its line, its match, and why and how closely they match.
     fn get(&self, position: usize) -> (Place<'_>, Option<u64>, Place<'_>, &str, f64) {
-        let (report, Dropped { row, line, matched, against, similarity }) = (&self.0, self.0.dropped_rows[position]);
-        let files = if against { &report.against } else { &report.inputs.files };
+        let (
+            report,
+            Dropped {
+                row,
+                line,
+                matched,
+                against,
+                similarity,
+            },
+        ) = (&self.0, self.0.dropped_rows[position]);
+        let files = if against {
+            &report.against
+        } else {
+            &report.inputs.files
+        };
         (
             locate(&report.inputs.files, row),
             line.map(u64::from),
@@ -100,7 +127,10 @@ impl DroppedRows {
 
     fn mask(&self) -> Mask {
         let mut kept = vec![true; self.0.rows as usize];
-        self.0.dropped_rows.iter().for_each(|dropped| kept[dropped.row as usize] = false);
+        self.0
+            .dropped_rows
+            .iter()
+            .for_each(|dropped| kept[dropped.row as usize] = false);
         Mask(kept)
     }
 }
@@ -111,7 +141,11 @@ pub fn both_forms(report: &(impl Summary + serde::Serialize)) -> PyResult<(Strin
 
 #[pyfunction]
 pub fn prep(data: &Data, options: Options) -> PyResult<((String, String), DroppedRows)> {
-    let beside = if options.or_default("beside")? { Destination::Beside } else { Destination::Nowhere };
+    let beside = if options.or_default("beside")? {
+        Destination::Beside
+    } else {
+        Destination::Nowhere
+    };
     let job = Prep {
         fields: options.or_default("fields")?,
         matching: options.matching()?.unwrap_or_default(),
@@ -136,14 +170,20 @@ pub fn inspect(data: &Data, options: Options) -> PyResult<(String, String)> {
         matching: options.matching()?.unwrap_or_default(),
         near: options.near()?,
         top: options.get("top")?.unwrap_or(Inspect::default().top),
-        size: Size { error_rates: options.or_default("error_rates")?, headrooms: options.or_default("headrooms")? },
+        size: Size {
+            error_rates: options.or_default("error_rates")?,
+            headrooms: options.or_default("headrooms")?,
+        },
     };
     both_forms(&options.run(|session| job.run(&data.0, session))?)
 }
 
 #[pyfunction]
 pub fn leakage(splits: Vec<(String, Data)>, options: Options) -> PyResult<(String, String)> {
-    let splits: Vec<_> = splits.into_iter().map(|(name, data)| (name, data.0)).collect();
+    let splits: Vec<_> = splits
+        .into_iter()
+        .map(|(name, data)| (name, data.0))
+        .collect();
     let job = Leakage {
         fields: options.or_default("fields")?,
         matching: options.matching()?.unwrap_or_default(),
@@ -162,12 +202,18 @@ fn destination(path: Option<PathBuf>) -> Destination {
 }
 
 pub fn contamination_job(options: &Options) -> PyResult<Contamination> {
-    let (usual, benchmarks) =
-        (Contamination::default(), options.or_default::<Vec<(String, Data, Option<PathBuf>)>>("benchmarks")?);
+    let (usual, benchmarks) = (
+        Contamination::default(),
+        options.or_default::<Vec<(String, Data, Option<PathBuf>)>>("benchmarks")?,
+    );
     Ok(Contamination {
         benchmarks: benchmarks
             .into_iter()
-            .map(|(name, data, write)| Benchmark { name, dataset: data.0, write: destination(write) })
+            .map(|(name, data, write)| Benchmark {
+                name,
+                dataset: data.0,
+                write: destination(write),
+            })
             .collect(),
         benchmark_fields: options.or_default("benchmark_fields")?,
         ngram: options.get("ngram")?.unwrap_or(usual.ngram),
@@ -179,8 +225,11 @@ pub fn contamination_job(options: &Options) -> PyResult<Contamination> {
 /// With the report, whether each document is clean, if the corpus is in memory.
 #[pyfunction]
 pub fn contamination(corpus: &Data, options: Options) -> PyResult<((String, String), Mask)> {
-    let (fields, matches, list_matches) =
-        (options.or_default("fields")?, options.get("matches")?, options.or_default("in_memory")?);
+    let (fields, matches, list_matches) = (
+        options.or_default("fields")?,
+        options.get("matches")?,
+        options.or_default("in_memory")?,
+    );
     let job = Contamination {
         fields,
         matches,
@@ -189,8 +238,18 @@ pub fn contamination(corpus: &Data, options: Options) -> PyResult<((String, Stri
         ..contamination_job(&options)?
     };
     let report = options.run(|session| job.run(&corpus.0, session))?;
-    let mut clean = vec![true; if list_matches { report.rows as usize } else { 0 }];
-    report.occurrences.iter().for_each(|found| clean[found.row as usize] = false);
+    let mut clean = vec![
+        true;
+        if list_matches {
+            report.rows as usize
+        } else {
+            0
+        }
+    ];
+    report
+        .occurrences
+        .iter()
+        .for_each(|found| clean[found.row as usize] = false);
     Ok((both_forms(&report)?, Mask(clean)))
 }
 
@@ -207,7 +266,9 @@ pub fn fingerprint(candidates: Vec<Candidate>, options: Options) -> PyResult<(St
     for candidate in candidates {
         match candidate {
             Candidate::Named(name, data) => subjects.push(Subject::new(name, data.0)),
-            Candidate::Path(path) => subjects.extend(Subject::open(&path, &reading).map_err(raise)?),
+            Candidate::Path(path) => {
+                subjects.extend(Subject::open(&path, &reading).map_err(raise)?)
+            }
         }
     }
     let job = Fingerprint {

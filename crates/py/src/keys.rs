@@ -19,7 +19,9 @@ pub struct Keys(pub Vec<Key>);
 impl Keys {
     #[new]
     fn new(items: Items, options: Options) -> PyResult<Self> {
-        items.keys(options.matching()?.unwrap_or_default(), &options).map(Self)
+        items
+            .keys(options.matching()?.unwrap_or_default(), &options)
+            .map(Self)
     }
 
     /// 16 for each; all zero for no key.
@@ -32,15 +34,30 @@ impl Keys {
     }
 
     /// Corrects a filter's verdicts by asking `is_stored` about positions, and counts its mistakes.
-    fn settle(&self, verdicts: &Mask, is_stored: &Bound<PyAny>, offering: bool) -> PyResult<(Mask, usize)> {
-        let (mut new, ask) = (verdicts.0.clone(), |at: usize| is_stored.call1((at,))?.is_truthy());
+    fn settle(
+        &self,
+        verdicts: &Mask,
+        is_stored: &Bound<PyAny>,
+        offering: bool,
+    ) -> PyResult<(Mask, usize)> {
+        let (mut new, ask) = (verdicts.0.clone(), |at: usize| {
+            is_stored.call1((at,))?.is_truthy()
+        });
         if offering {
             gate::settle_batch(&self.0, &mut new, ask)?;
         } else {
-            (0..new.len()).try_for_each(|at| Ok::<_, PyErr>(new[at] || !ask(at)?).map(|verdict| new[at] = verdict))?;
+            (0..new.len()).try_for_each(|at| {
+                Ok::<_, PyErr>(new[at] || !ask(at)?).map(|verdict| new[at] = verdict)
+            })?;
         }
-        new.iter_mut().zip(&self.0).for_each(|(new, key)| *new |= *key == Key::NONE);
-        let mistakes = new.iter().zip(&verdicts.0).filter(|(new, passed)| **new && !**passed).count();
+        new.iter_mut()
+            .zip(&self.0)
+            .for_each(|(new, key)| *new |= *key == Key::NONE);
+        let mistakes = new
+            .iter()
+            .zip(&verdicts.0)
+            .filter(|(new, passed)| **new && !**passed)
+            .count();
         Ok((Mask(new), mistakes))
     }
 }
@@ -71,11 +88,14 @@ pub fn event_times(times: &Bound<PyList>) -> PyResult<Vec<i64>> {
     let (mut encoder, mut digits) = (Encoder::default(), Vec::new());
     let time = |(position, time): (usize, Bound<PyAny>)| {
         encoder.clear();
-        let value = values::encode(&time, &mut encoder, &mut digits, 0).map_or(Value::Null, |()| encoder.finish());
+        let value = values::encode(&time, &mut encoder, &mut digits, 0)
+            .map_or(Value::Null, |()| encoder.finish());
         let wrong = || {
             named(
                 "RowTypeError",
-                format!("position {position}: a time is a datetime, ISO 8601 or a number since 1970, not {time:?}"),
+                format!(
+                    "position {position}: a time is a datetime, ISO 8601 or a number since 1970, not {time:?}"
+                ),
             )
         };
         jobs::event_time(value).ok_or_else(wrong)

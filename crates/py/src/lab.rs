@@ -16,7 +16,9 @@ pub struct Classifier(bloomgate_lab::Classifier<usize>);
 impl Classifier {
     #[new]
     fn new(loss: &str) -> PyResult<Self> {
-        Ok(Self(bloomgate_lab::Classifier::new(loss.parse().map_err(raise)?)))
+        Ok(Self(bloomgate_lab::Classifier::new(
+            loss.parse().map_err(raise)?,
+        )))
     }
 
     fn add_class(&mut self, label: usize) -> PyResult<()> {
@@ -44,8 +46,8 @@ impl Classifier {
     }
 
     fn __setstate__(&mut self, json: &str) -> PyResult<()> {
-        self.0 =
-            serde_json::from_str(json).map_err(|error| named("StateError", format!("a damaged model: {error}")))?;
+        self.0 = serde_json::from_str(json)
+            .map_err(|error| named("StateError", format!("a damaged model: {error}")))?;
         Ok(())
     }
 
@@ -64,11 +66,21 @@ pub fn features(text: &str) -> Vec<(u32, f32)> {
 pub fn compare(options: Options) -> PyResult<(String, String)> {
     let source = match options.get::<Data>("train")? {
         Some(train) => {
-            let (test, fields) = (options.get::<Data>("test")?.map(|test| test.0), options.or_default("fields")?);
-            Source::Own { train: train.0, test, fields, label: options.or_default("label")? }
+            let (test, fields) = (
+                options.get::<Data>("test")?.map(|test| test.0),
+                options.or_default("fields")?,
+            );
+            Source::Own {
+                train: train.0,
+                test,
+                fields,
+                label: options.or_default("label")?,
+            }
         }
         None if options.or_default("synthetic")? => Source::Synthetic,
-        None => options.get("archive")?.map_or(Source::Newsgroups, Source::NewsgroupsAt),
+        None => options
+            .get("archive")?
+            .map_or(Source::Newsgroups, Source::NewsgroupsAt),
     };
     let usual = Compare::default();
     let job = Compare {

@@ -19,7 +19,10 @@ unsafe impl<T: Send> Sync for Lendable<T> {}
 
 impl<T: Send> Lendable<T> {
     pub fn new(value: T) -> Self {
-        Self { value: Cell::new(Some(Box::new(value))), borrower: Cell::new(0) }
+        Self {
+            value: Cell::new(Some(Box::new(value))),
+            borrower: Cell::new(0),
+        }
     }
 
     /// `None` if another thread has the value.
@@ -41,7 +44,11 @@ impl<T: Send> Lendable<T> {
         result
     }
 
-    pub fn without_gil<R: Send>(&self, py: Python, work: impl FnOnce(&mut T) -> R + Send) -> PyResult<R> {
+    pub fn without_gil<R: Send>(
+        &self,
+        py: Python,
+        work: impl FnOnce(&mut T) -> R + Send,
+    ) -> PyResult<R> {
         self.briefly(py, |value| {
             self.borrower.set(std::process::id());
             // After a panic the value must still come back, or every later call would wait for it.
@@ -58,8 +65,11 @@ impl<T: Send> Lendable<T> {
             py.detach(|| std::thread::sleep(Duration::from_micros(100)));
             py.check_signals()?;
         }
-        self.value
-            .take()
-            .ok_or_else(|| named("StateError", "another thread was using this gate when the process forked".into()))
+        self.value.take().ok_or_else(|| {
+            named(
+                "StateError",
+                "another thread was using this gate when the process forked".into(),
+            )
+        })
     }
 }

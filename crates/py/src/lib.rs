@@ -35,8 +35,8 @@ mod _native {
     use crate::jobs::{Data, DroppedRows, contamination, fingerprint, inspect, leakage, prep};
     #[pymodule_export]
     use crate::kernels::{
-        Components, PrintPart, band_keys, choose, link, occurrences, pack_rows, relate_prints, row_keys, sample_rows,
-        scatter, shared_buckets,
+        Components, PrintPart, band_keys, choose, link, occurrences, pack_rows, relate_prints,
+        row_keys, sample_rows, scatter, shared_buckets,
     };
     #[pymodule_export]
     use crate::keys::Keys;
@@ -60,16 +60,21 @@ mod _native {
 
     #[pyfunction]
     fn delete_gate(py: Python, url: &str, name: &str) -> PyResult<()> {
-        py.detach(|| bloomgate::gate::RedisOptions::new(url, name)?.delete()).map_err(crate::errors::raise)
+        py.detach(|| bloomgate::gate::RedisOptions::new(url, name)?.delete())
+            .map_err(crate::errors::raise)
     }
 
     /// Whether `found` of `total` rows go over a limit such as `0` or `1%`.
     #[pyfunction]
     fn exceeds(limit: &str, found: u64, total: u64) -> PyResult<bool> {
-        Ok(limit.parse::<bloomgate::jobs::Limit>().map_err(crate::errors::raise)?.is_exceeded(found, total))
+        Ok(limit
+            .parse::<bloomgate::jobs::Limit>()
+            .map_err(crate::errors::raise)?
+            .is_exceeded(found, total))
     }
 }
 
 fn to_json(value: &impl serde::Serialize) -> PyResult<String> {
-    serde_json::to_string(value).map_err(|error| pyo3::exceptions::PyRuntimeError::new_err(error.to_string()))
+    serde_json::to_string(value)
+        .map_err(|error| pyo3::exceptions::PyRuntimeError::new_err(error.to_string()))
 }

@@ -48,14 +48,21 @@ impl NearGate {
                 .map_err(|error| values::at_position(py, error, position))?;
         }
         encoder.close(list);
-        let bloomgate::key::View::List(values) = encoder.finish().view() else { unreachable!("it is a list") };
-        let now = self.clock.as_ref().map(|clock| read_clock(py, clock)).transpose()?;
+        let bloomgate::key::View::List(values) = encoder.finish().view() else {
+            unreachable!("it is a list")
+        };
+        let now = self
+            .clock
+            .as_ref()
+            .map(|clock| read_clock(py, clock))
+            .transpose()?;
         let sketches = py.detach(|| self.sketcher.sketch(values));
         self.inner.without_gil(py, |inner| {
             if inner.closed {
                 return Err(named("OptionError", "this gate is closed".into()));
             }
-            now.into_iter().for_each(|now| inner.gate.set_clock(Clock::new(move || now)));
+            now.into_iter()
+                .for_each(|now| inner.gate.set_clock(Clock::new(move || now)));
             ask(&mut inner.gate, sketches).map(Mask).map_err(raise)
         })?
     }
@@ -65,7 +72,11 @@ impl NearGate {
 impl NearGate {
     #[new]
     fn new(py: Python, options: Options) -> PyResult<Self> {
-        let (threshold, shingle, wanted) = (options.get("threshold")?, options.shingle()?, options.gate()?);
+        let (threshold, shingle, wanted) = (
+            options.get("threshold")?,
+            options.shingle()?,
+            options.gate()?,
+        );
         let (store, gate) = match options.get::<PathBuf>("store")? {
             Some(path) => py
                 .detach(|| gate::NearGate::open(path, threshold, shingle, &wanted))
@@ -74,7 +85,10 @@ impl NearGate {
                 gate::NearGate::from_bytes(&bytes).map(|gate| (None, gate))
             }
             None => gate::NearGate::new(
-                Near { threshold: threshold.unwrap_or(Near::default().threshold), shingle },
+                Near {
+                    threshold: threshold.unwrap_or(Near::default().threshold),
+                    shingle,
+                },
                 &wanted,
             )
             .map(|gate| (None, gate)),
@@ -83,14 +97,20 @@ impl NearGate {
         Ok(Self {
             sketcher: gate.sketcher().clone(),
             fields: gate.settings().fields.clone().unwrap_or_default(),
-            inner: Lendable::new(Inner { gate, store, closed: false }),
+            inner: Lendable::new(Inner {
+                gate,
+                store,
+                closed: false,
+            }),
             clock: options.get("clock")?,
         })
     }
 
     fn offer(&self, texts: &Bound<PyList>, times: Option<Bound<PyList>>) -> PyResult<Mask> {
         let times = times.map(|times| event_times(&times)).transpose()?;
-        self.ask(texts, |gate, sketches| gate.offer_sketches(sketches, times.as_deref()))
+        self.ask(texts, |gate, sketches| {
+            gate.offer_sketches(sketches, times.as_deref())
+        })
     }
 
     fn peek(&self, texts: &Bound<PyList>) -> PyResult<Mask> {
@@ -111,7 +131,9 @@ impl NearGate {
 
     fn commit(&self, py: Python) -> PyResult<()> {
         self.inner
-            .without_gil(py, |Inner { gate, store, .. }| store.iter_mut().try_for_each(|store| gate.commit(store)))?
+            .without_gil(py, |Inner { gate, store, .. }| {
+                store.iter_mut().try_for_each(|store| gate.commit(store))
+            })?
             .map_err(raise)
     }
 
@@ -119,7 +141,10 @@ impl NearGate {
     fn release(&self, py: Python) -> PyResult<bool> {
         self.inner.briefly(py, |inner| {
             inner.closed |= inner.store.is_some();
-            inner.store.take().is_some_and(|store| inner.gate.is_ahead_of(&store))
+            inner
+                .store
+                .take()
+                .is_some_and(|store| inner.gate.is_ahead_of(&store))
         })
     }
 }

@@ -19,8 +19,11 @@ pub struct Options<'py>(pub Bound<'py, PyDict>);
 impl<'py> Options<'py> {
     pub fn get<T: FromPyObjectOwned<'py>>(&self, name: &str) -> PyResult<Option<T>> {
         let value = self.0.get_item(name)?.filter(|value| !value.is_none());
-        let wrong = |value: &Bound<PyAny>| named("OptionError", format!("{name} cannot be {value:?}"));
-        value.map(|value| value.extract().map_err(|_| wrong(&value))).transpose()
+        let wrong =
+            |value: &Bound<PyAny>| named("OptionError", format!("{name} cannot be {value:?}"));
+        value
+            .map(|value| value.extract().map_err(|_| wrong(&value)))
+            .transpose()
     }
 
     pub fn or_default<T: FromPyObjectOwned<'py> + Default>(&self, name: &str) -> PyResult<T> {
@@ -29,8 +32,13 @@ impl<'py> Options<'py> {
 
     /// Reads the option as the command would read its text.
     fn read<T>(&self, name: &str, parse: impl Fn(&str) -> Result<T, Error>) -> PyResult<Option<T>> {
-        let text = self.get::<Bound<PyAny>>(name)?.map(|value| value.to_string());
-        text.map(|text| parse(&text).map_err(|error| named("OptionError", format!("{name}: {error}")))).transpose()
+        let text = self
+            .get::<Bound<PyAny>>(name)?
+            .map(|value| value.to_string());
+        text.map(|text| {
+            parse(&text).map_err(|error| named("OptionError", format!("{name}: {error}")))
+        })
+        .transpose()
     }
 
     pub fn parsed<T: FromStr<Err = Error>>(&self, name: &str) -> PyResult<Option<T>> {
@@ -38,7 +46,8 @@ impl<'py> Options<'py> {
     }
 
     pub fn duration(&self, name: &str) -> PyResult<Option<Duration>> {
-        self.get::<Duration>(name).or_else(|_| self.read(name, units::parse_duration))
+        self.get::<Duration>(name)
+            .or_else(|_| self.read(name, units::parse_duration))
     }
 
     pub fn matching(&self) -> PyResult<Option<Matching>> {
@@ -46,7 +55,9 @@ impl<'py> Options<'py> {
             "False" => Ok(Matching::Exact),
             "True" => Ok(Matching::Normalized),
             "url" => Ok(Matching::Url),
-            _ => Err(Error::Options(format!("it is False, True or 'url', not {level:?}").into())),
+            _ => Err(Error::Options(
+                format!("it is False, True or 'url', not {level:?}").into(),
+            )),
         })
     }
 
@@ -56,7 +67,9 @@ impl<'py> Options<'py> {
 
     pub fn near(&self) -> PyResult<Option<Near>> {
         let threshold = match self.get::<bool>("near") {
-            Ok(wanted) => wanted.filter(|wanted| *wanted).map(|_| Near::default().threshold),
+            Ok(wanted) => wanted
+                .filter(|wanted| *wanted)
+                .map(|_| Near::default().threshold),
             Err(_) => self.get("near")?,
         };
         match (threshold, self.shingle()?) {
@@ -66,18 +79,28 @@ impl<'py> Options<'py> {
     }
 
     pub fn cosine(&self) -> PyResult<Option<Cosine>> {
-        match (self.or_default("semantic")?, self.get("cosine")?, self.or_default("partitioned")?) {
-            (true, threshold, partitioned) => {
-                Ok(Some(Cosine { threshold: threshold.unwrap_or(Cosine::default().threshold), partitioned }))
-            }
+        match (
+            self.or_default("semantic")?,
+            self.get("cosine")?,
+            self.or_default("partitioned")?,
+        ) {
+            (true, threshold, partitioned) => Ok(Some(Cosine {
+                threshold: threshold.unwrap_or(Cosine::default().threshold),
+                partitioned,
+            })),
             (false, None, false) => Ok(None),
-            _ => Err(named("OptionError", "cosine and partitioned need vectors or embed".into())),
+            _ => Err(named(
+                "OptionError",
+                "cosine and partitioned need vectors or embed".into(),
+            )),
         }
     }
 
     pub fn gate(&self) -> PyResult<GateOptions> {
         Ok(GateOptions {
-            kind: self.get("exact")?.map(|exact| if exact { Kind::Exact } else { Kind::Bloom }),
+            kind: self
+                .get("exact")?
+                .map(|exact| if exact { Kind::Exact } else { Kind::Bloom }),
             capacity: self.parsed("capacity")?,
             error_rate: self.read("error_rate", units::parse_rate)?,
             on_full: self.parsed("on_full")?,
@@ -91,11 +114,15 @@ impl<'py> Options<'py> {
     }
 
     pub fn redis(&self) -> PyResult<Option<RedisOptions>> {
-        let Some(url) = self.get::<String>("redis")? else { return Ok(None) };
+        let Some(url) = self.get::<String>("redis")? else {
+            return Ok(None);
+        };
         let place = RedisOptions::new(&url, &self.or_default::<String>("name")?).map_err(raise)?;
         let (name, lease) = (self.get::<String>("worker")?, self.duration("lease")?);
-        let worker = (name.is_some() || lease.is_some())
-            .then(|| Worker { name, lease: lease.unwrap_or(Worker::default().lease) });
+        let worker = (name.is_some() || lease.is_some()).then(|| Worker {
+            name,
+            lease: lease.unwrap_or(Worker::default().lease),
+        });
         Ok(Some(RedisOptions {
             layout: self.parsed("layout")?,
             must_exist: self.or_default("must_exist")?,
@@ -106,7 +133,11 @@ impl<'py> Options<'py> {
 
     pub fn reading(&self) -> PyResult<ReadOptions> {
         Ok(ReadOptions {
-            format: if self.or_default("files")? { Some(Format::Files) } else { self.parsed("format")? },
+            format: if self.or_default("files")? {
+                Some(Format::Files)
+            } else {
+                self.parsed("format")?
+            },
             delimiter: self.read("delimiter", read::parse_delimiter)?,
             quoting: self.parsed("quoting")?,
             encoding: self.get("encoding")?,
@@ -118,7 +149,10 @@ impl<'py> Options<'py> {
 
     /// Runs a job without the GIL. Python handles signals only on its main thread, so that one
     /// watches for them while another does the work.
-    pub fn run<T: Send>(&self, job: impl FnOnce(&Session) -> Result<T, Error> + Send) -> PyResult<T> {
+    pub fn run<T: Send>(
+        &self,
+        job: impl FnOnce(&Session) -> Result<T, Error> + Send,
+    ) -> PyResult<T> {
         let session = &Session {
             threads: self.get("threads")?,
             memory: self.read("memory", units::parse_bytes)?,
@@ -134,12 +168,17 @@ impl<'py> Options<'py> {
                 });
                 let mut signal = Ok(());
                 while signal.is_ok()
-                    && ended.recv_timeout(Duration::from_millis(50)) == Err(std::sync::mpsc::RecvTimeoutError::Timeout)
+                    && ended.recv_timeout(Duration::from_millis(50))
+                        == Err(std::sync::mpsc::RecvTimeoutError::Timeout)
                 {
                     signal = Python::attach(|py| py.check_signals());
                 }
-                session.cancelled.store(signal.is_err(), std::sync::atomic::Ordering::Relaxed);
-                let outcome = worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
+                session
+                    .cancelled
+                    .store(signal.is_err(), std::sync::atomic::Ordering::Relaxed);
+                let outcome = worker
+                    .join()
+                    .unwrap_or_else(|panic| std::panic::resume_unwind(panic));
                 signal.and(outcome.map_err(raise))
             })
         })

@@ -34,8 +34,10 @@ unsafe extern "C" fn offer(
     unsafe {
         let py = Python::assume_attached();
         if count == 1 && keywords.is_null() {
-            let (own, key) =
-                (Borrowed::from_ptr(py, gate).cast_unchecked::<Gate>(), Borrowed::from_ptr(py, *arguments));
+            let (own, key) = (
+                Borrowed::from_ptr(py, gate).cast_unchecked::<Gate>(),
+                Borrowed::from_ptr(py, *arguments),
+            );
             if let Some(new) = own.get().offer_plainly(&key) {
                 let answer = std::hint::select_unpredictable(new, ffi::Py_True(), ffi::Py_False());
                 ffi::Py_INCREF(answer);
@@ -54,19 +56,31 @@ pub fn install(py: Python) -> PyResult<()> {
     // it has our signature. The definition is leaked, so it outlives the descriptor.
     unsafe {
         let function = ffi::PyCFunction_GetFunction(general.as_ptr());
-        let Some(function) = function.filter(|_| ffi::PyCFunction_GetFlags(general.as_ptr()) == CONVENTION) else {
+        let Some(function) =
+            function.filter(|_| ffi::PyCFunction_GetFlags(general.as_ptr()) == CONVENTION)
+        else {
             return PyErr::take(py).map_or(Ok(()), Err);
         };
-        GENERAL.get_or_init(|| ffi::PyMethodDefPointer { PyCFunction: function }.PyCFunctionFastWithKeywords);
+        GENERAL.get_or_init(|| {
+            ffi::PyMethodDefPointer {
+                PyCFunction: function,
+            }
+            .PyCFunctionFastWithKeywords
+        });
         let definition = Box::leak(Box::new(ffi::PyMethodDef {
             ml_name: c"offer".as_ptr(),
-            ml_meth: ffi::PyMethodDefPointer { PyCFunctionFastWithKeywords: offer },
+            ml_meth: ffi::PyMethodDefPointer {
+                PyCFunctionFastWithKeywords: offer,
+            },
             ml_flags: CONVENTION,
             ml_doc: DOC.as_ptr(),
         }));
         class.setattr(
             "offer",
-            Bound::from_owned_ptr_or_err(py, ffi::PyDescr_NewMethod(class.as_type_ptr(), definition))?,
+            Bound::from_owned_ptr_or_err(
+                py,
+                ffi::PyDescr_NewMethod(class.as_type_ptr(), definition),
+            )?,
         )
     }
 }

@@ -39,13 +39,22 @@ impl State {
     fn insert(&mut self, at: usize, readers: impl IntoIterator<Item = Box<dyn Reader>>) {
         for (at, reader) in (at..).zip(readers) {
             self.next_id += 1;
-            self.parts
-                .insert(at, Part { id: self.next_id, reader: Some(reader), ready: VecDeque::new(), finished: false });
+            self.parts.insert(
+                at,
+                Part {
+                    id: self.next_id,
+                    reader: Some(reader),
+                    ready: VecDeque::new(),
+                    finished: false,
+                },
+            );
         }
     }
 
     fn record(&mut self, id: u64, reader: Box<dyn Reader>, step: Result<Step>) {
-        let Some(at) = self.parts.iter().position(|part| part.id == id) else { return };
+        let Some(at) = self.parts.iter().position(|part| part.id == id) else {
+            return;
+        };
         let (chunk, reader) = match step {
             Ok(Step::Parts(readers)) => {
                 self.parts[at].finished = true;
@@ -65,12 +74,26 @@ impl State {
 impl Feed {
     pub(super) fn new(dataset: &Dataset, budget: usize) -> Self {
         let mut state = State::default();
-        state.insert(0, dataset.inputs.iter().enumerate().map(|(index, input)| input.reader(index)));
-        Self { state: Monitor::new(state), budget }
+        state.insert(
+            0,
+            dataset
+                .inputs
+                .iter()
+                .enumerate()
+                .map(|(index, input)| input.reader(index)),
+        );
+        Self {
+            state: Monitor::new(state),
+            budget,
+        }
     }
 
     /// The next chunk and its number, or `None` at the end.
-    pub(super) fn next(&self, reading: &Reading, spare: &mut Vec<u8>) -> Option<(u64, Result<Chunk>)> {
+    pub(super) fn next(
+        &self,
+        reading: &Reading,
+        spare: &mut Vec<u8>,
+    ) -> Option<(u64, Result<Chunk>)> {
         let mut state = self.state.lock();
         while !reading.stopped.load(Relaxed) {
             let front = state.parts.front_mut()?;
@@ -84,8 +107,16 @@ impl Feed {
                 state.parts.pop_front();
                 continue;
             }
-            let reach = if state.bytes_ready < self.budget { MOST_PARTS_AHEAD } else { 1 };
-            let free = state.parts.iter_mut().take(reach).find_map(|part| Some((part.id, part.reader.take()?)));
+            let reach = if state.bytes_ready < self.budget {
+                MOST_PARTS_AHEAD
+            } else {
+                1
+            };
+            let free = state
+                .parts
+                .iter_mut()
+                .take(reach)
+                .find_map(|part| Some((part.id, part.reader.take()?)));
             let Some((id, mut reader)) = free else {
                 state = self.state.wait(state);
                 continue;

@@ -25,11 +25,21 @@ pub(crate) struct Ledger {
 
 impl Ledger {
     pub(super) fn new(dataset: &Dataset) -> Self {
-        Self { inputs: Inputs { notes: dataset.notes.clone(), ..Inputs::default() }, ..Self::default() }
+        Self {
+            inputs: Inputs {
+                notes: dataset.notes.clone(),
+                ..Inputs::default()
+            },
+            ..Self::default()
+        }
     }
 
     fn check_positions(&mut self, source: &Arc<Source>, expected: &[String]) -> Result<()> {
-        let first = self.first.take().filter(|first| !first.columns.is_empty()).unwrap_or_else(|| source.clone());
+        let first = self
+            .first
+            .take()
+            .filter(|first| !first.columns.is_empty())
+            .unwrap_or_else(|| source.clone());
         source.check_positions(&first, expected)?;
         self.first = Some(first);
         Ok(())
@@ -40,7 +50,10 @@ impl Ledger {
         let source = &rows.chunk.source;
         if self.inputs.files.len() == source.index {
             self.check_positions(source, rows.reading.expected)?;
-            let notes = source.notes.iter().map(|note| format!("{}: {note}", source.name));
+            let notes = source
+                .notes
+                .iter()
+                .map(|note| format!("{}: {note}", source.name));
             self.inputs.notes.extend(notes);
             self.inputs.files.push(InputSummary {
                 file: source.name.clone(),
@@ -52,26 +65,43 @@ impl Ledger {
             self.found.resize(rows.found.len(), false);
         }
         let input = &mut self.inputs.files[source.index];
-        rows.place = Place { in_dataset: self.rows, in_input: input.rows };
+        rows.place = Place {
+            in_dataset: self.rows,
+            in_input: input.rows,
+        };
         self.rows += rows.len() as u64;
         input.rows += rows.len() as u64;
         self.inputs.blank_rows += rows.blank;
         self.inputs.bad_rows += rows.bad.len() as u64;
         let examples = &mut self.inputs.bad_row_examples;
-        examples.extend(rows.bad.iter().take(BAD_ROWS_SHOWN - examples.len()).map(|bad| BadRow {
-            file: source.name.clone(),
-            line: rows.line_at(bad.span.start),
-            problem: bad.problem.clone(),
-        }));
+        examples.extend(
+            rows.bad
+                .iter()
+                .take(BAD_ROWS_SHOWN - examples.len())
+                .map(|bad| BadRow {
+                    file: source.name.clone(),
+                    line: rows.line_at(bad.span.start),
+                    problem: bad.problem.clone(),
+                }),
+        );
 
         for (field, &found) in rows.found.iter().enumerate() {
             self.found_in_input[field] |= found;
             self.found[field] |= found;
         }
-        let fields =
-            selectors.iter().flat_map(|selector| selector.fields.iter().map(|field| (field, selector.optional)));
-        match fields.zip(&self.found_in_input).find(|((_, optional), found)| !optional && !**found) {
-            Some(((field, _), _)) if rows.chunk.ends_input && input.rows > 0 => Err(source.missing(field)),
+        let fields = selectors.iter().flat_map(|selector| {
+            selector
+                .fields
+                .iter()
+                .map(|field| (field, selector.optional))
+        });
+        match fields
+            .zip(&self.found_in_input)
+            .find(|((_, optional), found)| !optional && !**found)
+        {
+            Some(((field, _), _)) if rows.chunk.ends_input && input.rows > 0 => {
+                Err(source.missing(field))
+            }
             _ => Ok(()),
         }
     }
@@ -84,7 +114,10 @@ impl Ledger {
     pub(crate) fn locator(&self) -> Locator {
         let files = &self.inputs.files;
         let starts = files.iter().map(|file| file.first_row);
-        Locator { starts: starts.collect(), names: files.iter().map(|file| json_string(&file.file)).collect() }
+        Locator {
+            starts: starts.collect(),
+            names: files.iter().map(|file| json_string(&file.file)).collect(),
+        }
     }
 }
 
@@ -103,7 +136,14 @@ fn json_string(text: &str) -> String {
 impl Locator {
     /// One that learns where the files start from [`follow`](Self::follow).
     pub(crate) fn following(dataset: &Dataset) -> Self {
-        Self { names: dataset.inputs.iter().map(|input| json_string(&input.name)).collect(), starts: Vec::new() }
+        Self {
+            names: dataset
+                .inputs
+                .iter()
+                .map(|input| json_string(&input.name))
+                .collect(),
+            starts: Vec::new(),
+        }
     }
 
     pub(crate) fn follow(&mut self, rows: &Rows) {

@@ -22,12 +22,25 @@ pub(crate) struct Entries {
 impl Entries {
     /// The rows that have a key in the first column, numbered by their position.
     pub(crate) fn keyed<const N: usize>(columns: [Vec<Key>; N]) -> Self {
-        let mut entries = Self { rows: (0..columns[0].len() as u64).collect(), ..Self::default() };
-        entries.columns.iter_mut().zip(columns).for_each(|(place, column)| *place = column);
+        let mut entries = Self {
+            rows: (0..columns[0].len() as u64).collect(),
+            ..Self::default()
+        };
+        entries
+            .columns
+            .iter_mut()
+            .zip(columns)
+            .for_each(|(place, column)| *place = column);
         if entries.columns[0].contains(&Key::NONE) {
-            let keyed: Vec<_> = entries.columns[0].iter().map(|key| *key != Key::NONE).collect();
+            let keyed: Vec<_> = entries.columns[0]
+                .iter()
+                .map(|key| *key != Key::NONE)
+                .collect();
             retain(&mut entries.rows, &keyed);
-            entries.columns.iter_mut().for_each(|column| retain(column, &keyed));
+            entries
+                .columns
+                .iter_mut()
+                .for_each(|column| retain(column, &keyed));
         }
         entries
     }
@@ -44,7 +57,10 @@ impl Entries {
             return flags;
         }
         let mut all = vec![true; rows];
-        self.rows.iter().zip(flags).for_each(|(&row, flag)| all[row as usize] = flag);
+        self.rows
+            .iter()
+            .zip(flags)
+            .for_each(|(&row, flag)| all[row as usize] = flag);
         all
     }
 
@@ -82,17 +98,23 @@ pub(crate) struct Partitions {
 }
 
 pub(super) fn temporary_folder() -> String {
-    format!("the temporary folder {} (set TMPDIR to use another)", std::env::temp_dir().display())
+    format!(
+        "the temporary folder {} (set TMPDIR to use another)",
+        std::env::temp_dir().display()
+    )
 }
 
 impl Partitions {
     /// For the keys of `input_bytes` of data. Up to `share` of the session's memory is used.
     pub(crate) fn for_keys(input_bytes: Option<u64>, share: f64, session: &Session) -> Self {
         // At worst every 8 bytes are a new key, and each worker's table gets its part of the cap.
-        let tables = input_bytes.unwrap_or(0).saturating_mul(8 * session.thread_count() as u64);
+        let tables = input_bytes
+            .unwrap_or(0)
+            .saturating_mul(8 * session.thread_count() as u64);
         let small = input_bytes.is_some_and(|bytes| bytes < 1 << 20);
         Self::new(
-            (tables / session.memory_cap().max(1)).clamp(if small { 8 } else { 256 }, 4096) as usize,
+            (tables / session.memory_cap().max(1)).clamp(if small { 8 } else { 256 }, 4096)
+                as usize,
             share,
             session,
         )
@@ -129,9 +151,15 @@ impl Partitions {
 
     fn add_by(&mut self, entries: &Entries, part_of: impl Fn(usize) -> usize) -> Result<()> {
         if self.columns_used.is_empty() {
-            self.columns_used = (0..entries.columns.len()).filter(|&at| !entries.columns[at].is_empty()).collect();
+            self.columns_used = (0..entries.columns.len())
+                .filter(|&at| !entries.columns[at].is_empty())
+                .collect();
         }
-        let columns: Vec<&[Key]> = self.columns_used.iter().map(|&at| &entries.columns[at][..]).collect();
+        let columns: Vec<&[Key]> = self
+            .columns_used
+            .iter()
+            .map(|&at| &entries.columns[at][..])
+            .collect();
         for (at, &row) in entries.rows.iter().enumerate() {
             let part = part_of(at);
             if self.parts[part].open.len() + 1 + 2 * columns.len() > self.page_words {
@@ -152,7 +180,10 @@ impl Partitions {
         let bytes: &[u8] = bytemuck::cast_slice(open);
         if let Some(left) = self.budget.checked_sub(bytes.len() as u64) {
             self.budget = left;
-            full.push(Page::Held(std::mem::replace(open, Vec::with_capacity(self.page_words))));
+            full.push(Page::Held(std::mem::replace(
+                open,
+                Vec::with_capacity(self.page_words),
+            )));
             return Ok(());
         }
         let mut file = lock(&self.file);
@@ -160,22 +191,32 @@ impl Partitions {
             Some(file) => file,
             none => none.insert(tempfile::tempfile().in_file(temporary_folder())?),
         };
-        file.write_all(bytes).or_else(|error| Err(error).in_file(temporary_folder()))?;
-        full.push(Page::Stored { offset: self.stored_bytes, words: open.len() });
+        file.write_all(bytes)
+            .or_else(|error| Err(error).in_file(temporary_folder()))?;
+        full.push(Page::Stored {
+            offset: self.stored_bytes,
+            words: open.len(),
+        });
         self.stored_bytes += bytes.len() as u64;
         open.clear();
         Ok(())
     }
 
     /// Calls `visit` on the entries of one partition, in order, a page at a time.
-    pub(crate) fn read(&self, part: usize, mut visit: impl FnMut(&Entries) -> Result<()>) -> Result<()> {
+    pub(crate) fn read(
+        &self,
+        part: usize,
+        mut visit: impl FnMut(&Entries) -> Result<()>,
+    ) -> Result<()> {
         let (mut entries, mut loaded) = (Entries::default(), Vec::new());
         let stride = 1 + 2 * self.columns_used.len();
         let mut visit_page = |words: &[u64]| {
             entries.rows.clear();
             entries.rows.extend(words.iter().step_by(stride));
             for (&column, at) in self.columns_used.iter().zip((1..).step_by(2)) {
-                let keys = words.chunks_exact(stride).map(|entry| bytemuck::cast::<_, Key>([entry[at], entry[at + 1]]));
+                let keys = words
+                    .chunks_exact(stride)
+                    .map(|entry| bytemuck::cast::<_, Key>([entry[at], entry[at + 1]]));
                 entries.columns[column].clear();
                 entries.columns[column].extend(keys);
             }
@@ -186,7 +227,8 @@ impl Partitions {
                 Page::Held(ref words) => visit_page(words)?,
                 Page::Stored { offset, words } => {
                     loaded.resize(words, 0);
-                    self.load(offset, &mut loaded).or_else(|error| Err(error).in_file(temporary_folder()))?;
+                    self.load(offset, &mut loaded)
+                        .or_else(|error| Err(error).in_file(temporary_folder()))?;
                     visit_page(&loaded)?;
                 }
             }
@@ -196,13 +238,19 @@ impl Partitions {
 
     fn load(&self, offset: u64, words: &mut [u64]) -> std::io::Result<()> {
         let mut file = lock(&self.file);
-        let file = file.as_mut().expect("a file for the pages that were stored");
+        let file = file
+            .as_mut()
+            .expect("a file for the pages that were stored");
         file.seek(SeekFrom::Start(offset))?;
         file.read_exact(bytemuck::cast_slice_mut(words))
     }
 
     /// Runs `task` on each partition's number, in parallel.
-    pub(crate) fn map<T: Send>(&self, session: &Session, task: impl Fn(usize) -> Result<T> + Sync) -> Result<Vec<T>> {
+    pub(crate) fn map<T: Send>(
+        &self,
+        session: &Session,
+        task: impl Fn(usize) -> Result<T> + Sync,
+    ) -> Result<Vec<T>> {
         session.progress.begin("comparing", None);
         map_parallel(self.parts.len(), session, task)
     }
@@ -222,14 +270,24 @@ impl RowOrder {
     pub(crate) fn new(rows: u64, share: f64, session: &Session) -> Self {
         let rows_per_part = (rows / 4096).max(1 << 16);
         let partitions = Partitions::new((rows / rows_per_part + 1) as usize, share, session);
-        Self { partitions, rows_per_part, loaded: Vec::new(), taken: 0, next_part: 0 }
+        Self {
+            partitions,
+            rows_per_part,
+            loaded: Vec::new(),
+            taken: 0,
+            next_part: 0,
+        }
     }
 
     pub(crate) fn add(&mut self, findings: impl IntoIterator<Item = (u64, u128)>) -> Result<()> {
         let mut entries = Entries::default();
-        (entries.rows, entries.columns[0]) =
-            findings.into_iter().map(|(row, finding)| (row, Key::from_bits(finding))).unzip();
-        self.partitions.add_by(&entries, |at| (entries.rows[at] / self.rows_per_part) as usize)
+        (entries.rows, entries.columns[0]) = findings
+            .into_iter()
+            .map(|(row, finding)| (row, Key::from_bits(finding)))
+            .unzip();
+        self.partitions.add_by(&entries, |at| {
+            (entries.rows[at] / self.rows_per_part) as usize
+        })
     }
 
     /// The findings on `rows`. Ranges must be asked for in rising order.
@@ -238,8 +296,13 @@ impl RowOrder {
             self.loaded.drain(..std::mem::take(&mut self.taken));
             self.loaded.retain(|(row, _)| *row >= rows.start);
             self.partitions.read(self.next_part, |entries| {
-                self.loaded
-                    .extend(entries.rows.iter().zip(&entries.columns[0]).map(|(&row, key)| (row, key.to_bits())));
+                self.loaded.extend(
+                    entries
+                        .rows
+                        .iter()
+                        .zip(&entries.columns[0])
+                        .map(|(&row, key)| (row, key.to_bits())),
+                );
                 Ok(())
             })?;
             self.loaded.sort_unstable();

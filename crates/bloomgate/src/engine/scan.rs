@@ -77,7 +77,10 @@ impl<'a> Scan<'a> {
 
     /// `hook` is called in turn after each chunk has been written.
     pub(crate) fn after_writing(self, hook: &'a (dyn Fn() + Sync)) -> Self {
-        Self { after_writing: hook, ..self }
+        Self {
+            after_writing: hook,
+            ..self
+        }
     }
 
     /// If so, cancelling ends the input after the rows that were read, and is no error.
@@ -96,12 +99,19 @@ impl<'a> Scan<'a> {
     }
 
     fn check(&self) -> Result<()> {
-        if self.drains { Ok(()) } else { self.session.check() }
+        if self.drains {
+            Ok(())
+        } else {
+            self.session.check()
+        }
     }
 
     /// Makes this a later pass, which parses only the chunks that are `wanted`.
     pub(crate) fn revisiting(self, earlier: &'a Ledger, wanted: Wanted<'a>) -> Self {
-        Self { earlier: Some((earlier, wanted)), ..self }
+        Self {
+            earlier: Some((earlier, wanted)),
+            ..self
+        }
     }
 
     /// `prepare` runs on any thread. `decide` gets its result, chunk after chunk in input order.
@@ -110,10 +120,20 @@ impl<'a> Scan<'a> {
         prepare: impl Fn(&Rows, &mut Matcher) -> T + Sync,
         decide: impl FnMut(&Rows, T) -> Result<Decision> + Send,
     ) -> Result<Ledger> {
-        let Self { dataset, selectors, session, .. } = self;
+        let Self {
+            dataset,
+            selectors,
+            session,
+            ..
+        } = self;
         session.progress.begin(self.stage, dataset.bytes());
-        let live = (self.is_prompt || self.output.is_some_and(Output::is_live)) && dataset.bytes().is_none();
-        let extent = if self.output.is_some() { Extent::WholeRows } else { Extent::Selected };
+        let live = (self.is_prompt || self.output.is_some_and(Output::is_live))
+            && dataset.bytes().is_none();
+        let extent = if self.output.is_some() {
+            Extent::WholeRows
+        } else {
+            Extent::Selected
+        };
         let reading = Reading {
             live,
             drains: self.drains,
@@ -122,7 +142,11 @@ impl<'a> Scan<'a> {
         };
         let read_ahead = session.memory.map_or(u64::MAX, |cap| cap / 8).min(64 << 20);
         let feed = Feed::new(dataset, read_ahead as usize);
-        let deciding = Turnstile::new(Judge { decide, ledger: Ledger::new(dataset), failure: None });
+        let deciding = Turnstile::new(Judge {
+            decide,
+            ledger: Ledger::new(dataset),
+            failure: None,
+        });
         let writing = Turnstile::new(Ok(()));
 
         on_threads(session.thread_count(), || {
@@ -134,29 +158,42 @@ impl<'a> Scan<'a> {
             });
             let (mut spare, mut arena, mut matcher) = (Vec::new(), Bump::new(), Matcher::default());
             while let Some((number, chunk)) = feed.next(&reading, &mut spare) {
-                let (chunk, unreadable) = chunk.map_or_else(|error| (None, Some(error)), |chunk| (Some(chunk), None));
-                let parsed =
-                    chunk.iter().filter(|_| self.wants(number)).map(|chunk| chunk.parse(&reading, &arena)).next();
+                let (chunk, unreadable) =
+                    chunk.map_or_else(|error| (None, Some(error)), |chunk| (Some(chunk), None));
+                let parsed = chunk
+                    .iter()
+                    .filter(|_| self.wants(number))
+                    .map(|chunk| chunk.parse(&reading, &arena))
+                    .next();
                 let prepared = unreadable.map(Err).or(parsed).map(|rows| {
                     let rows = self.placed(number, rows?);
                     // Checked after reading, so that no row of a changed file is ever judged or written.
                     dataset.inputs[rows.chunk.source.index].check_unchanged()?;
                     Ok((prepare(&rows, &mut matcher), rows))
                 });
-                let kept = deciding.visit(number, |judge| self.decide(judge, number, prepared?, &reading)).flatten();
+                let kept = deciding
+                    .visit(number, |judge| {
+                        self.decide(judge, number, prepared?, &reading)
+                    })
+                    .flatten();
                 if let Some(output) = self.output {
-                    let piece = kept.as_ref().map(|(rows, keep)| (rows, output.encode(rows, keep)));
+                    let piece = kept
+                        .as_ref()
+                        .map(|(rows, keep)| (rows, output.encode(rows, keep)));
                     writing.visit(number, |outcome| {
                         if let (Some((rows, piece)), Ok(())) = (piece, &outcome) {
-                            *outcome =
-                                piece.and_then(|piece| output.write(rows, piece)).map(|()| (self.after_writing)());
+                            *outcome = piece
+                                .and_then(|piece| output.write(rows, piece))
+                                .map(|()| (self.after_writing)());
                             reading.stopped.fetch_or(outcome.is_err(), Relaxed);
                         }
                     });
                 }
                 drop(kept);
                 arena.reset();
-                chunk.into_iter().for_each(|chunk| chunk.recycle(&mut spare));
+                chunk
+                    .into_iter()
+                    .for_each(|chunk| chunk.recycle(&mut spare));
             }
         });
 
@@ -164,20 +201,32 @@ impl<'a> Scan<'a> {
         // A change comes before any other error, since it may be the cause of a malformed row.
         dataset.check_unchanged()?;
         writing.into_inner()?;
-        let Judge { ledger, failure, .. } = deciding.into_inner();
-        failure.map_or(Ok(Ledger { complete: !reading.stopped.load(Relaxed), ..ledger }), Err)
+        let Judge {
+            ledger, failure, ..
+        } = deciding.into_inner();
+        failure.map_or(
+            Ok(Ledger {
+                complete: !reading.stopped.load(Relaxed),
+                ..ledger
+            }),
+            Err,
+        )
     }
 
     /// In a later pass, `prepare` too can tell the rows' numbers.
     fn placed<'r>(&self, chunk: u64, mut rows: Rows<'r>) -> Rows<'r> {
-        rows.place =
-            self.earlier.and_then(|(ledger, _)| ledger.rows_of_chunk(chunk)).map_or(rows.place, |(place, _)| place);
+        rows.place = self
+            .earlier
+            .and_then(|(ledger, _)| ledger.rows_of_chunk(chunk))
+            .map_or(rows.place, |(place, _)| place);
         rows
     }
 
     fn wants(&self, chunk: u64) -> bool {
         self.earlier.is_none_or(|(ledger, wanted)| {
-            ledger.rows_of_chunk(chunk).is_none_or(|(_, rows)| wanted(chunk as usize, rows))
+            ledger
+                .rows_of_chunk(chunk)
+                .is_none_or(|(_, rows)| wanted(chunk as usize, rows))
         })
     }
 
@@ -209,12 +258,22 @@ impl<'a> Scan<'a> {
     fn place(&self, ledger: &mut Ledger, number: u64, rows: &mut Rows, live: bool) -> Result<()> {
         let Some((earlier, _)) = self.earlier else {
             ledger.enter(rows, self.selectors)?;
-            ledger.chunks.extend((!live).then_some((rows.place, rows.len() as u64)));
+            ledger
+                .chunks
+                .extend((!live).then_some((rows.place, rows.len() as u64)));
             return Ok(());
         };
-        let known = earlier.rows_of_chunk(number).filter(|(_, known)| known.end - known.start == rows.len() as u64);
+        let known = earlier
+            .rows_of_chunk(number)
+            .filter(|(_, known)| known.end - known.start == rows.len() as u64);
         rows.place = known
-            .ok_or_else(|| Error::data(&rows.chunk.source.name, None, "the file changed while it was being read"))?
+            .ok_or_else(|| {
+                Error::data(
+                    &rows.chunk.source.name,
+                    None,
+                    "the file changed while it was being read",
+                )
+            })?
             .0;
         Ok(())
     }

@@ -24,7 +24,12 @@ pub(crate) struct Spool {
 
 impl Spool {
     pub(crate) fn new(budget: u64) -> Self {
-        Self { blocks: Vec::new(), budget, file: Mutex::new(None), stored_bytes: 0 }
+        Self {
+            blocks: Vec::new(),
+            budget,
+            file: Mutex::new(None),
+            stored_bytes: 0,
+        }
     }
 
     /// Adds a block, and returns its number.
@@ -39,7 +44,9 @@ impl Spool {
                 Some(file) => file,
                 none => none.insert(tempfile::tempfile().in_file(temporary_folder())?),
             };
-            file.seek(SeekFrom::End(0)).and_then(|_| file.write_all(bytes)).in_file(temporary_folder())?;
+            file.seek(SeekFrom::End(0))
+                .and_then(|_| file.write_all(bytes))
+                .in_file(temporary_folder())?;
             self.blocks.push(Block::Stored(self.stored_bytes));
             self.stored_bytes += bytes.len() as u64;
         }
@@ -57,7 +64,9 @@ impl Spool {
             Block::Held(held) => Ok(&held[words]),
             Block::Stored(offset) => {
                 let mut file = lock(&self.file);
-                let file = file.as_mut().expect("a file for the blocks that were stored");
+                let file = file
+                    .as_mut()
+                    .expect("a file for the blocks that were stored");
                 loaded.resize(words.len(), 0);
                 let read = file.seek(SeekFrom::Start(offset + 8 * words.start as u64));
                 read.and_then(|_| file.read_exact(bytemuck::cast_slice_mut(loaded)))

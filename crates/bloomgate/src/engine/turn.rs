@@ -16,7 +16,11 @@ pub(super) struct Monitor<T> {
 
 impl<T> Monitor<T> {
     pub(super) fn new(state: T) -> Self {
-        Self { state: Mutex::new(state), changes: AtomicU64::new(0), changed: Condvar::new() }
+        Self {
+            state: Mutex::new(state),
+            changes: AtomicU64::new(0),
+            changed: Condvar::new(),
+        }
     }
 
     pub(super) fn lock(&self) -> MutexGuard<'_, T> {
@@ -37,7 +41,9 @@ impl<T> Monitor<T> {
         while unchanged() && start.elapsed() < Duration::from_micros(200) {
             std::thread::yield_now();
         }
-        self.changed.wait_while(self.lock(), |_| unchanged()).unwrap_or_else(PoisonError::into_inner)
+        self.changed
+            .wait_while(self.lock(), |_| unchanged())
+            .unwrap_or_else(PoisonError::into_inner)
     }
 }
 
@@ -50,7 +56,10 @@ pub(super) struct Turnstile<T> {
 
 impl<T> Turnstile<T> {
     pub(super) fn new(value: T) -> Self {
-        Self { next: Monitor::new(Some(0)), value: Mutex::new(value) }
+        Self {
+            next: Monitor::new(Some(0)),
+            value: Mutex::new(value),
+        }
     }
 
     pub(super) fn visit<R>(&self, chunk: u64, visit: impl FnOnce(&mut T) -> R) -> Option<R> {
@@ -73,6 +82,8 @@ impl<T> Turnstile<T> {
     }
 
     pub(super) fn into_inner(self) -> T {
-        self.value.into_inner().unwrap_or_else(PoisonError::into_inner)
+        self.value
+            .into_inner()
+            .unwrap_or_else(PoisonError::into_inner)
     }
 }

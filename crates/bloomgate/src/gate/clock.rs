@@ -13,13 +13,18 @@ pub struct Clock {
 impl Clock {
     /// A clock of your own, such as a test's.
     pub fn new(source: impl Fn() -> i64 + Send + Sync + 'static) -> Self {
-        Self { source: Arc::new(source), correction: 0 }
+        Self {
+            source: Arc::new(source),
+            correction: 0,
+        }
     }
 
     /// The time now, which is not before `latest`.
     pub(super) fn now(&mut self, latest: i64) -> i64 {
         let now = (self.source)().saturating_add(self.correction);
-        self.correction = self.correction.saturating_add(latest.saturating_sub(now).max(0));
+        self.correction = self
+            .correction
+            .saturating_add(latest.saturating_sub(now).max(0));
         now.max(latest)
     }
 }
@@ -28,7 +33,12 @@ impl Clock {
 /// monotonic clock from there.
 impl Default for Clock {
     fn default() -> Self {
-        let (wall, start) = (SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default(), Instant::now());
+        let (wall, start) = (
+            SystemTime::now()
+                .duration_since(UNIX_EPOCH)
+                .unwrap_or_default(),
+            Instant::now(),
+        );
         Self::new(move || (wall + start.elapsed()).as_millis() as i64)
     }
 }

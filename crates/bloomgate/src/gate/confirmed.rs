@@ -84,7 +84,13 @@ pub struct ConfirmedGate<G, H> {
 impl<G: Gate, H: History> ConfirmedGate<G, H> {
     /// Confirms the verdicts of `filter`, which must know every key that `history` already has.
     pub fn new(filter: G, history: H) -> Self {
-        Self { filter, history, offered: 0, kept: 0, false_positives: 0 }
+        Self {
+            filter,
+            history,
+            offered: 0,
+            kept: 0,
+            false_positives: 0,
+        }
     }
 
     /// The gate whose verdicts are confirmed.
@@ -108,13 +114,20 @@ impl<G: Gate, H: History> Gate for ConfirmedGate<G, H> {
         self.history.settle(keys, &mut new)?;
         self.offered += keys.len() as u64;
         self.kept += count_flags(&new);
-        self.false_positives += new.iter().zip(filtered).filter(|(new, passed)| **new & !passed).count() as u64;
+        self.false_positives += new
+            .iter()
+            .zip(filtered)
+            .filter(|(new, passed)| **new & !passed)
+            .count() as u64;
         Ok(new)
     }
 
     fn peek_keys(&mut self, keys: &[Key]) -> Result<Vec<bool>> {
         let filtered = self.filter.peek_keys(keys)?;
-        keys.iter().zip(filtered).map(|(&key, new)| Ok(new || !self.history.contains(key)?)).collect()
+        keys.iter()
+            .zip(filtered)
+            .map(|(&key, new)| Ok(new || !self.history.contains(key)?))
+            .collect()
     }
 
     fn stats(&self) -> Stats {

@@ -56,7 +56,10 @@ impl View {
         let oldest = *window.around(watermark, u64::MAX).start();
         let own = window.slice(time);
         let around = window.around(time, u64::MAX);
-        Self { slice: (own >= oldest).then_some(own), visible: oldest.max(*around.start())..=*around.end() }
+        Self {
+            slice: (own >= oldest).then_some(own),
+            visible: oldest.max(*around.start())..=*around.end(),
+        }
     }
 }
 
@@ -72,11 +75,20 @@ impl BloomGate {
 
     /// A gate that rotates, stops or has a window.
     pub fn with(options: &GateOptions) -> Result<Self> {
-        Self::empty(GateOptions { kind: Some(Kind::Bloom), ..options.clone() }.settings()?)
+        Self::empty(
+            GateOptions {
+                kind: Some(Kind::Bloom),
+                ..options.clone()
+            }
+            .settings()?,
+        )
     }
 
     pub(super) fn empty(settings: Settings) -> Result<Self> {
-        Ok(Self::over(GrowingFilter::new(settings.slice_capacity(), settings.slice_rate())?, settings))
+        Ok(Self::over(
+            GrowingFilter::new(settings.slice_capacity(), settings.slice_rate())?,
+            settings,
+        ))
     }
 
     /// The filter that takes new keys.
@@ -93,7 +105,13 @@ impl ExactSetGate {
 
     /// A gate that rotates, stops or has a window.
     pub fn with(options: &GateOptions) -> Result<Self> {
-        Self::empty(GateOptions { kind: Some(Kind::Exact), ..options.clone() }.settings()?)
+        Self::empty(
+            GateOptions {
+                kind: Some(Kind::Exact),
+                ..options.clone()
+            }
+            .settings()?,
+        )
     }
 
     pub(super) fn empty(settings: Settings) -> Result<Self> {
@@ -114,35 +132,61 @@ impl Default for ExactSetGate {
 
 impl<S: KeySet> LocalGate<S> {
     fn over(set: S, settings: Settings) -> Self {
-        Self::of_parts(Ring::new(Vec::new(), Slice { number: 0, set }), settings, State::default())
+        Self::of_parts(
+            Ring::new(Vec::new(), Slice { number: 0, set }),
+            settings,
+            State::default(),
+        )
     }
 
     pub(super) fn of_parts(ring: Ring<S>, settings: Settings, state: State) -> Self {
-        Self { ring, settings, state, plain_until: 0, clock: Clock::default(), journal: None }
+        Self {
+            ring,
+            settings,
+            state,
+            plain_until: 0,
+            clock: Clock::default(),
+            journal: None,
+        }
     }
 
     /// New keys that can be taken before `on_full` applies.
     fn room(&self) -> u64 {
-        let bound = self.settings.capacity.filter(|_| self.settings.on_full != OnFull::Grow);
-        bound.map_or(u64::MAX, |capacity| capacity.saturating_sub(self.ring.open().set.count()))
+        let bound = self
+            .settings
+            .capacity
+            .filter(|_| self.settings.on_full != OnFull::Grow);
+        bound.map_or(u64::MAX, |capacity| {
+            capacity.saturating_sub(self.ring.open().set.count())
+        })
     }
 
     /// Call after any change but a plain offer.
     pub(super) fn changed(&mut self) {
         let is_plain = self.settings.window.is_none() && self.journal.is_none();
-        self.plain_until = if is_plain { self.state.kept.saturating_add(self.room()) } else { 0 };
+        self.plain_until = if is_plain {
+            self.state.kept.saturating_add(self.room())
+        } else {
+            0
+        };
     }
 
     fn full(&self) -> Error {
-        Error::Full { capacity: self.settings.capacity.unwrap_or(u64::MAX) }
+        Error::Full {
+            capacity: self.settings.capacity.unwrap_or(u64::MAX),
+        }
     }
 
     /// Opens a slice, and forgets those that no longer count.
     pub(super) fn move_to(&mut self, slice: i64) -> Result<bool> {
         let watermark = self.state.timeline.watermark();
-        let current = self.settings.window.map_or(slice - 1..=slice, |window| window.around(watermark, u64::MAX));
+        let current = self.settings.window.map_or(slice - 1..=slice, |window| {
+            window.around(watermark, u64::MAX)
+        });
         // Room for rows ahead of the watermark, and a bound on what stray dates can take.
-        Ok(self.ring.move_to(slice, current, self.settings.slices() as usize + 2 * VOTERS)?)
+        Ok(self
+            .ring
+            .move_to(slice, current, self.settings.slices() as usize + 2 * VOTERS)?)
     }
 
     fn rotate_to(&mut self, slice: i64) -> Result<()> {
@@ -157,7 +201,11 @@ impl<S: KeySet> LocalGate<S> {
         self.state.offered += keys.len() as u64;
         self.state.kept += count_flags(new);
         if let Some(journal) = &mut self.journal {
-            journal.add(self.ring.open().number, keys, (!self.settings.refresh).then_some(new));
+            journal.add(
+                self.ring.open().number,
+                keys,
+                (!self.settings.refresh).then_some(new),
+            );
         }
         Ok(())
     }
@@ -174,7 +222,10 @@ impl<S: KeySet> LocalGate<S> {
                 }
             }
             let count = keys.len().min(self.room().clamp(1, STRIDE) as usize);
-            self.insert(keys.split_off(..count).unwrap_or_default(), new.split_off_mut(..count).unwrap_or_default())?;
+            self.insert(
+                keys.split_off(..count).unwrap_or_default(),
+                new.split_off_mut(..count).unwrap_or_default(),
+            )?;
         }
         self.changed();
         Ok(())
@@ -200,7 +251,11 @@ impl<S: KeySet> LocalGate<S> {
         let mut new = vec![true; keys.len()];
         self.ring.unflag_present(keys, &mut new);
         KeyIndex::default().insert_flagged(keys, &mut new)?;
-        if count_flags(&new) > self.room() { Err(self.full()) } else { Ok(()) }
+        if count_flags(&new) > self.room() {
+            Err(self.full())
+        } else {
+            Ok(())
+        }
     }
 
     /// Looks back over `span` from now: the clock's time, or that of the last event.
@@ -224,7 +279,9 @@ impl<S: KeySet> LocalGate<S> {
 
     /// Brings a windowed gate to the present.
     fn catch_up(&mut self) -> Result<()> {
-        let Some(window) = self.settings.window else { return Ok(()) };
+        let Some(window) = self.settings.window else {
+            return Ok(());
+        };
         self.settings.check_clocked()?;
         let now = self.look_back(window, u64::MAX);
         self.rotate_to(window.slice(now))
@@ -301,7 +358,8 @@ impl<S: KeySet> Gate for LocalGate<S> {
         if self.settings.on_full == OnFull::Error || self.settings.window.is_some() {
             return self.offer_keys(&items.map(Key::of).collect::<Vec<_>>());
         }
-        let (mut keys, mut verdicts) = ([Key::NONE; STRIDE], Vec::with_capacity(items.size_hint().0));
+        let (mut keys, mut verdicts) =
+            ([Key::NONE; STRIDE], Vec::with_capacity(items.size_hint().0));
         loop {
             let (mut count, done) = (0, verdicts.len());
             for (key, item) in keys.iter_mut().zip(&mut items) {
@@ -332,7 +390,13 @@ impl<S: KeySet> Gate for LocalGate<S> {
     }
 
     fn stats(&self) -> Stats {
-        let State { offered, kept, rotations, ref timeline, .. } = self.state;
+        let State {
+            offered,
+            kept,
+            rotations,
+            ref timeline,
+            ..
+        } = self.state;
         Stats {
             offered,
             kept,

@@ -15,23 +15,50 @@ impl Stats {
             ("offered_total", "Keys offered", count(self.offered)),
             ("kept_total", "Keys called new", count(self.kept)),
             ("dropped_total", "Keys called seen", count(self.dropped)),
-            ("rotations_total", "Slices or generations started", count(self.rotations)),
+            (
+                "rotations_total",
+                "Slices or generations started",
+                count(self.rotations),
+            ),
             ("late_total", "Rows behind the watermark", count(self.late)),
-            ("stray_total", "Rows dated far ahead of their neighbours", count(self.stray)),
+            (
+                "stray_total",
+                "Rows dated far ahead of their neighbours",
+                count(self.stray),
+            ),
             (
                 "false_positives_total",
                 "New keys that the filter alone would have dropped",
                 self.false_positives.and_then(count),
             ),
-            ("growths", "Layers that the filter has added and still holds", count(self.growths)),
+            (
+                "growths",
+                "Layers that the filter has added and still holds",
+                count(self.growths),
+            ),
             ("keys", "Keys remembered", count(self.keys)),
             ("bytes", "Memory held", count(self.bytes)),
-            ("fill_ratio", "Share of the filter's bits that are set", self.fill_ratio),
-            ("error_rate", "Chance that the filter calls a new key seen", Some(self.error_rate)),
+            (
+                "fill_ratio",
+                "Share of the filter's bits that are set",
+                self.fill_ratio,
+            ),
+            (
+                "error_rate",
+                "Chance that the filter calls a new key seen",
+                Some(self.error_rate),
+            ),
         ];
         let mut text = String::new();
-        for (name, help, value) in metrics.into_iter().filter_map(|(name, help, value)| Some((name, help, value?))) {
-            let kind = if name.ends_with("_total") { "counter" } else { "gauge" };
+        for (name, help, value) in metrics
+            .into_iter()
+            .filter_map(|(name, help, value)| Some((name, help, value?)))
+        {
+            let kind = if name.ends_with("_total") {
+                "counter"
+            } else {
+                "gauge"
+            };
             let _ = writeln!(
                 text,
                 "# HELP bloomgate_{name} {help}.\n# TYPE bloomgate_{name} {kind}\nbloomgate_{name} {value}"
@@ -49,16 +76,19 @@ impl MetricsServer {
     pub fn start(address: &str, stats: impl Fn() -> Stats + Send + 'static) -> Result<Self> {
         let port = address.strip_prefix(':').unwrap_or(address).parse::<u16>();
         let address = port.map_or(address.into(), |port| format!("127.0.0.1:{port}"));
-        let server = tiny_http::Server::http(&address)
-            .map_err(|error| Error::options(format!("metrics cannot be served on {address}: {error}")))?;
+        let server = tiny_http::Server::http(&address).map_err(|error| {
+            Error::options(format!("metrics cannot be served on {address}: {error}"))
+        })?;
         let server = Arc::new(server);
         let requests = server.clone();
         std::thread::spawn(move || {
-            let kind =
-                tiny_http::Header::from_bytes("Content-Type", "text/plain; version=0.0.4").expect("a valid header");
+            let kind = tiny_http::Header::from_bytes("Content-Type", "text/plain; version=0.0.4")
+                .expect("a valid header");
             for request in requests.incoming_requests() {
-                let _ =
-                    request.respond(tiny_http::Response::from_string(stats().prometheus()).with_header(kind.clone()));
+                let _ = request.respond(
+                    tiny_http::Response::from_string(stats().prometheus())
+                        .with_header(kind.clone()),
+                );
             }
         });
         Ok(Self(server))

@@ -23,12 +23,16 @@ pub use metrics::MetricsServer;
 pub use near::{NearGate, Sketch, Sketcher};
 pub use null::NullGate;
 #[cfg(feature = "redis")]
-pub use redis::{Layout, RedisGate, RedisOptions, RedisUrl, Verdict, WaitingOffer, Worker, check_log_snapshot};
+pub use redis::{
+    Layout, RedisGate, RedisOptions, RedisUrl, Verdict, WaitingOffer, Worker, check_log_snapshot,
+};
 pub(crate) use row_kind::{Column, RowKind, is_reordering};
 use serde::Serialize;
 pub use settings::{Capacity, GateOptions, Kind, OnFull, Settings};
 pub use shared::SharedGate;
-pub use store::{AnyGate, Store, filter_from_bytes, filter_to_bytes, gate_from_bytes, gate_to_bytes, load, save};
+pub use store::{
+    AnyGate, Store, filter_from_bytes, filter_to_bytes, gate_from_bytes, gate_to_bytes, load, save,
+};
 pub(crate) use store::{Change, Stored};
 
 use crate::{Error, Key, Result};

@@ -37,6 +37,10 @@ impl Gate for NullGate {
     }
 
     fn stats(&self) -> Stats {
-        Stats { offered: self.offered, kept: self.offered, ..Stats::default() }
+        Stats {
+            offered: self.offered,
+            kept: self.offered,
+            ..Stats::default()
+        }
     }
 }

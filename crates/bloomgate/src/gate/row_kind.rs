@@ -50,10 +50,18 @@ impl RowKind {
     /// Whether equal keys of the two kinds stand for equal rows.
     pub(super) fn can_merge_with(&self, other: &Self) -> bool {
         match (self, other) {
-            (Self::Lines { header: own }, Self::Lines { header: theirs }) => !is_reordering(own, theirs),
-            (Self::Records { positions: own, .. }, Self::Records { positions: theirs, .. }) => {
-                own.iter().zip(theirs).all(|(own, theirs)| fold_name(&own.name) == fold_name(&theirs.name))
+            (Self::Lines { header: own }, Self::Lines { header: theirs }) => {
+                !is_reordering(own, theirs)
             }
+            (
+                Self::Records { positions: own, .. },
+                Self::Records {
+                    positions: theirs, ..
+                },
+            ) => own
+                .iter()
+                .zip(theirs)
+                .all(|(own, theirs)| fold_name(&own.name) == fold_name(&theirs.name)),
             // No line has the key of a whole record, and a field that both have means the same in both.
             _ => true,
         }

@@ -45,7 +45,9 @@ impl std::str::FromStr for OnFull {
             "grow" => Ok(Self::Grow),
             "rotate" => Ok(Self::Rotate),
             "error" => Ok(Self::Error),
-            _ => Err(Error::options(format!("a full gate can grow, rotate or error, not {name:?}"))),
+            _ => Err(Error::options(format!(
+                "a full gate can grow, rotate or error, not {name:?}"
+            ))),
         }
     }
 }
@@ -64,7 +66,9 @@ impl std::str::FromStr for Capacity {
 
     fn from_str(text: &str) -> Result<Self> {
         // A bare `10B` is more likely ten billion than ten bytes, and is refused as neither.
-        let is_size = text.strip_suffix(['B', 'b']).is_some_and(|rest| rest.ends_with(char::is_alphabetic));
+        let is_size = text
+            .strip_suffix(['B', 'b'])
+            .is_some_and(|rest| rest.ends_with(char::is_alphabetic));
         if is_size {
             crate::units::parse_bytes(text).map(Self::Bytes)
         } else {
@@ -126,12 +130,18 @@ impl GateOptions {
     pub fn settings(&self) -> Result<Settings> {
         let window = self.window.map(milliseconds).map(|length| Window {
             length,
-            resolution: self.resolution.map_or((length / DEFAULT_STEPS).max(1), milliseconds),
+            resolution: self
+                .resolution
+                .map_or((length / DEFAULT_STEPS).max(1), milliseconds),
         });
         if window.is_none()
-            && (self.resolution.is_some() || self.refresh == Some(true) || self.event_time == Some(true))
+            && (self.resolution.is_some()
+                || self.refresh == Some(true)
+                || self.event_time == Some(true))
         {
-            return Err(Error::options("a resolution, refreshing and event time all need a window"));
+            return Err(Error::options(
+                "a resolution, refreshing and event time all need a window",
+            ));
         }
         let mut settings = Settings {
             kind: self.kind.unwrap_or_default(),
@@ -146,12 +156,16 @@ impl GateOptions {
         };
         settings.check()?;
         let needs_capacity = settings.kind == Kind::Bloom || settings.on_full != OnFull::Grow;
-        settings.capacity = self.keys(&settings)?.or(needs_capacity.then_some(DEFAULT_CAPACITY));
+        settings.capacity = self
+            .keys(&settings)?
+            .or(needs_capacity.then_some(DEFAULT_CAPACITY));
         settings.check().map(|()| settings)
     }
 
     fn keys(&self, settings: &Settings) -> Result<Option<u64>> {
-        let within = |bytes: u64| GrowingFilter::capacity_within(bytes / settings.slices(), settings.slice_rate());
+        let within = |bytes: u64| {
+            GrowingFilter::capacity_within(bytes / settings.slices(), settings.slice_rate())
+        };
         Ok(match (self.capacity, settings.window) {
             (None, _) => None,
             (Some(Capacity::Keys(keys)), _) => Some(keys),
@@ -164,28 +178,53 @@ impl GateOptions {
 
     /// Names the first thing asked for that `stored` is not.
     pub(super) fn contradiction(&self, stored: &Settings) -> Result<Option<String>> {
-        fn differs<T: PartialEq + Serialize>(name: &str, asked: Option<T>, stored: T) -> Option<String> {
-            let show = |value: &T| serde_json::to_string(value).unwrap_or_default().replace("null", "none");
+        fn differs<T: PartialEq + Serialize>(
+            name: &str,
+            asked: Option<T>,
+            stored: T,
+        ) -> Option<String> {
+            let show = |value: &T| {
+                serde_json::to_string(value)
+                    .unwrap_or_default()
+                    .replace("null", "none")
+            };
             asked
                 .filter(|asked| *asked != stored)
                 .map(|asked| format!("its {name} is {}, not {}", show(&stored), show(&asked)))
         }
-        let folded = |fields: &Vec<String>| fields.iter().map(|field| crate::key::fold_name(field)).collect::<Vec<_>>();
-        let in_ms = |duration: Option<Duration>| duration.map(|duration| Some(milliseconds(duration)));
+        let folded = |fields: &Vec<String>| {
+            fields
+                .iter()
+                .map(|field| crate::key::fold_name(field))
+                .collect::<Vec<_>>()
+        };
+        let in_ms =
+            |duration: Option<Duration>| duration.map(|duration| Some(milliseconds(duration)));
         let found = [
             differs("kind", self.kind, stored.kind),
             differs("capacity", self.keys(stored)?.map(Some), stored.capacity),
             differs("error rate", self.error_rate, stored.error_rate),
             differs("rule for when it is full", self.on_full, stored.on_full),
-            differs("window in ms", in_ms(self.window), stored.window.map(|window| window.length)),
-            differs("resolution in ms", in_ms(self.resolution), stored.window.map(|window| window.resolution)),
+            differs(
+                "window in ms",
+                in_ms(self.window),
+                stored.window.map(|window| window.length),
+            ),
+            differs(
+                "resolution in ms",
+                in_ms(self.resolution),
+                stored.window.map(|window| window.resolution),
+            ),
             differs("refreshing", self.refresh, stored.refresh),
             differs("use of event time", self.event_time, stored.event_time),
             differs("match rule", self.matching, stored.matching),
-            stored
-                .fields
-                .as_ref()
-                .and_then(|fields| differs("list of fields", self.fields.as_ref().map(folded), folded(fields))),
+            stored.fields.as_ref().and_then(|fields| {
+                differs(
+                    "list of fields",
+                    self.fields.as_ref().map(folded),
+                    folded(fields),
+                )
+            }),
         ];
         Ok(found.into_iter().flatten().next())
     }
@@ -199,9 +238,9 @@ impl Settings {
             Some(window) if !window.is_valid() => Err(Error::options(format!(
                 "the resolution must be at least 1 ms, at most the window, and cut it into at most {MOST_SLICES} slices"
             ))),
-            Some(_) if self.on_full != OnFull::Grow => {
-                Err(Error::options("a windowed gate forgets by time and grows in a burst; it cannot rotate or stop"))
-            }
+            Some(_) if self.on_full != OnFull::Grow => Err(Error::options(
+                "a windowed gate forgets by time and grows in a burst; it cannot rotate or stop",
+            )),
             _ => Ok(()),
         }
     }
@@ -209,16 +248,24 @@ impl Settings {
     /// Fails if keys must come with their times.
     pub(super) fn check_clocked(&self) -> Result<()> {
         match self.event_time {
-            true => Err(Error::options("this gate runs on event time, so each key needs its time")),
+            true => Err(Error::options(
+                "this gate runs on event time, so each key needs its time",
+            )),
             false => Ok(()),
         }
     }
 
     /// The window, if keys can be offered with these times.
     pub(super) fn window_for(&self, keys: usize, times: &[i64]) -> Result<Window> {
-        let window = self.window.filter(|_| self.event_time).ok_or_else(super::no_event_time)?;
+        let window = self
+            .window
+            .filter(|_| self.event_time)
+            .ok_or_else(super::no_event_time)?;
         if keys != times.len() {
-            return Err(Error::options(format!("there are {keys} keys and {} times", times.len())));
+            return Err(Error::options(format!(
+                "there are {keys} keys and {} times",
+                times.len()
+            )));
         }
         Ok(window)
     }
@@ -226,13 +273,19 @@ impl Settings {
     /// The window and `span` in milliseconds, if the window is that long.
     pub(super) fn window_over(&self, span: Duration) -> Result<(Window, u64)> {
         let span = span.as_micros().div_ceil(1000);
-        let window = self.window.filter(|window| span <= window.length.into()).ok_or_else(super::no_such_span)?;
+        let window = self
+            .window
+            .filter(|window| span <= window.length.into())
+            .ok_or_else(super::no_such_span)?;
         Ok((window, span as u64))
     }
 
     /// How many slices share the memory and the error rate.
     pub(super) fn slices(&self) -> u64 {
-        self.window.map_or(if self.on_full == OnFull::Rotate { 2 } else { 1 }, |window| window.steps() + 1)
+        self.window.map_or(
+            if self.on_full == OnFull::Rotate { 2 } else { 1 },
+            |window| window.steps() + 1,
+        )
     }
 
     pub(super) fn slice_rate(&self) -> f64 {
@@ -242,6 +295,10 @@ impl Settings {
     /// A window's slice has a tenth more than its share, so that a slightly busy moment does not grow it.
     pub(super) fn slice_capacity(&self) -> u64 {
         let capacity = self.capacity.unwrap_or(DEFAULT_CAPACITY);
-        self.window.map_or(capacity, |window| capacity.saturating_add(capacity / 10).div_ceil(window.steps()))
+        self.window.map_or(capacity, |window| {
+            capacity
+                .saturating_add(capacity / 10)
+                .div_ceil(window.steps())
+        })
     }
 }

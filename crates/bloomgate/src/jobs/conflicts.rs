@@ -44,8 +44,9 @@ pub(super) struct ConflictFinder {
 impl ConflictFinder {
     /// A row with no label conflicts with nothing.
     pub(super) fn observe(&mut self, rows: &[u64], texts: &[Key], labels: &[Key]) -> Result<()> {
-        let labelled: Vec<_> =
-            (0..labels.len()).filter(|&at| labels[at] != Key::NONE && texts[at] != Key::NONE).collect();
+        let labelled: Vec<_> = (0..labels.len())
+            .filter(|&at| labels[at] != Key::NONE && texts[at] != Key::NONE)
+            .collect();
         let texts: Vec<_> = labelled.iter().map(|&at| texts[at]).collect();
         self.texts.add_each(&texts, |at, id, new| {
             let (row, label) = (rows[labelled[at]], labels[labelled[at]]);

@@ -34,7 +34,13 @@ impl Excerpt {
         Self::up_to(LONGEST_TEXT, rows, row, key, label)
     }
 
-    pub(super) fn up_to(longest: usize, rows: &Rows, row: usize, key: usize, label: Option<usize>) -> Self {
+    pub(super) fn up_to(
+        longest: usize,
+        rows: &Rows,
+        row: usize,
+        key: usize,
+        label: Option<usize>,
+    ) -> Self {
         Self {
             file: rows.chunk.source.name.clone(),
             row: rows.place.in_input + row as u64,
@@ -75,17 +81,23 @@ pub(super) fn look_up(
     let mut found = BTreeMap::new();
     if !wanted.is_empty() {
         let scan = Scan::new(dataset, selectors, session, "finding examples");
-        scan.revisiting(ledger, &|_, rows| wanted.range(rows).next().is_some()).run(
-            |_, _| (),
-            |rows, ()| {
-                found.extend(
-                    wanted
-                        .range(rows.numbers())
-                        .map(|&number| (number, show(rows, (number - rows.place.in_dataset) as usize))),
-                );
-                Ok(if found.len() == wanted.len() { Decision::Stop } else { Decision::Next })
-            },
-        )?;
+        scan.revisiting(ledger, &|_, rows| wanted.range(rows).next().is_some())
+            .run(
+                |_, _| (),
+                |rows, ()| {
+                    found.extend(wanted.range(rows.numbers()).map(|&number| {
+                        (
+                            number,
+                            show(rows, (number - rows.place.in_dataset) as usize),
+                        )
+                    }));
+                    Ok(if found.len() == wanted.len() {
+                        Decision::Stop
+                    } else {
+                        Decision::Next
+                    })
+                },
+            )?;
     }
     Ok(found)
 }

@@ -91,18 +91,28 @@ pub(super) fn tally(keys: &Partitions, top: usize, session: &Session) -> Result<
     let parts = keys.map(session, |part| {
         let (mut index, mut seen) = (KeyIndex::default(), Vec::new());
         keys.read(part, |entries| {
-            Ok(index.add_each(&entries.columns[0], |at, id, new| match new {
-                true => seen.push((Reverse(1), entries.rows[at])),
-                false => seen[id].0.0 += 1,
-            })?)
+            Ok(
+                index.add_each(&entries.columns[0], |at, id, new| match new {
+                    true => seen.push((Reverse(1), entries.rows[at])),
+                    false => seen[id].0.0 += 1,
+                })?,
+            )
         })?;
         let distinct = seen.len() as u64;
         seen.retain(|(Reverse(count), _)| *count > 1);
         keep_smallest(&mut seen, top);
-        Ok(Tally { distinct, top: seen.to_vec() })
+        Ok(Tally {
+            distinct,
+            top: seen.to_vec(),
+        })
     })?;
-    let mut total = Tally { distinct: parts.iter().map(|part| part.distinct).sum(), top: Vec::new() };
-    total.top.extend(parts.into_iter().flat_map(|part| part.top));
+    let mut total = Tally {
+        distinct: parts.iter().map(|part| part.distinct).sum(),
+        top: Vec::new(),
+    };
+    total
+        .top
+        .extend(parts.into_iter().flat_map(|part| part.top));
     keep_smallest(&mut total.top, top);
     Ok(total)
 }
@@ -110,30 +120,52 @@ pub(super) fn tally(keys: &Partitions, top: usize, session: &Session) -> Result<
 fn characters(value: Value) -> u64 {
     let mut count = 0;
     value.all_texts(&mut |text| {
-        count += if text.is_ascii() { text.len() } else { text.iter().filter(|&&byte| byte & 0xC0 != 0x80).count() };
+        count += if text.is_ascii() {
+            text.len()
+        } else {
+            text.iter().filter(|&&byte| byte & 0xC0 != 0x80).count()
+        };
         true
     });
     count as u64
 }
 
 impl Inspect {
-    fn near_levels(&self, dataset: &Dataset, session: &Session) -> Result<(Vec<NearLevel>, Methods)> {
+    fn near_levels(
+        &self,
+        dataset: &Dataset,
+        session: &Session,
+    ) -> Result<(Vec<NearLevel>, Methods)> {
         const BORDERLINE: usize = 2;
-        let Some(near) = self.near else { return Ok(Default::default()) };
+        let Some(near) = self.near else {
+            return Ok(Default::default());
+        };
         let mut thresholds = vec![1.0, 0.9, 0.8, 0.7, 0.6, near.threshold];
         thresholds.sort_by(|one, other| other.total_cmp(one));
         thresholds.dedup();
-        let search = near.read(vec![(dataset, Selector::of(&self.fields))], near.threshold.min(0.6), session)?;
+        let search = near.read(
+            vec![(dataset, Selector::of(&self.fields))],
+            near.threshold.min(0.6),
+            session,
+        )?;
         let (mut levels, mut borderline) = (Vec::new(), Vec::<Match>::new());
-        let found = map_parallel(thresholds.len(), session, |at| search.within(0, thresholds[at], |_| (), session))?;
+        let found = map_parallel(thresholds.len(), session, |at| {
+            search.within(0, thresholds[at], |_| (), session)
+        })?;
         for (threshold, mut matches) in thresholds.into_iter().zip(found) {
-            levels.push(NearLevel { threshold, dropped: matches.len() as u64, borderline: Vec::new() });
+            levels.push(NearLevel {
+                threshold,
+                dropped: matches.len() as u64,
+                borderline: Vec::new(),
+            });
             matches.retain(|found| !borderline.contains(found));
             matches.sort_by(|one, other| one.similarity.total_cmp(&other.similarity));
             borderline.extend(matches.into_iter().take(BORDERLINE));
         }
         for pair in search.show(0, 0, &borderline, session)? {
-            let level = levels.iter_mut().find(|level| pair.similarity >= level.threshold);
+            let level = levels
+                .iter_mut()
+                .find(|level| pair.similarity >= level.threshold);
             level
                 .filter(|level| level.borderline.len() < BORDERLINE)
                 .into_iter()
@@ -152,13 +184,25 @@ impl Inspect {
         let selectors = [Selector::of(&self.fields)];
         let mut levels = vec![self.matching, Matching::Normalized];
         levels.dedup();
-        let mut keys: Vec<_> = levels.iter().map(|_| Partitions::for_keys(dataset.bytes(), 0.25, session)).collect();
+        let mut keys: Vec<_> = levels
+            .iter()
+            .map(|_| Partitions::for_keys(dataset.bytes(), 0.25, session))
+            .collect();
         let (mut keyed, mut length) = (0, 0);
         let ledger = Scan::new(dataset, &selectors, session, "reading").run(
             |rows, matcher| {
-                let entries: Vec<_> =
-                    levels.iter().map(|level| Entries::keyed([rows.keys(0, *level, matcher)])).collect();
-                (entries[0].rows.iter().map(|&row| characters(rows.values[0][row as usize])).sum::<u64>(), entries)
+                let entries: Vec<_> = levels
+                    .iter()
+                    .map(|level| Entries::keyed([rows.keys(0, *level, matcher)]))
+                    .collect();
+                (
+                    entries[0]
+                        .rows
+                        .iter()
+                        .map(|&row| characters(rows.values[0][row as usize]))
+                        .sum::<u64>(),
+                    entries,
+                )
             },
             |rows, (characters, entries)| {
                 keyed += entries[0].len() as u64;
@@ -170,14 +214,22 @@ impl Inspect {
             },
         )?;
         let Tally { distinct, top } = tally(&keys[0], self.top, session)?;
-        let normalized =
-            keys.get(1).map_or(Ok(distinct), |keys| tally(keys, 0, session).map(|tally| tally.distinct))?;
+        let normalized = keys.get(1).map_or(Ok(distinct), |keys| {
+            tally(keys, 0, session).map(|tally| tally.distinct)
+        })?;
         let firsts = top.iter().map(|(_, row)| *row);
-        let mut shown =
-            look_up(dataset, (&selectors, &ledger), firsts, session, |rows, row| Excerpt::of(rows, row, 0, None))?;
+        let mut shown = look_up(
+            dataset,
+            (&selectors, &ledger),
+            firsts,
+            session,
+            |rows, row| Excerpt::of(rows, row, 0, None),
+        )?;
         drop(keys);
         let (thresholds, methods) = self.near_levels(dataset, session)?;
-        let asked = thresholds.iter().find(|level| Some(level.threshold) == self.near.map(|near| near.threshold));
+        let asked = thresholds
+            .iter()
+            .find(|level| Some(level.threshold) == self.near.map(|near| near.threshold));
         Ok(InspectReport {
             duplicates_near: asked.map(|level| level.dropped),
             thresholds,
@@ -192,7 +244,12 @@ impl Inspect {
             matching: self.matching,
             top: top
                 .iter()
-                .filter_map(|(Reverse(count), row)| Some(Repeated { count: *count, first: shown.remove(row)? }))
+                .filter_map(|(Reverse(count), row)| {
+                    Some(Repeated {
+                        count: *count,
+                        first: shown.remove(row)?,
+                    })
+                })
                 .collect(),
             sizing: self.size.run(distinct)?,
             inputs: ledger.inputs,

@@ -14,5 +14,9 @@ pub fn for_each_key(
     dataset.check_comparable(fields, matching)?;
     let (dataset, selectors) = (dataset.expecting(fields), [Selector::of(fields)]);
     let scan = Scan::new(&dataset, &selectors, session, "reading");
-    scan.run(|rows, matcher| rows.keys(0, matching, matcher), |_, keys| take(keys).map(|()| Decision::Next)).map(drop)
+    scan.run(
+        |rows, matcher| rows.keys(0, matching, matcher),
+        |_, keys| take(keys).map(|()| Decision::Next),
+    )
+    .map(drop)
 }

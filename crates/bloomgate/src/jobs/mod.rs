@@ -17,13 +17,16 @@ mod sizing;
 mod texts;
 
 pub use audit::{
-    Accuracy, AuditReport, CleanSplit, Cluster, Duplicates, Gallery, LabelConflicts, Predictions, find_splits,
+    Accuracy, AuditReport, CleanSplit, Cluster, Duplicates, Gallery, LabelConflicts, Predictions,
+    find_splits,
 };
 pub use conflicts::LabelConflict;
 pub use contamination::{BenchmarkReport, ContaminatedItem, ContaminationReport, Occurrence};
 pub use dedupe::{Dedupe, DedupeReport, GateReport, event_time};
 pub use excerpt::Excerpt;
-pub use fingerprint::{DatasetPrint, FingerprintPart, FingerprintReport, Relation, Subject, Verdict};
+pub use fingerprint::{
+    DatasetPrint, FingerprintPart, FingerprintReport, Relation, Subject, Verdict,
+};
 pub use inspect::{InspectReport, NearLevel, Repeated};
 pub use keys::for_each_key;
 pub use leakage::{Leak, LeakageReport, LeakedRow, Levels, Overlap, Pair, Split};
@@ -51,7 +54,9 @@ fn keep_smallest<T: Ord>(items: &mut Vec<T>, count: usize) {
 
 /// Fails if a file of any of `datasets` has changed. A pass checks only the dataset that it reads, so a job
 /// with several calls this last, before it commits or reports anything.
-fn check_unchanged<'a>(datasets: impl IntoIterator<Item = &'a crate::Dataset>) -> crate::Result<()> {
+fn check_unchanged<'a>(
+    datasets: impl IntoIterator<Item = &'a crate::Dataset>,
+) -> crate::Result<()> {
     for dataset in datasets {
         dataset.check_unchanged()?;
         dataset.check_no_new_files()?;
@@ -73,9 +78,17 @@ fn finish_output(
         set_aside.extend(bad_rows);
     }
     let (with_rows, has_bad_rows) = (files.len(), !set_aside.is_empty());
-    files.extend(set_aside.into_iter().chain(evidence.map(|evidence| evidence.finish()).transpose()?));
+    files.extend(
+        set_aside
+            .into_iter()
+            .chain(evidence.map(|evidence| evidence.finish()).transpose()?),
+    );
     let written = crate::write::commit(files)?;
     inputs.bad_rows_file = has_bad_rows.then(|| written[with_rows].clone());
-    let named = written.into_iter().take(with_rows).enumerate().filter(|(at, _)| to_stdout != Some(*at));
+    let named = written
+        .into_iter()
+        .take(with_rows)
+        .enumerate()
+        .filter(|(at, _)| to_stdout != Some(*at));
     Ok(named.map(|(_, name)| name).collect())
 }

@@ -30,7 +30,9 @@ pub struct Sizing {
 /// The capacity for `keys` distinct keys.
 pub(super) fn with_headroom(keys: u64, headroom: f64) -> Result<u64> {
     if !(1.0..=1e6).contains(&headroom) {
-        return Err(Error::options(format!("the headroom is a factor of at least 1, such as 1.2, not {headroom}")));
+        return Err(Error::options(format!(
+            "the headroom is a factor of at least 1, such as 1.2, not {headroom}"
+        )));
     }
     // 10 × 1.1 is a hair over 11 in floating point.
     Ok(((keys as f64 * headroom * (1.0 - 1e-15)).ceil() as u64).max(1))
@@ -39,15 +41,28 @@ pub(super) fn with_headroom(keys: u64, headroom: f64) -> Result<u64> {
 impl Size {
     /// The table for `keys` distinct keys.
     pub fn run(&self, keys: u64) -> Result<Vec<Sizing>> {
-        let or = |given: &[f64], usual: &[f64]| if given.is_empty() { usual } else { given }.to_vec();
+        let or =
+            |given: &[f64], usual: &[f64]| if given.is_empty() { usual } else { given }.to_vec();
         let mut table = Vec::new();
         for error_rate in or(&self.error_rates, &[1e-2, 1e-3, 1e-4, 1e-6]) {
             for headroom in or(&self.headrooms, &[1.0, DEFAULT_HEADROOM, 2.0]) {
                 let capacity = with_headroom(keys, headroom)?;
                 let shape = Shape::new(capacity, error_rate)?;
                 let gate_bytes = GrowingFilter::first_shape(capacity, error_rate)?.bytes();
-                let (bits, hashes, bytes) = (shape.bytes().saturating_mul(8), shape.hashes(), shape.bytes());
-                table.push(Sizing { error_rate, headroom, capacity, bits, hashes, bytes, gate_bytes });
+                let (bits, hashes, bytes) = (
+                    shape.bytes().saturating_mul(8),
+                    shape.hashes(),
+                    shape.bytes(),
+                );
+                table.push(Sizing {
+                    error_rate,
+                    headroom,
+                    capacity,
+                    bits,
+                    hashes,
+                    bytes,
+                    gate_bytes,
+                });
             }
         }
         Ok(table)

@@ -23,9 +23,14 @@ impl Components {
 
     /// Each key, and the least key of its component.
     pub fn groups(&mut self) -> (Vec<Key>, Vec<Key>) {
-        let roots: Vec<_> = (0..self.parents.len()).map(|node| self.root(node)).collect();
+        let roots: Vec<_> = (0..self.parents.len())
+            .map(|node| self.root(node))
+            .collect();
         let keys = self.nodes.keys();
-        (keys.to_vec(), roots.into_iter().map(|root| keys[root]).collect())
+        (
+            keys.to_vec(),
+            roots.into_iter().map(|root| keys[root]).collect(),
+        )
     }
 
     fn numbers(&mut self, keys: &[Key]) -> Result<Vec<usize>> {

@@ -21,12 +21,22 @@ pub fn for_each_value(
     fields: &[String],
     mut take: impl FnMut(&[Value], &mut Matcher) + Send,
 ) -> Result<()> {
-    let (selectors, session) =
-        ([Selector { optional: true, ..Selector::of(fields) }], Session { threads: Some(1), ..Session::default() });
+    let (selectors, session) = (
+        [Selector {
+            optional: true,
+            ..Selector::of(fields)
+        }],
+        Session {
+            threads: Some(1),
+            ..Session::default()
+        },
+    );
     let matcher = std::sync::Mutex::new(Matcher::default());
     let give = |rows: &crate::read::Rows, ()| {
         take(&rows.values[0], &mut crate::engine::lock(&matcher));
         Ok(Decision::Next)
     };
-    Scan::new(batch, &selectors, &session, "reading").run(|_, _| (), give).map(drop)
+    Scan::new(batch, &selectors, &session, "reading")
+        .run(|_, _| (), give)
+        .map(drop)
 }

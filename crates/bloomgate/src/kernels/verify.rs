@@ -34,10 +34,17 @@ pub fn link(packed: &[&[u8]], sizes: &[usize], threshold: f64, shingle: Shingle)
         let (first, mut groups) = (roots.len(), Vec::<Vec<usize>>::new());
         let rows = sketches(&packed[first..first + size], threshold, shingle);
         for (at, row) in rows.iter().enumerate() {
-            let linked =
-                groups.extract_if(.., |group| group.iter().any(|other| row.matches(&rows[*other], threshold, slack)));
+            let linked = groups.extract_if(.., |group| {
+                group
+                    .iter()
+                    .any(|other| row.matches(&rows[*other], threshold, slack))
+            });
             let join = |one: Vec<usize>, other: Vec<usize>| {
-                let (mut larger, smaller) = if one.len() > other.len() { (one, other) } else { (other, one) };
+                let (mut larger, smaller) = if one.len() > other.len() {
+                    (one, other)
+                } else {
+                    (other, one)
+                };
                 larger.extend(smaller);
                 larger
             };
@@ -45,13 +52,22 @@ pub fn link(packed: &[&[u8]], sizes: &[usize], threshold: f64, shingle: Shingle)
             groups.push(joined);
         }
         roots.resize(first + size, 0);
-        groups.iter().for_each(|group| group.iter().for_each(|at| roots[first + at] = first + group[0]));
+        groups.iter().for_each(|group| {
+            group
+                .iter()
+                .for_each(|at| roots[first + at] = first + group[0])
+        });
     }
     roots
 }
 
 /// What `prep` drops of these packed rows, each with a number that is equal for equal shingle sets.
-pub fn choose(rows: &[&[u8]], against: &[&[u8]], threshold: f64, shingle: Shingle) -> Result<Vec<(Dropped, u64)>> {
+pub fn choose(
+    rows: &[&[u8]],
+    against: &[&[u8]],
+    threshold: f64,
+    shingle: Shingle,
+) -> Result<Vec<(Dropped, u64)>> {
     let dataset = |rows: &[&[u8]]| {
         let mut collected = ValueRows::default();
         let write = |bytes, encoder: &mut Encoder| {
@@ -62,13 +78,32 @@ pub fn choose(rows: &[&[u8]], against: &[&[u8]], threshold: f64, shingle: Shingl
             .try_for_each(|bytes| collected.push(|encoder| write(bytes, encoder)))
             .map(|()| collected.into_dataset("rows", Vec::new()))
     };
-    let (near, against) = (Some(Near { threshold, shingle: Some(shingle) }), Some(dataset(against)?));
-    let prep = Prep { near, against, list_dropped: true, ..Prep::default() };
-    let report = prep.run(&dataset(rows)?, &Session { threads: Some(1), ..Session::default() })?;
+    let (near, against) = (
+        Some(Near {
+            threshold,
+            shingle: Some(shingle),
+        }),
+        Some(dataset(against)?),
+    );
+    let prep = Prep {
+        near,
+        against,
+        list_dropped: true,
+        ..Prep::default()
+    };
+    let report = prep.run(
+        &dataset(rows)?,
+        &Session {
+            threads: Some(1),
+            ..Session::default()
+        },
+    )?;
     let mut shingler = Shingler::default();
     let identity = |row: &Dropped| {
-        crate::Key::of(bytemuck::cast_slice(shingler.set(Value::Nested(rows[row.row as usize]), shingle))).to_bits()
-            as u64
+        crate::Key::of(bytemuck::cast_slice(
+            shingler.set(Value::Nested(rows[row.row as usize]), shingle),
+        ))
+        .to_bits() as u64
     };
     let identities: Vec<_> = report.dropped_rows.iter().map(identity).collect();
     Ok(report.dropped_rows.into_iter().zip(identities).collect())

@@ -81,26 +81,55 @@ impl Dataset {
     }
 
     /// As [`open`](Self::open), with a say in how the files are read.
-    pub fn open_with(paths: impl IntoIterator<Item: AsRef<Path>>, options: ReadOptions) -> Result<Self> {
-        let mut dataset = Self { options, ..Self::default() };
-        paths.into_iter().try_for_each(|path| paths::add(path.as_ref(), &mut dataset))?;
+    pub fn open_with(
+        paths: impl IntoIterator<Item: AsRef<Path>>,
+        options: ReadOptions,
+    ) -> Result<Self> {
+        let mut dataset = Self {
+            options,
+            ..Self::default()
+        };
+        paths
+            .into_iter()
+            .try_for_each(|path| paths::add(path.as_ref(), &mut dataset))?;
         dataset.notes.extend(dataset.note_on_large_files());
-        if dataset.inputs.is_empty() { Err(Error::options("a dataset needs at least one file")) } else { Ok(dataset) }
+        if dataset.inputs.is_empty() {
+            Err(Error::options("a dataset needs at least one file"))
+        } else {
+            Ok(dataset)
+        }
     }
 
     /// A table in memory, which is not copied. Reports call it `name`.
     #[cfg(feature = "tables")]
-    pub fn from_arrow(name: &str, schema: arrow_schema::SchemaRef, batches: Vec<arrow_array::RecordBatch>) -> Self {
+    pub fn from_arrow(
+        name: &str,
+        schema: arrow_schema::SchemaRef,
+        batches: Vec<arrow_array::RecordBatch>,
+    ) -> Self {
         let bytes = Some(batches.iter().map(super::table::used_bytes).sum::<usize>() as u64);
-        let input = Input { bytes, ..Input::new(name, Origin::Memory(schema, batches.into())) };
-        Self { inputs: vec![input], ..Self::default() }
+        let input = Input {
+            bytes,
+            ..Input::new(name, Origin::Memory(schema, batches.into()))
+        };
+        Self {
+            inputs: vec![input],
+            ..Self::default()
+        }
     }
 
     /// Says where its rows' embeddings are, for a job that searches by cosine.
     pub fn with_vectors(self, vectors: Vectors) -> Self {
         // A file that cannot be opened is reported when the vectors are read.
-        let vectors_stamp = vectors.file().and_then(|path| Stamp::of(path).ok()).flatten();
-        Self { vectors: Some(vectors), vectors_stamp, ..self }
+        let vectors_stamp = vectors
+            .file()
+            .and_then(|path| Stamp::of(path).ok())
+            .flatten();
+        Self {
+            vectors: Some(vectors),
+            vectors_stamp,
+            ..self
+        }
     }
 
     /// Fails if one of its files has changed since it was opened.
@@ -113,7 +142,11 @@ impl Dataset {
 
     /// Fails if a folder that it was opened from has gained a file that would have been read.
     pub(crate) fn check_no_new_files(&self) -> Result<()> {
-        let folders: BTreeSet<_> = self.inputs.iter().filter_map(|input| input.folder.as_deref()).collect();
+        let folders: BTreeSet<_> = self
+            .inputs
+            .iter()
+            .filter_map(|input| input.folder.as_deref())
+            .collect();
         if folders.is_empty() {
             return Ok(());
         }
@@ -121,7 +154,10 @@ impl Dataset {
         for folder in folders {
             for path in Listing::of_inputs(folder, self.options.format)?.taken {
                 if !known.contains(&*path) {
-                    return Err(stamp::changed(folder, &format!("gained {}", path.display())));
+                    return Err(stamp::changed(
+                        folder,
+                        &format!("gained {}", path.display()),
+                    ));
                 }
             }
         }
@@ -190,7 +226,9 @@ impl Dataset {
             return Ok(());
         }
         let first = first.describe(0, session)?;
-        datasets[1..].iter().try_for_each(|other| other.describe(0, session)?.check_positions(&first, fields))
+        datasets[1..]
+            .iter()
+            .try_for_each(|other| other.describe(0, session)?.check_positions(&first, fields))
     }
 
     /// The label that goes without saying: a file's folder.
@@ -201,7 +239,10 @@ impl Dataset {
     /// Opens one input, which must not be a stream, for its columns and layout.
     pub(crate) fn describe(&self, input: usize, session: &Session) -> Result<Arc<Source>> {
         let selectors = [Selector::default()];
-        let session = &Session { chunk_bytes: Some(1 << 10), ..session.clone() };
+        let session = &Session {
+            chunk_bytes: Some(1 << 10),
+            ..session.clone()
+        };
         let reading = Reading::new(self, &selectors, session, Extent::Header);
         let mut reader = self.inputs[input].reader(input);
         loop {
@@ -213,13 +254,19 @@ impl Dataset {
     }
 
     pub(crate) fn expecting<'a>(&self, fields: impl IntoIterator<Item = &'a String>) -> Self {
-        Self { expected: fields.into_iter().cloned().collect(), ..self.clone() }
+        Self {
+            expected: fields.into_iter().cloned().collect(),
+            ..self.clone()
+        }
     }
 
     /// Whether an input is a pipe, whose rows cannot be had again. Standard input may also be a file.
     pub(crate) fn has_pipe(&self) -> bool {
-        let is_stdin_a_file = || system::unbuffered(io::stdin()).is_ok_and(|stdin| system::is_regular_file(&stdin));
-        self.inputs.iter().any(|input| input.bytes.is_none() && !(input.name == "stdin" && is_stdin_a_file()))
+        let is_stdin_a_file =
+            || system::unbuffered(io::stdin()).is_ok_and(|stdin| system::is_regular_file(&stdin));
+        self.inputs
+            .iter()
+            .any(|input| input.bytes.is_none() && !(input.name == "stdin" && is_stdin_a_file()))
     }
 
     /// Whether every stream is text, as far as its name or its first bytes say. Waits for those bytes.
@@ -228,7 +275,10 @@ impl Dataset {
             if input.format(&self.options).is_none() {
                 input.origin = Origin::Peeked(Arc::new(Peeked::open(input, session)?));
             }
-            if input.format(&self.options).is_some_and(|format| !format.is_text()) {
+            if input
+                .format(&self.options)
+                .is_some_and(|format| !format.is_text())
+            {
                 return Ok(false);
             }
         }
@@ -240,10 +290,16 @@ impl Dataset {
         for input in self.inputs.iter_mut().filter(|input| input.bytes.is_none()) {
             session.progress.begin("receiving", None);
             let (mut file, saved) = Staged::scratch().in_file(std::env::temp_dir().display())?;
-            let copied =
-                io::copy(&mut io::BufReader::with_capacity(1 << 20, RawStream::open(input, session)?), &mut file);
+            let copied = io::copy(
+                &mut io::BufReader::with_capacity(1 << 20, RawStream::open(input, session)?),
+                &mut file,
+            );
             session.check()?;
-            input.bytes = Some(copied.in_file(format_args!("saving {} to {}", input.name, saved.path().display()))?);
+            input.bytes = Some(copied.in_file(format_args!(
+                "saving {} to {}",
+                input.name,
+                saved.path().display()
+            ))?);
             input.origin = Origin::Saved(Arc::new(saved));
         }
         Ok(self)
@@ -253,7 +309,13 @@ impl Dataset {
 impl Input {
     /// An input of unknown size that is in no folder.
     pub(super) fn new(name: impl Into<String>, origin: Origin) -> Self {
-        Self { name: name.into(), origin, folder: None, bytes: None, stamp: None }
+        Self {
+            name: name.into(),
+            origin,
+            folder: None,
+            bytes: None,
+            stamp: None,
+        }
     }
 
     /// Fails if it is a file that has changed since the dataset was opened.
@@ -285,13 +347,18 @@ impl Input {
         if matches!(self.origin, Origin::Values(..)) {
             return Some(Format::Values);
         }
-        options.format.or_else(|| Format::of_name(&self.name)).or_else(|| {
-            if let Origin::Peeked(peeked) = &self.origin {
-                return Format::of_start(&peeked.start);
-            }
-            let (mut start, path) = ([0; 8], self.path().filter(|_| self.bytes.is_some())?);
-            File::open(path).and_then(|mut file| file.read_exact(&mut start)).ok()?;
-            Format::of_start(&start)
-        })
+        options
+            .format
+            .or_else(|| Format::of_name(&self.name))
+            .or_else(|| {
+                if let Origin::Peeked(peeked) = &self.origin {
+                    return Format::of_start(&peeked.start);
+                }
+                let (mut start, path) = ([0; 8], self.path().filter(|_| self.bytes.is_some())?);
+                File::open(path)
+                    .and_then(|mut file| file.read_exact(&mut start))
+                    .ok()?;
+                Format::of_start(&start)
+            })
     }
 }

@@ -9,12 +9,24 @@ use crate::error::list;
 use crate::{Error, Result};
 
 /// Hidden names that version control, caches and file managers leave in any folder.
-const HOUSEKEEPING: [&str; 8] =
-    [".git", ".gitattributes", ".gitignore", ".gitkeep", ".hg", ".svn", ".cache", ".ds_store"];
+const HOUSEKEEPING: [&str; 8] = [
+    ".git",
+    ".gitattributes",
+    ".gitignore",
+    ".gitkeep",
+    ".hg",
+    ".svn",
+    ".cache",
+    ".ds_store",
+];
 /// The stems of files that describe a dataset to people.
 const DOCUMENTS: [&str; 4] = ["readme", "license", "licence", "changelog"];
 /// What Hugging Face writes beside the shards of a saved dataset, apart from `state.json`.
-const DESCRIPTIONS: [&str; 3] = ["dataset_info.json", "dataset_infos.json", "dataset_dict.json"];
+const DESCRIPTIONS: [&str; 3] = [
+    "dataset_info.json",
+    "dataset_infos.json",
+    "dataset_dict.json",
+];
 /// A larger JSON file is data, whatever it is called.
 const LARGEST_DESCRIPTION: u64 = 16 << 20;
 
@@ -42,9 +54,15 @@ impl Listing {
     /// Every regular file that is not hidden.
     pub(crate) fn of_files(folder: &Path) -> Result<Self> {
         let mut listing = Self::default();
-        let mut entries = walkdir::WalkDir::new(folder).follow_links(true).min_depth(1).sort_by_file_name().into_iter();
+        let mut entries = walkdir::WalkDir::new(folder)
+            .follow_links(true)
+            .min_depth(1)
+            .sort_by_file_name()
+            .into_iter();
         while let Some(entry) = entries.next() {
-            let entry = entry.map_err(|error| Error::data(&folder.display().to_string(), None, error.to_string()))?;
+            let entry = entry.map_err(|error| {
+                Error::data(&folder.display().to_string(), None, error.to_string())
+            })?;
             let kind = entry.file_type();
             let is_hidden = entry.file_name().as_encoded_bytes().starts_with(b".");
             if is_hidden {
@@ -102,9 +120,18 @@ impl Listing {
         }
         let mut names = Vec::new();
         for path in &self.passed_over {
-            names.push(path.strip_prefix(folder).unwrap_or(path).display().to_string());
+            names.push(
+                path.strip_prefix(folder)
+                    .unwrap_or(path)
+                    .display()
+                    .to_string(),
+            );
         }
-        Some(format!("{}: not taken as shards: {}", folder.display(), list(&names)))
+        Some(format!(
+            "{}: not taken as shards: {}",
+            folder.display(),
+            list(&names)
+        ))
     }
 }
 
@@ -115,7 +142,12 @@ pub(crate) fn could_be_output(path: &Path, format: Option<Format>) -> bool {
     }
     match role(path) {
         Role::Shard(_) => true,
-        Role::Unknown => format.is_some() && path.extension().is_none_or(|extension| extension != "bad-rows"),
+        Role::Unknown => {
+            format.is_some()
+                && path
+                    .extension()
+                    .is_none_or(|extension| extension != "bad-rows")
+        }
         Role::Doubtful | Role::ByProduct => false,
     }
 }
@@ -124,12 +156,17 @@ pub(crate) fn could_be_output(path: &Path, format: Option<Format>) -> bool {
 /// one too, so that its reader can say so.
 pub(crate) fn shard_format(name: &str) -> Option<Format> {
     let name = name.to_lowercase();
-    let unpacked = [".xz", ".bz2", ".zip"].iter().find_map(|packing| name.strip_suffix(packing));
+    let unpacked = [".xz", ".bz2", ".zip"]
+        .iter()
+        .find_map(|packing| name.strip_suffix(packing));
     Format::of_name(unpacked.unwrap_or(&name))
 }
 
 fn lower_name(path: &Path) -> String {
-    path.file_name().unwrap_or_default().to_string_lossy().to_lowercase()
+    path.file_name()
+        .unwrap_or_default()
+        .to_string_lossy()
+        .to_lowercase()
 }
 
 /// Besides [`HOUSEKEEPING`]: macOS's resource forks, Hadoop's checksums and bloomgate's unfinished outputs.
@@ -145,10 +182,15 @@ fn role(path: &Path) -> Role {
     let name = lower_name(path);
     let (stem, extension) = split_extension(&name);
     let is_document = DOCUMENTS.contains(&stem);
-    if is_marker(&name) || is_description(path, &name) || (is_document && ["", ".md"].contains(&extension)) {
+    if is_marker(&name)
+        || is_description(path, &name)
+        || (is_document && ["", ".md"].contains(&extension))
+    {
         return Role::ByProduct;
     }
-    if (is_document && extension == ".txt") || (name.starts_with('_') && ["", ".json"].contains(&extension)) {
+    if (is_document && extension == ".txt")
+        || (name.starts_with('_') && ["", ".json"].contains(&extension))
+    {
         return Role::Doubtful;
     }
     shard_format(&name).map_or(Role::Unknown, Role::Shard)
@@ -157,7 +199,9 @@ fn role(path: &Path) -> Role {
 /// The markers of Spark and Databricks, and Excel's lock files.
 fn is_marker(name: &str) -> bool {
     ["_success", "_metadata", "_common_metadata"].contains(&name)
-        || ["_started_", "_committed_", "~$"].iter().any(|start| name.starts_with(start))
+        || ["_started_", "_committed_", "~$"]
+            .iter()
+            .any(|start| name.starts_with(start))
         || (name.starts_with('_') && name.ends_with(".crc"))
 }
 
@@ -169,9 +213,12 @@ fn is_description(path: &Path, name: &str) -> bool {
         return false;
     }
     let mut text = Vec::new();
-    let read = File::open(path).and_then(|file| file.take(LARGEST_DESCRIPTION).read_to_end(&mut text));
+    let read =
+        File::open(path).and_then(|file| file.take(LARGEST_DESCRIPTION).read_to_end(&mut text));
     match (read, serde_json::from_slice(&text)) {
-        (Ok(_), Ok(serde_json::Value::Object(members))) => !is_state || members.contains_key("_data_files"),
+        (Ok(_), Ok(serde_json::Value::Object(members))) => {
+            !is_state || members.contains_key("_data_files")
+        }
         _ => false,
     }
 }

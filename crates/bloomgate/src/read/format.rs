@@ -58,7 +58,9 @@ impl Format {
     pub(crate) fn of_start(start: &[u8]) -> Option<Self> {
         match start {
             [b'P', b'A', b'R', b'1', 0x15 | 0, ..] => Some(Self::Parquet),
-            [b'A', b'R', b'R', b'O', b'W', b'1', 0, ..] | [0xFF, 0xFF, 0xFF, 0xFF, ..] => Some(Self::Arrow),
+            [b'A', b'R', b'R', b'O', b'W', b'1', 0, ..] | [0xFF, 0xFF, 0xFF, 0xFF, ..] => {
+                Some(Self::Arrow)
+            }
             _ => None,
         }
     }
@@ -77,10 +79,15 @@ impl std::str::FromStr for Format {
     type Err = Error;
 
     fn from_str(name: &str) -> Result<Self> {
-        let known = EXTENSIONS.iter().find(|(extension, _)| extension.eq_ignore_ascii_case(name));
+        let known = EXTENSIONS
+            .iter()
+            .find(|(extension, _)| extension.eq_ignore_ascii_case(name));
         known.map(|(_, format)| *format).ok_or_else(|| {
             let names: Vec<_> = EXTENSIONS.iter().map(|(extension, _)| *extension).collect();
-            Error::options(format!("{name:?} is not a format; the formats are {}", names.join(", ")))
+            Error::options(format!(
+                "{name:?} is not a format; the formats are {}",
+                names.join(", ")
+            ))
         })
     }
 }
@@ -110,9 +117,15 @@ impl Compression {
 /// Splits `data/train.v2.csv.gz` into `data/train.v2` and `.csv.gz`.
 pub(crate) fn split_extension(name: &str) -> (&str, &str) {
     let strip = |name: &str| {
-        let extension = std::path::Path::new(name).extension().filter(|_| !name.ends_with('/'));
+        let extension = std::path::Path::new(name)
+            .extension()
+            .filter(|_| !name.ends_with('/'));
         name.len() - extension.map_or(0, |extension| extension.len() + 1)
     };
-    let uncompressed = if Compression::of_name(name).is_some() { strip(name) } else { name.len() };
+    let uncompressed = if Compression::of_name(name).is_some() {
+        strip(name)
+    } else {
+        name.len()
+    };
     name.split_at(strip(&name[..uncompressed]))
 }

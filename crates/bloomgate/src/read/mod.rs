@@ -73,7 +73,16 @@ impl ReadOptions {
     /// For a file that goes with the dataset, such as a benchmark. A stated format, and the layout that goes
     /// with it, seldom fit a file whose name gives its own.
     pub fn for_companion(self) -> Self {
-        if self.format.is_some() { Self { format: None, delimiter: None, no_header: false, ..self } } else { self }
+        if self.format.is_some() {
+            Self {
+                format: None,
+                delimiter: None,
+                no_header: false,
+                ..self
+            }
+        } else {
+            self
+        }
     }
 }
 
@@ -93,7 +102,9 @@ impl std::str::FromStr for Quoting {
         match name.to_lowercase().as_str() {
             "double" | "csv" => Ok(Self::Double),
             "none" => Ok(Self::None),
-            _ => Err(crate::Error::options(format!("quoting is `double` or `none`, not {name:?}"))),
+            _ => Err(crate::Error::options(format!(
+                "quoting is `double` or `none`, not {name:?}"
+            ))),
         }
     }
 }
@@ -103,6 +114,8 @@ pub fn parse_delimiter(text: &str) -> crate::Result<u8> {
     match text.as_bytes() {
         b"tab" | b"\\t" => Ok(b'\t'),
         [byte] if !b"\"\r\n".contains(byte) => Ok(*byte),
-        _ => Err(crate::Error::options(format!("a delimiter is one ASCII character or `tab`, not {text:?}"))),
+        _ => Err(crate::Error::options(format!(
+            "a delimiter is one ASCII character or `tab`, not {text:?}"
+        ))),
     }
 }

@@ -19,8 +19,12 @@ struct Partition {
 pub(super) fn column(inputs: &[Input]) -> Option<String> {
     let mut parents = BTreeSet::new();
     for input in inputs {
-        let Origin::Path(path) = &input.origin else { continue };
-        let Some(parent) = path.parent() else { continue };
+        let Origin::Path(path) = &input.origin else {
+            continue;
+        };
+        let Some(parent) = path.parent() else {
+            continue;
+        };
         if let Some(folder) = &input.folder
             && let Ok(within) = parent.strip_prefix(folder)
             && let Some(partition) = partitions(within).pop_first()
@@ -32,8 +36,12 @@ pub(super) fn column(inputs: &[Input]) -> Option<String> {
         }
     }
     // A partition's name may be that of a link, or that of the folder which a link leads to.
-    let as_named = parents.iter().filter_map(|parent| absolute(Path::new(".").join(parent)).ok());
-    let as_stored = parents.iter().filter_map(|parent| Path::new(".").join(parent).canonicalize().ok());
+    let as_named = parents
+        .iter()
+        .filter_map(|parent| absolute(Path::new(".").join(parent)).ok());
+    let as_stored = parents
+        .iter()
+        .filter_map(|parent| Path::new(".").join(parent).canonicalize().ok());
     differing_column(as_named).or_else(|| differing_column(as_stored))
 }
 
@@ -60,7 +68,10 @@ fn partitions(folder: &Path) -> BTreeSet<Partition> {
     let mut partitions = BTreeSet::new();
     for name in names {
         if let Some((column, value)) = name.split_once('=') {
-            partitions.insert(Partition { column: column.into(), value: value.into() });
+            partitions.insert(Partition {
+                column: column.into(),
+                value: value.into(),
+            });
         }
     }
     partitions

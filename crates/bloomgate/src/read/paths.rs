@@ -13,7 +13,13 @@ fn file(path: PathBuf, folder: Option<Arc<Path>>) -> Result<Input> {
     let name = path.display().to_string();
     let stamp = Stamp::of(&path).in_file(&name)?;
     let bytes = stamp.as_ref().map(Stamp::bytes);
-    Ok(Input { name, origin: Origin::Path(path), folder, bytes, stamp })
+    Ok(Input {
+        name,
+        origin: Origin::Path(path),
+        folder,
+        bytes,
+        stamp,
+    })
 }
 
 pub(super) fn add(path: &Path, dataset: &mut Dataset) -> Result<()> {
@@ -35,9 +41,16 @@ pub(super) fn add(path: &Path, dataset: &mut Dataset) -> Result<()> {
             dataset.inputs.push(file(path, Some(folder.clone()))?);
         }
     } else if !path.exists() && name.contains(['*', '?', '[']) {
-        let options = glob::MatchOptions { require_literal_leading_dot: true, ..glob::MatchOptions::new() };
-        let matches = glob::glob_with(&name, options).map_err(|error| Error::data(&name, None, error.to_string()))?;
-        let mut matches = matches.collect::<Result<Vec<_>, _>>().map_err(io::Error::from).in_file(&name)?;
+        let options = glob::MatchOptions {
+            require_literal_leading_dot: true,
+            ..glob::MatchOptions::new()
+        };
+        let matches = glob::glob_with(&name, options)
+            .map_err(|error| Error::data(&name, None, error.to_string()))?;
+        let mut matches = matches
+            .collect::<Result<Vec<_>, _>>()
+            .map_err(io::Error::from)
+            .in_file(&name)?;
         // `**` names a folder's files as well as the folder.
         matches.retain(|found| !(found.is_dir() && name.contains("**")));
         if matches.is_empty() {

@@ -48,7 +48,11 @@ pub(crate) struct Span {
 impl Span {
     #[inline]
     pub(super) fn new(start: usize, end: usize, next: usize) -> Self {
-        Self { start: start as u32, end: end as u32, next: next as u32 }
+        Self {
+            start: start as u32,
+            end: end as u32,
+            next: next as u32,
+        }
     }
 
     #[inline]
@@ -105,7 +109,14 @@ impl<'a> Rows<'a> {
             ragged: Vec::new(),
             bad: Vec::new(),
             blank: 0,
-            found: vec![false; reading.selectors.iter().map(|selector| selector.fields.len()).sum()],
+            found: vec![
+                false;
+                reading
+                    .selectors
+                    .iter()
+                    .map(|selector| selector.fields.len())
+                    .sum()
+            ],
             place: Place::default(),
             reading,
             arena,
@@ -124,8 +135,16 @@ impl<'a> Rows<'a> {
     }
 
     /// The key of each row's value for one selector; [`Key::NONE`] where that is blank.
-    pub(crate) fn keys(&self, selector: usize, matching: Matching, matcher: &mut Matcher) -> Vec<Key> {
-        self.values[selector].iter().map(|value| matcher.row_key(*value, matching)).collect()
+    pub(crate) fn keys(
+        &self,
+        selector: usize,
+        matching: Matching,
+        matcher: &mut Matcher,
+    ) -> Vec<Key> {
+        self.values[selector]
+            .iter()
+            .map(|value| matcher.row_key(*value, matching))
+            .collect()
     }
 
     /// The line on which a row starts, if the format has lines.
@@ -136,8 +155,11 @@ impl<'a> Rows<'a> {
     /// Cheap when asked in rising order.
     pub(crate) fn line_at(&self, offset: u32) -> Option<u64> {
         let (text, offset) = (self.chunk.text()?, offset as usize);
-        let (from, breaks) = Some(self.counted.get()).filter(|(from, _)| *from <= offset).unwrap_or_default();
-        self.counted.set((offset, breaks + text.line_breaks(from..offset)));
+        let (from, breaks) = Some(self.counted.get())
+            .filter(|(from, _)| *from <= offset)
+            .unwrap_or_default();
+        self.counted
+            .set((offset, breaks + text.line_breaks(from..offset)));
         Some(text.first_line + self.counted.get().1)
     }
 
@@ -148,13 +170,18 @@ impl<'a> Rows<'a> {
             None => Error::data(
                 &self.chunk.source.name,
                 None,
-                message![format!("row {}: ", self.place.in_input + row as u64), problem],
+                message![
+                    format!("row {}: ", self.place.in_input + row as u64),
+                    problem
+                ],
             ),
         }
     }
 
     pub(super) fn reserve(&mut self, rows: usize) {
-        self.values.iter_mut().for_each(|values| values.reserve(rows));
+        self.values
+            .iter_mut()
+            .for_each(|values| values.reserve(rows));
         self.spans.reserve(rows);
     }
 
@@ -163,7 +190,9 @@ impl<'a> Rows<'a> {
         for (values, pick) in self.values.iter_mut().zip(&plan.picks) {
             match pick {
                 // Field by field, as the cell was just stored: one wide load of it would stall.
-                Pick::Cell { column, .. } if let Value::Text(text) = cells[*column] => values.push(Value::Text(text)),
+                Pick::Cell { column, .. } if let Value::Text(text) = cells[*column] => {
+                    values.push(Value::Text(text))
+                }
                 _ => values.push(pick.get(cells, &mut self.found, &mut self.encoder, self.arena)),
             }
         }
@@ -178,6 +207,10 @@ impl<'a> Rows<'a> {
             return Ok(());
         }
         let problem = format!("{problem} (--skip-bad-rows sets such rows aside)");
-        Err(Error::data(&self.chunk.source.name, self.line_at(span.start), problem))
+        Err(Error::data(
+            &self.chunk.source.name,
+            self.line_at(span.start),
+            problem,
+        ))
     }
 }

@@ -38,7 +38,12 @@ pub(crate) enum Extent {
 }
 
 impl<'a> Reading<'a> {
-    pub(crate) fn new(dataset: &'a Dataset, selectors: &'a [Selector], session: &'a Session, extent: Extent) -> Self {
+    pub(crate) fn new(
+        dataset: &'a Dataset,
+        selectors: &'a [Selector],
+        session: &'a Session,
+        extent: Extent,
+    ) -> Self {
         Self {
             options: &dataset.options,
             expected: &dataset.expected,
@@ -73,12 +78,23 @@ impl Source {
     /// A position among `fields` must not mean one column in `first` and another here.
     pub(crate) fn check_positions(&self, first: &Self, fields: &[String]) -> Result<()> {
         for field in fields.iter().filter(|field| field.parse::<usize>().is_ok()) {
-            let (earlier, own) = (super::Header::new(&first.columns), super::Header::new(&self.columns));
-            let Some(name) = earlier.numbered(field).map(|at| &first.columns[at]) else { continue };
+            let (earlier, own) = (
+                super::Header::new(&first.columns),
+                super::Header::new(&self.columns),
+            );
+            let Some(name) = earlier.numbered(field).map(|at| &first.columns[at]) else {
+                continue;
+            };
             let namesakes = own.namesakes(name);
-            if !namesakes.is_empty() && own.numbered(field).is_some_and(|at| !namesakes.contains(&at)) {
-                let problem =
-                    format!("column {field} is {name:?} in {} but not here; choose fields by name", first.name);
+            if !namesakes.is_empty()
+                && own
+                    .numbered(field)
+                    .is_some_and(|at| !namesakes.contains(&at))
+            {
+                let problem = format!(
+                    "column {field} is {name:?} in {} but not here; choose fields by name",
+                    first.name
+                );
                 return Err(Error::data(&self.name, None, problem));
             }
         }
@@ -100,11 +116,19 @@ impl Source {
 
     /// The columns that make up a whole row. For a file, that is its content.
     pub(crate) fn data_columns(&self) -> &[String] {
-        if self.format == Format::Files { &self.columns[..1] } else { &self.columns }
+        if self.format == Format::Files {
+            &self.columns[..1]
+        } else {
+            &self.columns
+        }
     }
 
     pub(crate) fn missing(&self, field: &str) -> Error {
-        Error::MissingField { file: self.name.clone(), field: field.into(), available: self.columns.clone() }
+        Error::MissingField {
+            file: self.name.clone(),
+            field: field.into(),
+            available: self.columns.clone(),
+        }
     }
 }
 
@@ -149,7 +173,10 @@ struct Unopened {
 
 impl Input {
     pub(crate) fn reader(&self, index: usize) -> Box<dyn Reader> {
-        Box::new(Unopened { input: self.clone(), index })
+        Box::new(Unopened {
+            input: self.clone(),
+            index,
+        })
     }
 }
 
@@ -157,7 +184,9 @@ impl Reader for Unopened {
     fn read(&mut self, reading: &Reading, spare: &mut Vec<u8>) -> Result<Step> {
         let Self { input, index } = self;
         if let Origin::Values(columns, chunks) = &input.origin {
-            return Ok(Step::Parts(vec![values::open(input, *index, columns, chunks)]));
+            return Ok(Step::Parts(vec![values::open(
+                input, *index, columns, chunks,
+            )]));
         }
         if let Origin::Recorded(recording) = &input.origin {
             return Ok(Step::Parts(vec![recording.reader()]));
@@ -165,17 +194,25 @@ impl Reader for Unopened {
         match input.format(reading.options) {
             Some(Format::Files) => Ok(Step::Last(files::chunk(input, *index))),
             #[cfg(feature = "tables")]
-            Some(format) if !format.is_text() => table::open(input, *index, format, reading).map(Step::Parts),
+            Some(format) if !format.is_text() => {
+                table::open(input, *index, format, reading).map(Step::Parts)
+            }
             #[cfg(not(feature = "tables"))]
             Some(format) if !format.is_text() => Err(Error::needs_tables(&input.name)),
-            format => Ok(Step::Parts(vec![text::open(input, *index, format, reading, spare)?])),
+            format => Ok(Step::Parts(vec![text::open(
+                input, *index, format, reading, spare,
+            )?])),
         }
     }
 }
 
 impl Chunk {
     pub(crate) fn text(&self) -> Option<&TextChunk> {
-        if let Body::Text(text) = &self.body { Some(text) } else { None }
+        if let Body::Text(text) = &self.body {
+            Some(text)
+        } else {
+            None
+        }
     }
 
     /// The memory that it holds.
@@ -190,7 +227,11 @@ impl Chunk {
 
     /// Picks the selected values out of each row. Values that need decoding are put in `arena`.
     pub(crate) fn parse<'a>(&'a self, reading: &'a Reading, arena: &'a Bump) -> Result<Rows<'a>> {
-        if reading.selectors.iter().any(|selector| selector.fields.is_empty()) {
+        if reading
+            .selectors
+            .iter()
+            .any(|selector| selector.fields.is_empty())
+        {
             self.check_repeated_names()?;
         }
         let mut rows = Rows::new(self, reading, arena);

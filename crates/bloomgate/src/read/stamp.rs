@@ -58,13 +58,16 @@ impl Stamp {
         let now = match Self::of(&self.path) {
             Ok(Some(now)) => now,
             Ok(None) => return Err(changed(&self.path, "was replaced")),
-            Err(error) if error.kind() == io::ErrorKind::NotFound => return Err(changed(&self.path, "was removed")),
+            Err(error) if error.kind() == io::ErrorKind::NotFound => {
+                return Err(changed(&self.path, "was removed"));
+            }
             Err(error) => return Err(error).in_file(self.path.display()),
         };
         if now.revision.file != self.revision.file {
             return Err(changed(&self.path, "was replaced"));
         }
-        if now.bytes == self.bytes && now.modified == self.modified && now.revision == self.revision {
+        if now.bytes == self.bytes && now.modified == self.modified && now.revision == self.revision
+        {
             return Ok(());
         }
         if self.was_appended_to(&now) {
@@ -80,7 +83,10 @@ impl Stamp {
         if now.bytes == self.bytes {
             std::thread::sleep(std::time::Duration::from_millis(50));
         }
-        let has_grown = self.path.metadata().is_ok_and(|metadata| metadata.len() > self.bytes);
+        let has_grown = self
+            .path
+            .metadata()
+            .is_ok_and(|metadata| metadata.len() > self.bytes);
         has_grown && self.hash_ends().is_ok_and(|hash| hash == ends)
     }
 
@@ -98,6 +104,8 @@ impl Stamp {
 
 /// The error for an input that changed. `how` continues "it …".
 pub(super) fn changed(path: &Path, how: &str) -> Error {
-    let problem = format!("this input changed during the job: it {how}; run again when nothing is writing to it");
+    let problem = format!(
+        "this input changed during the job: it {how}; run again when nothing is writing to it"
+    );
     Error::data(&path.display().to_string(), None, problem)
 }

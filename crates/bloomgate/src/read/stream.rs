@@ -30,8 +30,14 @@ impl Peeked {
         let mut raw = RawStream::open(input, session)?;
         raw.drains = true;
         let mut start = Vec::new();
-        raw.by_ref().take(8).read_to_end(&mut start).in_file(&input.name)?;
-        Ok(Self { file: raw.file, start })
+        raw.by_ref()
+            .take(8)
+            .read_to_end(&mut start)
+            .in_file(&input.name)?;
+        Ok(Self {
+            file: raw.file,
+            start,
+        })
     }
 }
 
@@ -135,41 +141,64 @@ impl TextStream {
                 Some(encoding) => Box::new(Decoding::new(bytes, encoding)),
                 None => bytes,
             };
-            Ok(Self { bytes, encoding, pipe, file, cancelled: reading.session.cancelled.clone() })
+            Ok(Self {
+                bytes,
+                encoding,
+                pipe,
+                file,
+                cancelled: reading.session.cancelled.clone(),
+            })
         };
         open().in_file(&input.name)
     }
 
     /// Whether its end may lie within a row: the job was cancelled, or the file is a log that is being written.
     pub(super) fn is_cut_short(&self) -> bool {
-        let has_grown = |(file, bytes): &(Arc<File>, u64)| file.metadata().is_ok_and(|now| now.len() > *bytes);
+        let has_grown =
+            |(file, bytes): &(Arc<File>, u64)| file.metadata().is_ok_and(|now| now.len() > *bytes);
         self.cancelled.load(Relaxed) || self.file.as_ref().is_some_and(has_grown)
     }
 
     /// Whether it is a pipe that has nothing more for now.
     pub(super) fn is_idle(&self) -> bool {
-        self.pipe.as_ref().is_some_and(|pipe| system::has_input(pipe, Duration::ZERO) != Some(true))
+        self.pipe
+            .as_ref()
+            .is_some_and(|pipe| system::has_input(pipe, Duration::ZERO) != Some(true))
     }
 }
 
 pub(super) fn encoding_named(label: &str) -> Result<&'static Encoding> {
     // Python's spellings, `latin-1` and `utf_16_le`, beside the web's.
     let squeezed = label.replace(['-', '_'], "");
-    [label, &squeezed, &squeezed.replace("utf16", "utf-16"), &squeezed.replace("sig", "")]
-        .iter()
-        .find_map(|label| Encoding::for_label_no_replacement(label.as_bytes()))
-        .ok_or_else(|| {
-            Error::options(format!("{label:?} is not an encoding such as utf-8, latin1, utf-16le or shift_jis"))
-        })
+    [
+        label,
+        &squeezed,
+        &squeezed.replace("utf16", "utf-16"),
+        &squeezed.replace("sig", ""),
+    ]
+    .iter()
+    .find_map(|label| Encoding::for_label_no_replacement(label.as_bytes()))
+    .ok_or_else(|| {
+        Error::options(format!(
+            "{label:?} is not an encoding such as utf-8, latin1, utf-16le or shift_jis"
+        ))
+    })
 }
 
 fn decompressed(mut raw: BufReader<RawStream>) -> io::Result<Box<dyn BufRead + Send>> {
-    let unsupported = |kind| Err(io::Error::other(format!("{kind} is not read; unpack it first, or use gzip or zstd")));
+    let unsupported = |kind| {
+        Err(io::Error::other(format!(
+            "{kind} is not read; unpack it first, or use gzip or zstd"
+        )))
+    };
     match raw.fill_buf()? {
-        [0x1F, 0x8B, ..] => Ok(Box::new(BufReader::with_capacity(BUFFER, flate2::bufread::MultiGzDecoder::new(raw)))),
-        [0x28, 0xB5, 0x2F, 0xFD, ..] | [0x50..=0x5F, 0x2A, 0x4D, 0x18, ..] => {
-            Ok(Box::new(BufReader::with_capacity(BUFFER, zstd::Decoder::with_buffer(raw)?)))
-        }
+        [0x1F, 0x8B, ..] => Ok(Box::new(BufReader::with_capacity(
+            BUFFER,
+            flate2::bufread::MultiGzDecoder::new(raw),
+        ))),
+        [0x28, 0xB5, 0x2F, 0xFD, ..] | [0x50..=0x5F, 0x2A, 0x4D, 0x18, ..] => Ok(Box::new(
+            BufReader::with_capacity(BUFFER, zstd::Decoder::with_buffer(raw)?),
+        )),
         [0xFD, b'7', b'z', b'X', b'Z', ..] => unsupported("xz"),
         [b'B', b'Z', b'h', _, b'1', b'A', b'Y', ..] => unsupported("bzip2"),
         [b'P', b'K', 3, 4, ..] => unsupported("a zip archive"),
@@ -186,7 +215,11 @@ struct Decoding {
 
 impl Decoding {
     fn new(bytes: Box<dyn BufRead + Send>, encoding: &'static Encoding) -> Self {
-        Self { bytes, decoder: Some(encoding.new_decoder_without_bom_handling()), text: io::Cursor::default() }
+        Self {
+            bytes,
+            decoder: Some(encoding.new_decoder_without_bom_handling()),
+            text: io::Cursor::default(),
+        }
     }
 }
 
@@ -198,7 +231,8 @@ impl Read for Decoding {
             let (encoded, text) = (self.bytes.fill_buf()?, self.text.get_mut());
             let last = encoded.is_empty();
             text.resize(3 * encoded.len().min(4096) + 16, 0);
-            let (outcome, read, written) = decoder.decode_to_utf8_without_replacement(encoded, text, last);
+            let (outcome, read, written) =
+                decoder.decode_to_utf8_without_replacement(encoded, text, last);
             text.truncate(written);
             text.extend(matches!(outcome, DecoderResult::Malformed(..)).then_some(0xFF));
             self.text.set_position(0);

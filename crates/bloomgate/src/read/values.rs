@@ -4,7 +4,10 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use super::select::{Plan, RowKind};
-use super::{BARE_COLUMN, Body, Chunk, Dataset, Format, Header, Input, Origin, Reader, Reading, Rows, Source, Step};
+use super::{
+    BARE_COLUMN, Body, Chunk, Dataset, Format, Header, Input, Origin, Reader, Reading, Rows,
+    Source, Step,
+};
 use crate::Result;
 use crate::key::{Encoder, Value, View};
 
@@ -45,9 +48,17 @@ impl ValueRows {
         self.close_chunk();
         columns.extend(columns.is_empty().then(|| BARE_COLUMN.into()));
         let bytes = Some(self.chunks.iter().map(|chunk| chunk.len() as u64).sum());
-        let input =
-            Input { name: name.into(), origin: Origin::Values(columns, self.chunks), folder: None, stamp: None, bytes };
-        Dataset { inputs: vec![input], ..Dataset::default() }
+        let input = Input {
+            name: name.into(),
+            origin: Origin::Values(columns, self.chunks),
+            folder: None,
+            stamp: None,
+            bytes,
+        };
+        Dataset {
+            inputs: vec![input],
+            ..Dataset::default()
+        }
     }
 }
 
@@ -56,9 +67,20 @@ struct ValueReader {
     chunks: std::iter::Enumerate<std::vec::IntoIter<Arc<[u8]>>>,
 }
 
-pub(super) fn open(input: &Input, index: usize, columns: &[String], chunks: &[Arc<[u8]>]) -> Box<dyn Reader> {
-    let source = Arc::new(Source { columns: columns.to_vec(), ..Source::new(input, index, Format::Values) });
-    Box::new(ValueReader { source, chunks: Vec::from(chunks).into_iter().enumerate() })
+pub(super) fn open(
+    input: &Input,
+    index: usize,
+    columns: &[String],
+    chunks: &[Arc<[u8]>],
+) -> Box<dyn Reader> {
+    let source = Arc::new(Source {
+        columns: columns.to_vec(),
+        ..Source::new(input, index, Format::Values)
+    });
+    Box::new(ValueReader {
+        source,
+        chunks: Vec::from(chunks).into_iter().enumerate(),
+    })
 }
 
 impl Reader for ValueReader {
@@ -66,9 +88,17 @@ impl Reader for ValueReader {
         let (number, rows) = self.chunks.next().expect("there is a chunk until the last");
         reading.session.progress.advance(rows.len() as u64);
         let ends_input = self.chunks.len() == 0;
-        let chunk =
-            Chunk { source: self.source.clone(), body: Body::Values(rows), starts_input: number == 0, ends_input };
-        Ok(if ends_input { Step::Last(chunk) } else { Step::More(chunk) })
+        let chunk = Chunk {
+            source: self.source.clone(),
+            body: Body::Values(rows),
+            starts_input: number == 0,
+            ends_input,
+        };
+        Ok(if ends_input {
+            Step::Last(chunk)
+        } else {
+            Step::More(chunk)
+        })
     }
 }
 
@@ -77,11 +107,17 @@ pub(super) fn parse<'a>(encoded: &'a [u8], rows: &mut Rows<'a>) -> Result<()> {
     // A field that is null in every row is not encoded, and exists all the same.
     let header = Header::new(&source.columns);
     let fields = selectors.iter().flat_map(|selector| &selector.fields);
-    rows.found.iter_mut().zip(fields).for_each(|(found, field)| *found = header.find(field).is_some());
+    rows.found
+        .iter_mut()
+        .zip(fields)
+        .for_each(|(found, field)| *found = header.find(field).is_some());
 
     let bare = Plan::new(selectors, &[BARE_COLUMN.into()], RowKind::Bare, source)?;
-    let (mut plans, mut names, mut cells) = (HashMap::<Vec<&[u8]>, Plan>::new(), Vec::new(), Vec::new());
-    let View::List(items) = Value::Nested(encoded).view() else { return Ok(()) };
+    let (mut plans, mut names, mut cells) =
+        (HashMap::<Vec<&[u8]>, Plan>::new(), Vec::new(), Vec::new());
+    let View::List(items) = Value::Nested(encoded).view() else {
+        return Ok(());
+    };
     for row in items {
         let View::Object(members) = row.view() else {
             rows.push(&bare, &[row]);
@@ -94,7 +130,10 @@ pub(super) fn parse<'a>(encoded: &'a [u8], rows: &mut Rows<'a>) -> Result<()> {
             cells.push(cell);
         });
         if !plans.contains_key(&names) {
-            let texts: Vec<_> = names.iter().map(|name| String::from_utf8_lossy(name).into_owned()).collect();
+            let texts: Vec<_> = names
+                .iter()
+                .map(|name| String::from_utf8_lossy(name).into_owned())
+                .collect();
             let plan = Plan::new(selectors, &texts, RowKind::Nested, source)?;
             plan.mark_found(&mut rows.found);
             plans.insert(names.clone(), plan);

@@ -14,15 +14,27 @@ pub enum Vectors {
 
 impl Vectors {
     pub(crate) fn column(&self) -> Option<&str> {
-        if let Self::Column(column) = self { Some(column) } else { None }
+        if let Self::Column(column) = self {
+            Some(column)
+        } else {
+            None
+        }
     }
 
     pub(crate) fn file(&self) -> Option<&std::path::Path> {
-        if let Self::Npy(path) = self { Some(path) } else { None }
+        if let Self::Npy(path) = self {
+            Some(path)
+        } else {
+            None
+        }
     }
 
     /// A name that ends in `.npy` is a file, and any other a field.
     pub fn named(name: &str) -> Self {
-        if name.to_lowercase().ends_with(".npy") { Self::Npy(name.into()) } else { Self::Column(name.into()) }
+        if name.to_lowercase().ends_with(".npy") {
+            Self::Npy(name.into())
+        } else {
+            Self::Column(name.into())
+        }
     }
 }

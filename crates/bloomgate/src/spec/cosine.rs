@@ -9,6 +9,9 @@ pub struct Cosine {
 
 impl Default for Cosine {
     fn default() -> Self {
-        Self { threshold: 0.9, partitioned: false }
+        Self {
+            threshold: 0.9,
+            partitioned: false,
+        }
     }
 }

@@ -18,6 +18,12 @@ pub struct Inspect {
 
 impl Default for Inspect {
     fn default() -> Self {
-        Self { fields: Vec::new(), matching: Matching::Exact, near: None, top: 10, size: Size::default() }
+        Self {
+            fields: Vec::new(),
+            matching: Matching::Exact,
+            near: None,
+            top: 10,
+            size: Size::default(),
+        }
     }
 }

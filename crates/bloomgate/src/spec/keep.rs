@@ -28,7 +28,9 @@ impl std::str::FromStr for Keep {
             ("last", "") => Ok(Self::Last),
             ("max", field) if !field.is_empty() => Ok(Self::Max(field.into())),
             ("min", field) if !field.is_empty() => Ok(Self::Min(field.into())),
-            _ => Err(Error::options(format!("keep is first, last, max:FIELD or min:FIELD, not {text:?}"))),
+            _ => Err(Error::options(format!(
+                "keep is first, last, max:FIELD or min:FIELD, not {text:?}"
+            ))),
         }
     }
 }
@@ -48,17 +50,34 @@ impl Keep {
             Value::Text(text) => std::str::from_utf8(text).ok()?.trim(),
             _ => return None,
         };
-        let whole = text.parse::<i128>().ok().or_else(|| Some(Timestamp::parse(text.as_bytes())?.nanos()));
-        let rounded = whole.map(|whole| whole as f64).or_else(|| text.parse().ok())? + 0.0;
+        let whole = text
+            .parse::<i128>()
+            .ok()
+            .or_else(|| Some(Timestamp::parse(text.as_bytes())?.nanos()));
+        let rounded = whole
+            .map(|whole| whole as f64)
+            .or_else(|| text.parse().ok())?
+            + 0.0;
         if rounded.is_nan() {
             return Some(0);
         }
         // The float orders all numbers, and what it rounded away orders large integers.
-        let rest = whole
-            .map_or(0, |whole| whole.saturating_sub(rounded as i128).clamp(i64::MIN.into(), i64::MAX.into()) as i64);
-        let bits = if rounded < 0.0 { !rounded.to_bits() } else { rounded.to_bits() | 1 << 63 };
+        let rest = whole.map_or(0, |whole| {
+            whole
+                .saturating_sub(rounded as i128)
+                .clamp(i64::MIN.into(), i64::MAX.into()) as i64
+        });
+        let bits = if rounded < 0.0 {
+            !rounded.to_bits()
+        } else {
+            rounded.to_bits() | 1 << 63
+        };
         let rank = u128::from(bits) << 64 | u128::from(rest as u64 ^ 1 << 63);
-        Some(if matches!(self, Self::Min(_)) { !rank } else { rank })
+        Some(if matches!(self, Self::Min(_)) {
+            !rank
+        } else {
+            rank
+        })
     }
 }
 
@@ -70,11 +89,30 @@ mod tests {
     fn ranks_follow_the_values() {
         let rank = |keep: &Keep, text: &str| keep.rank(Value::Text(text.as_bytes()));
         let (max, min) = (Keep::Max("x".into()), Keep::Min("x".into()));
-        let numbers = ["-inf", "-10", "-9.5", "0", "9", "1e1", "9007199254740992", "9007199254740993"];
-        let times = ["1960-01-01", "2024-01-01T01:00+02:00", "2024-01-01", "2024-01-01 00:00:00.000000001"];
+        let numbers = [
+            "-inf",
+            "-10",
+            "-9.5",
+            "0",
+            "9",
+            "1e1",
+            "9007199254740992",
+            "9007199254740993",
+        ];
+        let times = [
+            "1960-01-01",
+            "2024-01-01T01:00+02:00",
+            "2024-01-01",
+            "2024-01-01 00:00:00.000000001",
+        ];
         for pair in numbers.windows(2).chain(times.windows(2)) {
-            assert!(rank(&max, pair[0]) < rank(&max, pair[1]) && rank(&min, pair[0]) > rank(&min, pair[1]));
-            assert!(rank(&max, " ") < rank(&max, pair[0]) && rank(&min, "NaN") < rank(&min, pair[1]));
+            assert!(
+                rank(&max, pair[0]) < rank(&max, pair[1])
+                    && rank(&min, pair[0]) > rank(&min, pair[1])
+            );
+            assert!(
+                rank(&max, " ") < rank(&max, pair[0]) && rank(&min, "NaN") < rank(&min, pair[1])
+            );
         }
         assert_eq!(rank(&max, "-0.0"), rank(&max, "0"));
         assert_eq!((rank(&max, "1,5"), rank(&max, "31/01/2024")), (None, None));

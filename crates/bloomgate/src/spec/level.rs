@@ -23,7 +23,13 @@ pub enum Level {
 
 impl Level {
     /// Every level, in order.
-    pub const ALL: &[Self] = &[Self::Exact, Self::Normalized, Self::Url, Self::Near, Self::Semantic];
+    pub const ALL: &[Self] = &[
+        Self::Exact,
+        Self::Normalized,
+        Self::Url,
+        Self::Near,
+        Self::Semantic,
+    ];
 
     /// The level's name in reports, and the `reason` in evidence.
     pub fn name(self) -> &'static str {

@@ -29,6 +29,10 @@ impl std::str::FromStr for Limit {
         } else {
             units::parse_count(text).map(Self::Rows)
         };
-        limit.map_err(|_| Error::options(format!("{text:?} is neither a number of rows nor a share such as 0.5%")))
+        limit.map_err(|_| {
+            Error::options(format!(
+                "{text:?} is neither a number of rows nor a share such as 0.5%"
+            ))
+        })
     }
 }

@@ -11,7 +11,10 @@ pub struct Near {
 
 impl Default for Near {
     fn default() -> Self {
-        Self { threshold: 0.8, shingle: None }
+        Self {
+            threshold: 0.8,
+            shingle: None,
+        }
     }
 }
 
@@ -21,7 +24,15 @@ impl Near {
 
     /// Fails unless the threshold can be searched for.
     pub fn check(&self) -> Result<()> {
-        let problem = || Error::options(format!("a near threshold is from 0.1 to 1, not {}", self.threshold));
-        (0.1..=1.0).contains(&self.threshold).then_some(()).ok_or_else(problem)
+        let problem = || {
+            Error::options(format!(
+                "a near threshold is from 0.1 to 1, not {}",
+                self.threshold
+            ))
+        };
+        (0.1..=1.0)
+            .contains(&self.threshold)
+            .then_some(())
+            .ok_or_else(problem)
     }
 }

@@ -13,7 +13,9 @@ pub(crate) use windows::*;
 /// The length of the file that the shell has opened as standard output; 0 for a pipe or a terminal.
 pub(crate) fn stdout_length() -> u64 {
     match unbuffered(std::io::stdout()) {
-        Ok(stdout) if is_regular_file(&stdout) => stdout.metadata().map_or(0, |metadata| metadata.len()),
+        Ok(stdout) if is_regular_file(&stdout) => {
+            stdout.metadata().map_or(0, |metadata| metadata.len())
+        }
         _ => 0,
     }
 }
@@ -28,5 +30,8 @@ pub(crate) struct Backlog {
 
 impl Backlog {
     /// The reader has gone, and the system cannot say how much it read.
-    const UNKNOWN: Self = Self { unread: u64::MAX, reader_left: true };
+    const UNKNOWN: Self = Self {
+        unread: u64::MAX,
+        reader_left: true,
+    };
 }

@@ -38,7 +38,10 @@ pub(crate) struct Revision {
 
 /// The revision of the file at `path`, which has this `metadata`.
 pub(crate) fn revision(metadata: &Metadata, _path: &Path) -> io::Result<Revision> {
-    Ok(Revision { file: (metadata.dev(), metadata.ino()), changed: (metadata.ctime(), metadata.ctime_nsec()) })
+    Ok(Revision {
+        file: (metadata.dev(), metadata.ino()),
+        changed: (metadata.ctime(), metadata.ctime_nsec()),
+    })
 }
 
 /// Whether `file` is one on a disk, and no pipe, terminal or device.
@@ -91,20 +94,33 @@ pub(crate) fn backlog(output: &File) -> io::Result<Backlog> {
     if cfg!(target_os = "linux") && kind.is_fifo() {
         // Linux keeps the bytes of a pipe that has no reader, so the count is final once the reader has left.
         let reader_left = has_hung_up(output);
-        return Ok(Backlog { unread: rustix::io::ioctl_fionread(output)?, reader_left });
+        return Ok(Backlog {
+            unread: rustix::io::ioctl_fionread(output)?,
+            reader_left,
+        });
     }
     // Elsewhere the bytes vanish with the reader, so the count holds only if the reader is still there afterwards.
-    let unread = if kind.is_socket() { unsent(output) } else { metadata.len().max(bytes_waiting(output)) };
+    let unread = if kind.is_socket() {
+        unsent(output)
+    } else {
+        metadata.len().max(bytes_waiting(output))
+    };
     if has_hung_up(output) {
         return Ok(Backlog::UNKNOWN);
     }
-    Ok(Backlog { unread, reader_left: false })
+    Ok(Backlog {
+        unread,
+        reader_left: false,
+    })
 }
 
 fn has_hung_up(output: &File) -> bool {
     let mut watched = [PollFd::new(output, PollFlags::OUT)];
     let polled = poll(&mut watched, Some(&Timespec::default()));
-    polled.is_ok() && watched[0].revents().intersects(PollFlags::ERR | PollFlags::HUP)
+    polled.is_ok()
+        && watched[0]
+            .revents()
+            .intersects(PollFlags::ERR | PollFlags::HUP)
 }
 
 /// The bytes in a socket's queue. Node.js and ssh give a child a socket where a shell gives it a pipe.
@@ -162,6 +178,13 @@ pub(crate) fn start_writeback(_file: &File, _bytes: Range<u64>) {
         let start = _bytes.start as i64;
         let length = (_bytes.end - _bytes.start) as i64;
         // SAFETY: the descriptor is open, and the call takes no pointers.
-        unsafe { libc::sync_file_range(_file.as_raw_fd(), start, length, libc::SYNC_FILE_RANGE_WRITE) };
+        unsafe {
+            libc::sync_file_range(
+                _file.as_raw_fd(),
+                start,
+                length,
+                libc::SYNC_FILE_RANGE_WRITE,
+            )
+        };
     }
 }

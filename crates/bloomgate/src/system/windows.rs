@@ -10,8 +10,8 @@ use std::time::Duration;
 
 use windows_sys::Win32::Foundation::ERROR_LOCK_VIOLATION;
 use windows_sys::Win32::Storage::FileSystem::{
-    FILE_BASIC_INFO, FILE_TYPE_DISK, FILE_TYPE_PIPE, FileBasicInfo, GetFileInformationByHandleEx, GetFileType,
-    LockFile, UnlockFile,
+    FILE_BASIC_INFO, FILE_TYPE_DISK, FILE_TYPE_PIPE, FileBasicInfo, GetFileInformationByHandleEx,
+    GetFileType, LockFile, UnlockFile,
 };
 use windows_sys::Win32::System::Pipes::PeekNamedPipe;
 
@@ -46,10 +46,21 @@ pub(crate) fn revision(_metadata: &Metadata, path: &Path) -> io::Result<Revision
     let mut info = FILE_BASIC_INFO::default();
     let size = size_of::<FILE_BASIC_INFO>() as u32;
     // SAFETY: the handle is open, and `info` has the layout and the size that this class fills.
-    if unsafe { GetFileInformationByHandleEx(file.as_raw_handle(), FileBasicInfo, (&raw mut info).cast(), size) } == 0 {
+    if unsafe {
+        GetFileInformationByHandleEx(
+            file.as_raw_handle(),
+            FileBasicInfo,
+            (&raw mut info).cast(),
+            size,
+        )
+    } == 0
+    {
         return Err(io::Error::last_os_error());
     }
-    Ok(Revision { file: info.CreationTime, changed: info.ChangeTime })
+    Ok(Revision {
+        file: info.CreationTime,
+        changed: info.ChangeTime,
+    })
 }
 
 /// Whether `file` is one on a disk. Here, the metadata of a pipe says that it is a file.
@@ -67,8 +78,16 @@ pub(crate) fn stdout_path() -> Option<&'static Path> {
 fn peek(pipe: &File) -> io::Result<u64> {
     let mut bytes = 0;
     // SAFETY: the handle is open, and the only pointer that is not null is to a `u32`.
-    let succeeded =
-        unsafe { PeekNamedPipe(pipe.as_raw_handle(), null_mut(), 0, null_mut(), &raw mut bytes, null_mut()) };
+    let succeeded = unsafe {
+        PeekNamedPipe(
+            pipe.as_raw_handle(),
+            null_mut(),
+            0,
+            null_mut(),
+            &raw mut bytes,
+            null_mut(),
+        )
+    };
     if succeeded == 0 {
         return Err(io::Error::last_os_error());
     }

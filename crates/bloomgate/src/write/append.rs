@@ -26,9 +26,15 @@ pub(super) struct Appended {
 impl Appended {
     pub(super) fn open(path: &Path, is_compressed: bool) -> io::Result<Self> {
         let is_new = !path.exists();
-        let file = File::options().read(true).append(true).create(true).open(path)?;
+        let file = File::options()
+            .read(true)
+            .append(true)
+            .create(true)
+            .open(path)?;
         if matches!(system::try_lock(&file), Err(TryLockError::WouldBlock)) {
-            return Err(io::Error::other("another run is appending to this file; give each its own"));
+            return Err(io::Error::other(
+                "another run is appending to this file; give each its own",
+            ));
         }
         let path = path.canonicalize()?;
         staging::sweep(folder_of(&path));
@@ -45,7 +51,14 @@ impl Appended {
             unexplained_from = write.finish(&file)?;
         }
         let length = file.metadata()?.len();
-        Ok(Self { file, path, is_new, undoable: length..length, note, unexplained_from })
+        Ok(Self {
+            file,
+            path,
+            is_new,
+            undoable: length..length,
+            note,
+            unexplained_from,
+        })
     }
 
     pub(super) fn file(&self) -> &File {
@@ -88,7 +101,10 @@ impl Appended {
 
     /// Does nothing if the end of the file is no longer this run's.
     fn take_back_to(&mut self, length: u64) {
-        let ends_with_own_bytes = self.file.metadata().is_ok_and(|file| file.len() == self.undoable.end);
+        let ends_with_own_bytes = self
+            .file
+            .metadata()
+            .is_ok_and(|file| file.len() == self.undoable.end);
         if ends_with_own_bytes && system::truncate(&self.file, &self.path, length).is_ok() {
             self.undoable.end = length;
         }
@@ -128,8 +144,15 @@ impl Note {
     const HEAD_BYTES: usize = size_of::<[u64; 3]>();
 
     fn beside(path: &Path) -> Self {
-        let name = format!(".{}.appending", path.file_name().unwrap_or_default().display());
-        Self { path: path.with_file_name(name), file: None, is_spent: false }
+        let name = format!(
+            ".{}.appending",
+            path.file_name().unwrap_or_default().display()
+        );
+        Self {
+            path: path.with_file_name(name),
+            file: None,
+            is_spent: false,
+        }
     }
 
     /// `None` if there is no note, or if the kill tore the note and so came before its write.
@@ -141,7 +164,10 @@ impl Note {
         if u64::from(crc32fast::hash(rows)) != checksum {
             return None;
         }
-        Some(NotedWrite { offset, rows: rows.to_vec() })
+        Some(NotedWrite {
+            offset,
+            rows: rows.to_vec(),
+        })
     }
 
     fn write(&mut self, offset: u64, rows: &[u8], output: &File) -> io::Result<()> {
@@ -149,7 +175,9 @@ impl Note {
             self.file = self.create(output)?;
             self.is_spent = true;
         }
-        let Some(file) = &mut self.file else { return Ok(()) };
+        let Some(file) = &mut self.file else {
+            return Ok(());
+        };
         let head = [offset, rows.len() as u64, crc32fast::hash(rows).into()];
         file.rewind()?;
         file.write_all(bytemuck::bytes_of(&head))?;
@@ -159,7 +187,11 @@ impl Note {
     /// `None` in a folder where the user may append to the file but not make another.
     fn create(&self, output: &File) -> io::Result<Option<File>> {
         let _ = fs::remove_file(&self.path);
-        let file = match system::private_file().write(true).create_new(true).open(&self.path) {
+        let file = match system::private_file()
+            .write(true)
+            .create_new(true)
+            .open(&self.path)
+        {
             Err(error) if error.kind() == io::ErrorKind::PermissionDenied => return Ok(None),
             created => created?,
         };
@@ -175,8 +207,11 @@ impl NotedWrite {
     fn finish(&self, mut file: &File) -> io::Result<Option<u64>> {
         let mut tail = Vec::new();
         file.seek(SeekFrom::Start(self.offset))?;
-        file.take(self.rows.len() as u64 + 1).read_to_end(&mut tail)?;
-        let Some(rest) = self.rows.strip_prefix(tail.as_slice()) else { return Ok(Some(self.offset)) };
+        file.take(self.rows.len() as u64 + 1)
+            .read_to_end(&mut tail)?;
+        let Some(rest) = self.rows.strip_prefix(tail.as_slice()) else {
+            return Ok(Some(self.offset));
+        };
         file.write_all(rest)?;
         Ok(None)
     }

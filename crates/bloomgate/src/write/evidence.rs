@@ -27,7 +27,10 @@ pub(crate) struct Evidence {
 
 impl Evidence {
     pub(crate) fn create(path: &Path) -> Result<Self> {
-        Ok(Self { packer: Packer::create(&Target::file(path), 0)?, lines: Vec::new() })
+        Ok(Self {
+            packer: Packer::create(&Target::file(path), 0)?,
+            lines: Vec::new(),
+        })
     }
 
     /// Records that row number `row` of the dataset, which is among `rows`, matches another.
@@ -38,7 +41,12 @@ impl Evidence {
         rows: &Rows,
         row: u64,
         own: &Locator,
-        Proof { matched, reason, similarity, more }: Proof,
+        Proof {
+            matched,
+            reason,
+            similarity,
+            more,
+        }: Proof,
     ) -> Result<()> {
         let (out, (file, row_in_file)) = (&mut self.lines, own.locate(row));
         out.extend_from_slice(b"{\"file\":");
@@ -60,7 +68,11 @@ impl Evidence {
         serde_json::to_writer(&mut *out, &similarity).expect("writing to memory");
         out.extend_from_slice(more.as_bytes());
         out.extend_from_slice(b"}\n");
-        if out.len() >= 256 << 10 { self.flush() } else { Ok(()) }
+        if out.len() >= 256 << 10 {
+            self.flush()
+        } else {
+            Ok(())
+        }
     }
 
     fn flush(&mut self) -> Result<()> {

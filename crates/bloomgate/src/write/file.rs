@@ -68,8 +68,12 @@ impl Sink {
     fn open(target: &Target) -> io::Result<Self> {
         let outlet = match &target.path {
             None => Outlet::stream(target.name(), system::unbuffered(io::stdout())?)?,
-            Some(path) if is_device(path) => Outlet::stream(target.name(), File::options().append(true).open(path)?)?,
-            Some(path) if target.append => Outlet::appending(target.name(), path, target.compression.is_some())?,
+            Some(path) if is_device(path) => {
+                Outlet::stream(target.name(), File::options().append(true).open(path)?)?
+            }
+            Some(path) if target.append => {
+                Outlet::appending(target.name(), path, target.compression.is_some())?
+            }
             Some(path) => return Self::hidden(path, NewFolders(target.new_folders.clone())),
         };
         Ok(Self::Live(Arc::new(outlet)))
@@ -79,21 +83,35 @@ impl Sink {
         // Writing through a link must replace the file, not the link.
         let final_path = path.canonicalize().unwrap_or_else(|_| path.into());
         let (file, staged) = Staged::beside(&final_path)?;
-        Ok(Self::Hidden { file, hidden: Hidden { staged, final_path, _folders: folders }, written: 0, sent: 0 })
+        Ok(Self::Hidden {
+            file,
+            hidden: Hidden {
+                staged,
+                final_path,
+                _folders: folders,
+            },
+            written: 0,
+            sent: 0,
+        })
     }
 }
 
 impl OutputFile {
     pub(super) fn create(target: &Target) -> Result<Self> {
         let sink = Sink::open(target).in_file(target.name())?;
-        Ok(Self { name: target.name(), sink })
+        Ok(Self {
+            name: target.name(),
+            sink,
+        })
     }
 
     #[cfg(feature = "tables")]
     pub(super) fn create_binary(target: &Target) -> Result<Self> {
         let output = Self::create(target)?;
         if io::IsTerminal::is_terminal(output.file()) {
-            return Err(Error::options("this output is binary, and not for a terminal; pass --write FILE"));
+            return Err(Error::options(
+                "this output is binary, and not for a terminal; pass --write FILE",
+            ));
         }
         Ok(output)
     }
@@ -117,7 +135,10 @@ impl OutputFile {
             Sink::Live(outlet) => Place::Live(outlet),
             Sink::Hidden { hidden, .. } => Place::Hidden(hidden),
         };
-        Finished { name: self.name, place }
+        Finished {
+            name: self.name,
+            place,
+        }
     }
 }
 
@@ -125,7 +146,12 @@ impl Write for OutputFile {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         match &mut self.sink {
             Sink::Live(outlet) => outlet.write_all(bytes)?,
-            Sink::Hidden { file, written, sent, .. } => {
+            Sink::Hidden {
+                file,
+                written,
+                sent,
+                ..
+            } => {
                 file.write_all(bytes)?;
                 *written += bytes.len() as u64;
                 if *written - *sent >= WRITEBACK_BYTES {
@@ -149,7 +175,9 @@ pub(crate) fn whole_file(path: &Path, bytes: &[u8]) -> Result<Finished> {
 }
 
 /// Writes files so that all appear whole or none does, and returns their names.
-pub fn save_files(files: impl IntoIterator<Item = (impl AsRef<Path>, impl AsRef<[u8]>)>) -> Result<Vec<String>> {
+pub fn save_files(
+    files: impl IntoIterator<Item = (impl AsRef<Path>, impl AsRef<[u8]>)>,
+) -> Result<Vec<String>> {
     let mut finished = Vec::new();
     for (path, bytes) in files {
         finished.push(whole_file(path.as_ref(), bytes.as_ref())?);
@@ -162,7 +190,11 @@ pub(super) fn copy(input: &Input, target: &Target, kept: bool) -> Result<Option<
     if !kept {
         let stale = target.path.as_ref().is_some_and(|path| path.exists());
         let problem = "this is a duplicate that an earlier run left, and nothing is deleted; write to a new folder";
-        return if stale { Err(Error::data(&target.name(), None, problem)) } else { Ok(None) };
+        return if stale {
+            Err(Error::data(&target.name(), None, problem))
+        } else {
+            Ok(None)
+        };
     }
     let mut original = File::open(input.path().expect("a file")).in_file(&input.name)?;
     let copy = OutputFile::create(target)?;
@@ -188,7 +220,10 @@ impl Finished {
 
 /// Syncs many files in one call if the system can, and returns how many of the first files that covers.
 fn sync_together(files: &[Finished]) -> usize {
-    if let Some(Finished { place: Place::Hidden(hidden), .. }) = files.get(MANY_FILES - 1)
+    if let Some(Finished {
+        place: Place::Hidden(hidden),
+        ..
+    }) = files.get(MANY_FILES - 1)
         && system::sync_file_system(hidden.staged.path())
     {
         // The last two may be evidence and bad rows, on another file system.
@@ -207,7 +242,11 @@ pub(crate) fn commit(files: Vec<Finished>) -> Result<Vec<String>> {
     for Finished { name, place } in files {
         match place {
             Place::Live(outlet) => outlet.keep(),
-            Place::Hidden(Hidden { staged, final_path, _folders }) => {
+            Place::Hidden(Hidden {
+                staged,
+                final_path,
+                _folders,
+            }) => {
                 staged.replace(&final_path).in_file(&name)?;
                 folders.push(folder_of(&final_path).to_path_buf());
             }

@@ -39,10 +39,15 @@ pub(crate) struct Style {
 }
 
 fn check_markable(name: &str, columns: &[String], mark: bool) -> Result<()> {
-    match mark.then(|| Header::new(columns).find(MARK_COLUMN)).flatten() {
-        Some(_) => {
-            Err(Error::data(name, None, format!("it already has a column {MARK_COLUMN:?}; remove or rename it")))
-        }
+    match mark
+        .then(|| Header::new(columns).find(MARK_COLUMN))
+        .flatten()
+    {
+        Some(_) => Err(Error::data(
+            name,
+            None,
+            format!("it already has a column {MARK_COLUMN:?}; remove or rename it"),
+        )),
         None => Ok(()),
     }
 }
@@ -103,7 +108,9 @@ impl Output {
         let method = match &targets[..] {
             [] => return Ok(None),
             _ if dataset.format_of(0) == Some(Format::Values) => {
-                return Err(Error::options("rows from a list cannot be written to a file"));
+                return Err(Error::options(
+                    "rows from a list cannot be written to a file",
+                ));
             }
             [_] if dataset.inputs.len() > 1
                 && let Some(column) = dataset.partition_column() =>
@@ -112,19 +119,35 @@ impl Output {
                     "one file would lose the column {column:?}, which is in the folders' names; write to a folder"
                 )));
             }
-            [only] if dataset.bytes().is_some() && (only.format.is_some() || dataset.inputs.len() > 1) => {
+            [only]
+                if dataset.bytes().is_some()
+                    && (only.format.is_some() || dataset.inputs.len() > 1) =>
+            {
                 Some(method_for(dataset, only, style, session)?)
             }
             _ => None,
         };
-        let bad_rows_path = dataset.options.skip_bad_rows.then(|| targets::for_bad_rows(destination, &targets));
+        let bad_rows_path = dataset
+            .options
+            .skip_bad_rows
+            .then(|| targets::for_bad_rows(destination, &targets));
         let (inputs, threads) = (dataset.inputs.len(), session.thread_count());
-        Ok(Some(Self { targets, method, inputs, style, threads, bad_rows_path, state: Mutex::default() }))
+        Ok(Some(Self {
+            targets,
+            method,
+            inputs,
+            style,
+            threads,
+            bad_rows_path,
+            state: Mutex::default(),
+        }))
     }
 
     /// The files that may hold rows.
     pub(crate) fn paths(&self) -> impl Iterator<Item = &Path> {
-        self.targets.iter().filter_map(|target| target.path.as_deref())
+        self.targets
+            .iter()
+            .filter_map(|target| target.path.as_deref())
     }
 
     /// Whether someone may be waiting for each row.
@@ -134,7 +157,8 @@ impl Output {
 
     /// Whether these rows can be read as soon as they are written, with no footer or flush to come.
     pub(crate) fn holds_nothing_back(&self, rows: &Rows) -> bool {
-        matches!(self.method(rows), Method::Copy { array: false }) && self.target(rows).compression.is_none()
+        matches!(self.method(rows), Method::Copy { array: false })
+            && self.target(rows).compression.is_none()
     }
 
     /// How many of the inputs, from the first, start a file or a stream that has no header yet.
@@ -145,7 +169,11 @@ impl Output {
             Some(_) => 0,
             None => crate::system::stdout_length(),
         };
-        if earlier_bytes > 0 { 0 } else { self.targets.len() }
+        if earlier_bytes > 0 {
+            0
+        } else {
+            self.targets.len()
+        }
     }
 
     /// Whether its rows are rebuilt as a table's, where the usual way is to copy their bytes.
@@ -172,12 +200,19 @@ impl Output {
     }
 
     fn target(&self, rows: &Rows) -> &Target {
-        &self.targets[if self.is_mirrored() { rows.chunk.source.index } else { 0 }]
+        &self.targets[if self.is_mirrored() {
+            rows.chunk.source.index
+        } else {
+            0
+        }]
     }
 
     fn style(&self, rows: &Rows) -> Style {
         let more_follows = !self.is_mirrored() && rows.chunk.source.index + 1 < self.inputs;
-        Style { terminate: self.style.terminate || more_follows, ..self.style }
+        Style {
+            terminate: self.style.terminate || more_follows,
+            ..self.style
+        }
     }
 
     fn method(&self, rows: &Rows) -> Method {
@@ -185,7 +220,9 @@ impl Output {
         let method = self.method.clone();
         #[cfg(feature = "tables")]
         let method = method.or_else(|| table::Table::like(source, self.style).map(Method::Table));
-        method.unwrap_or(Method::Copy { array: source.format == Format::Json })
+        method.unwrap_or(Method::Copy {
+            array: source.format == Format::Json,
+        })
     }
 
     pub(crate) fn encode(&self, rows: &Rows, keep: &[bool]) -> Result<Piece> {
@@ -196,26 +233,34 @@ impl Output {
                     "a file has no room for a mark; write a list of the files, such as files.csv",
                 ));
             }
-            (Method::Copy { .. }, Body::File(input)) => return file::copy(input, target, keep[0]).map(Piece::Whole),
-            (Method::Copy { array }, _) => {
-                Piece::Copy(pack::pack(text::encode(rows, keep, self.style(rows), array)?, target.compression))
+            (Method::Copy { .. }, Body::File(input)) => {
+                return file::copy(input, target, keep[0]).map(Piece::Whole);
             }
+            (Method::Copy { array }, _) => Piece::Copy(pack::pack(
+                text::encode(rows, keep, self.style(rows), array)?,
+                target.compression,
+            )),
             #[cfg(feature = "tables")]
             (Method::Table(table), _) => Piece::Table(table.encode(rows, keep, target)?),
         };
         if self.targets.len() > 1 && rows.chunk.starts_input && rows.chunk.ends_input {
-            return self.append(self.create(rows, 0)?, rows, piece)?.finish().map(|file| Piece::Whole(Some(file)));
+            return self
+                .append(self.create(rows, 0)?, rows, piece)?
+                .finish()
+                .map(|file| Piece::Whole(Some(file)));
         }
         Ok(piece)
     }
 
     fn create(&self, rows: &Rows, threads: usize) -> Result<Writer> {
         match self.method(rows) {
-            Method::Copy { array } => {
-                text::Writer::create(self.target(rows), array, threads).map(Box::new).map(Writer::Copy)
-            }
+            Method::Copy { array } => text::Writer::create(self.target(rows), array, threads)
+                .map(Box::new)
+                .map(Writer::Copy),
             #[cfg(feature = "tables")]
-            Method::Table(table) => table::Writer::create(&table, self.target(rows), threads).map(Writer::Table),
+            Method::Table(table) => {
+                table::Writer::create(&table, self.target(rows), threads).map(Writer::Table)
+            }
         }
     }
 
@@ -245,9 +290,14 @@ impl Output {
             state.finished.extend(finished);
             return Ok(());
         }
-        let writer = state.open.take().map_or_else(|| self.create(rows, self.threads), Ok)?;
+        let writer = state
+            .open
+            .take()
+            .map_or_else(|| self.create(rows, self.threads), Ok)?;
         let writer = self.append(writer, rows, piece)?;
-        if rows.chunk.ends_input && (self.is_mirrored() || rows.chunk.source.index + 1 == self.inputs) {
+        if rows.chunk.ends_input
+            && (self.is_mirrored() || rows.chunk.source.index + 1 == self.inputs)
+        {
             state.finished.push(writer.finish()?);
         } else {
             state.open = Some(writer);
@@ -256,11 +306,18 @@ impl Output {
     }
 
     fn set_aside(&self, rows: &Rows, file: &mut Option<pack::Packer>) -> Result<()> {
-        let (Some(chunk), Some(path), [_, ..]) = (rows.chunk.text(), &self.bad_rows_path, &rows.bad[..]) else {
+        let (Some(chunk), Some(path), [_, ..]) =
+            (rows.chunk.text(), &self.bad_rows_path, &rows.bad[..])
+        else {
             return Ok(());
         };
-        let mut packer = file.take().map_or_else(|| pack::Packer::create(&Target::file(path), 0), Ok)?;
-        let lines = rows.bad.iter().flat_map(|bad| [&chunk.bytes()[bad.span.content()], b"\n"]);
+        let mut packer = file
+            .take()
+            .map_or_else(|| pack::Packer::create(&Target::file(path), 0), Ok)?;
+        let lines = rows
+            .bad
+            .iter()
+            .flat_map(|bad| [&chunk.bytes()[bad.span.content()], b"\n"]);
         packer.put(lines.collect::<Vec<_>>().concat())?;
         *file = Some(packer);
         Ok(())
@@ -268,7 +325,9 @@ impl Output {
 
     /// The files with the kept rows, and the one with the rows that were set aside, to [`commit`].
     pub(crate) fn finish(self) -> Result<(Vec<Finished>, Option<Finished>)> {
-        let State { bad_rows, finished, .. } = std::mem::take(&mut *lock(&self.state));
+        let State {
+            bad_rows, finished, ..
+        } = std::mem::take(&mut *lock(&self.state));
         Ok((finished, bad_rows.map(pack::Packer::finish).transpose()?))
     }
 }
@@ -295,17 +354,36 @@ impl Writer {
 }
 
 /// For one file that has its own format or several inputs: copies if it can, and else converts.
-fn method_for(dataset: &Dataset, target: &Target, style: Style, session: &Session) -> Result<Method> {
-    let sources = map_parallel(dataset.inputs.len(), session, |input| dataset.describe(input, session))?;
-    let first = sources.iter().find(|source| !source.columns.is_empty()).unwrap_or(&sources[0]);
-    let format = target.format.unwrap_or(if first.format == Format::Files { Format::Csv } else { first.format });
+fn method_for(
+    dataset: &Dataset,
+    target: &Target,
+    style: Style,
+    session: &Session,
+) -> Result<Method> {
+    let sources = map_parallel(dataset.inputs.len(), session, |input| {
+        dataset.describe(input, session)
+    })?;
+    let first = sources
+        .iter()
+        .find(|source| !source.columns.is_empty())
+        .unwrap_or(&sources[0]);
+    let format = target.format.unwrap_or(if first.format == Format::Files {
+        Format::Csv
+    } else {
+        first.format
+    });
     // Lines from a pipe may be rows of any text format; the name that the user gives them says which.
-    let unnamed =
-        first.format == Format::Txt && dataset.format_of(0).is_none() && format.is_text() && format != Format::Json;
-    let same_format = format == first.format || (format.is_json() && first.format.is_json()) || unnamed;
+    let unnamed = first.format == Format::Txt
+        && dataset.format_of(0).is_none()
+        && format.is_text()
+        && format != Format::Json;
+    let same_format =
+        format == first.format || (format.is_json() && first.format.is_json()) || unnamed;
     let can_follow = |source: &Arc<_>| text::can_follow(first, source);
     if same_format && sources.iter().all(can_follow) {
-        return Ok(Method::Copy { array: format == Format::Json });
+        return Ok(Method::Copy {
+            array: format == Format::Json,
+        });
     }
     #[cfg(feature = "tables")]
     return table::Table::joining(dataset, &sources, format, style, session).map(Method::Table);

@@ -40,12 +40,22 @@ impl Outlet {
 
     pub(super) fn appending(name: String, path: &Path, is_compressed: bool) -> io::Result<Self> {
         let appended = Appended::open(path, is_compressed)?;
-        Ok(Self::new(name, appended.file().try_clone()?, Sink::Appended(appended)))
+        Ok(Self::new(
+            name,
+            appended.file().try_clone()?,
+            Sink::Appended(appended),
+        ))
     }
 
     fn new(name: String, file: File, sink: Sink) -> Self {
         let is_file = system::is_regular_file(&file);
-        Self { name, sink: Mutex::new(sink), file, is_file, written: AtomicU64::new(0) }
+        Self {
+            name,
+            sink: Mutex::new(sink),
+            file,
+            is_file,
+            written: AtomicU64::new(0),
+        }
     }
 
     pub(super) fn file(&self) -> &File {
@@ -98,15 +108,24 @@ impl Outlet {
         if self.is_file {
             self.keep();
             self.file.sync_data().in_file(&self.name)?;
-            return Ok(Delivery { bytes: written, reader_left: false });
+            return Ok(Delivery {
+                bytes: written,
+                reader_left: false,
+            });
         }
         let backlog = system::backlog(&self.file).in_file(&self.name)?;
-        Ok(Delivery { bytes: written.saturating_sub(backlog.unread), reader_left: backlog.reader_left })
+        Ok(Delivery {
+            bytes: written.saturating_sub(backlog.unread),
+            reader_left: backlog.reader_left,
+        })
     }
 
     /// The error for rows that were written and will never be read.
     pub(crate) fn closed(&self) -> crate::Error {
-        crate::Error::Io { name: self.name.clone(), source: io::ErrorKind::BrokenPipe.into() }
+        crate::Error::Io {
+            name: self.name.clone(),
+            source: io::ErrorKind::BrokenPipe.into(),
+        }
     }
 
     /// Waits until what was appended is on disk.

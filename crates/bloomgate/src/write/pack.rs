@@ -31,8 +31,14 @@ pub(super) fn pack(bytes: Vec<u8>, compression: Option<Compression>) -> Packed {
     }
     crc.update(&bytes);
     // Flushed blocks end on a byte and refer to nothing before them, so they can be joined.
-    let mut deflate = DeflateEncoder::new(Vec::with_capacity(bytes.len() / 2), flate2::Compression::default());
-    let bytes = deflate.write_all(&bytes).and_then(|()| deflate.flush_finish()).expect("writing to memory");
+    let mut deflate = DeflateEncoder::new(
+        Vec::with_capacity(bytes.len() / 2),
+        flate2::Compression::default(),
+    );
+    let bytes = deflate
+        .write_all(&bytes)
+        .and_then(|()| deflate.flush_finish())
+        .expect("writing to memory");
     Packed { bytes, crc }
 }
 
@@ -61,7 +67,9 @@ impl Packer {
         let had_content = target.append && file.file().metadata().is_ok_and(|file| file.len() > 0);
         let start = || match target.compression {
             None => Ok(Sink::Plain(file)),
-            Some(Compression::Gzip) => file.write_all(&GZIP_HEADER).map(|()| Sink::Gzip(file, Crc::new())),
+            Some(Compression::Gzip) => file
+                .write_all(&GZIP_HEADER)
+                .map(|()| Sink::Gzip(file, Crc::new())),
             Some(Compression::Zstd) => {
                 let mut encoder = zstd::Encoder::new(file, zstd::DEFAULT_COMPRESSION_LEVEL)?;
                 encoder.include_checksum(true)?;
@@ -86,7 +94,12 @@ impl Packer {
     }
 
     pub(super) fn write(&mut self, packed: Packed) -> Result<()> {
-        if !packed.bytes.is_empty() && self.array.as_mut().is_some_and(|has_item| std::mem::replace(has_item, true)) {
+        if !packed.bytes.is_empty()
+            && self
+                .array
+                .as_mut()
+                .is_some_and(|has_item| std::mem::replace(has_item, true))
+        {
             self.put(b",\n".to_vec())?;
         }
         self.write_as_is(packed)
@@ -120,7 +133,11 @@ impl Packer {
             Sink::Plain(file) => Ok(file),
             Sink::Zstd(encoder) => encoder.finish(),
             Sink::Gzip(mut file, crc) => {
-                let trailer = [&LAST_DEFLATE_BLOCK[..], &crc.sum().to_le_bytes(), &crc.amount().to_le_bytes()];
+                let trailer = [
+                    &LAST_DEFLATE_BLOCK[..],
+                    &crc.sum().to_le_bytes(),
+                    &crc.amount().to_le_bytes(),
+                ];
                 file.write_all(&trailer.concat()).map(|()| file)
             }
         };

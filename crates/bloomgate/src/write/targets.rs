@@ -47,18 +47,30 @@ impl Target {
             compression: Compression::of_name(&name),
             format: Format::of_name(&name),
             append: false,
-            new_folders: path.ancestors().skip(1).take_while(|above| !above.exists()).map(PathBuf::from).collect(),
+            new_folders: path
+                .ancestors()
+                .skip(1)
+                .take_while(|above| !above.exists())
+                .map(PathBuf::from)
+                .collect(),
         }
     }
 
     fn for_rows(path: &Path, inputs: &[Input]) -> Self {
         let target = Self::file(path);
-        let renamed = inputs.iter().any(|input| Format::of_name(&input.name) != target.format);
-        Self { format: target.format.filter(|_| renamed), ..target }
+        let renamed = inputs
+            .iter()
+            .any(|input| Format::of_name(&input.name) != target.format);
+        Self {
+            format: target.format.filter(|_| renamed),
+            ..target
+        }
     }
 
     pub(super) fn name(&self) -> String {
-        self.path.as_ref().map_or("stdout".into(), |path| path.display().to_string())
+        self.path
+            .as_ref()
+            .map_or("stdout".into(), |path| path.display().to_string())
     }
 
     pub(super) fn is_live(&self) -> bool {
@@ -68,9 +80,13 @@ impl Target {
 
 /// A pipe or a device is written to, never replaced. So is a file that the shell opened for us.
 pub(super) fn is_device(path: &Path) -> bool {
-    let is_descriptor =
-        ["/dev/stdout", "/dev/stderr", "/dev/fd", "/proc/self/fd"].iter().any(|name| path.starts_with(name));
-    is_descriptor || path.metadata().is_ok_and(|metadata| !metadata.is_file() && !metadata.is_dir())
+    let is_descriptor = ["/dev/stdout", "/dev/stderr", "/dev/fd", "/proc/self/fd"]
+        .iter()
+        .any(|name| path.starts_with(name));
+    is_descriptor
+        || path
+            .metadata()
+            .is_ok_and(|metadata| !metadata.is_file() && !metadata.is_dir())
 }
 
 impl Destination {
@@ -82,11 +98,16 @@ impl Destination {
         } else {
             None
         };
-        (0..dataset.inputs.len()).filter(|&input| dataset.inputs[input].bytes.is_none()).any(|input| {
-            let given = dataset.format_of(input);
-            given.into_iter().chain(wanted).any(|format| !format.is_text())
-                || given.zip(wanted).is_some_and(|(a, b)| a != b)
-        })
+        (0..dataset.inputs.len())
+            .filter(|&input| dataset.inputs[input].bytes.is_none())
+            .any(|input| {
+                let given = dataset.format_of(input);
+                given
+                    .into_iter()
+                    .chain(wanted)
+                    .any(|format| !format.is_text())
+                    || given.zip(wanted).is_some_and(|(a, b)| a != b)
+            })
     }
 
     /// Whether `dataset` is text of one format that is written here as it is read. A conversion is not: it
@@ -96,14 +117,22 @@ impl Destination {
         if format.is_some_and(|format| !format.is_text() || format == Format::Json) {
             return Ok(false);
         }
-        let has_one_format = (1..dataset.inputs.len()).all(|input| dataset.format_of(input) == format);
-        Ok(has_one_format && self.targets(dataset)?.iter().all(|target| target.format.is_none()))
+        let has_one_format =
+            (1..dataset.inputs.len()).all(|input| dataset.format_of(input) == format);
+        Ok(has_one_format
+            && self
+                .targets(dataset)?
+                .iter()
+                .all(|target| target.format.is_none()))
     }
 
     /// A file with content that writing `dataset` here would replace.
     pub(crate) fn replaced(&self, dataset: &Dataset) -> Result<Option<PathBuf>> {
-        let replaced =
-            self.targets(dataset)?.into_iter().filter(|target| !target.is_live()).filter_map(|target| target.path);
+        let replaced = self
+            .targets(dataset)?
+            .into_iter()
+            .filter(|target| !target.is_live())
+            .filter_map(|target| target.path);
         Ok({ replaced }.find(|path| path.metadata().is_ok_and(|file| file.len() > 0)))
     }
 
@@ -111,9 +140,15 @@ impl Destination {
     /// makes no claim on the rest of that folder.
     fn folders(&self, dataset: &Dataset) -> Result<BTreeSet<PathBuf>> {
         let mut folders = BTreeSet::new();
-        let input_folders: BTreeSet<_> = dataset.inputs.iter().filter_map(|input| input.folder.as_deref()).collect();
+        let input_folders: BTreeSet<_> = dataset
+            .inputs
+            .iter()
+            .filter_map(|input| input.folder.as_deref())
+            .collect();
         match self {
-            Self::Path(path) if dataset.inputs.len() > 1 || dataset.has_glob || !input_folders.is_empty() => {
+            Self::Path(path)
+                if dataset.inputs.len() > 1 || dataset.has_glob || !input_folders.is_empty() =>
+            {
                 folders.insert(path.clone());
             }
             Self::Beside => {
@@ -131,18 +166,33 @@ impl Destination {
     /// Nothing shows who wrote those files, so they are never deleted.
     ///
     /// `outputs` and `inputs` are all that the job writes and reads.
-    pub(crate) fn check_no_stale_files(&self, dataset: &Dataset, outputs: &[&Path], inputs: &[&Dataset]) -> Result<()> {
+    pub(crate) fn check_no_stale_files(
+        &self,
+        dataset: &Dataset,
+        outputs: &[&Path],
+        inputs: &[&Dataset],
+    ) -> Result<()> {
         let of_path = |path: &Path| identity(path.metadata(), path);
         let own_files = LazyCell::new(|| {
-            let read = inputs.iter().flat_map(|dataset| &dataset.inputs).filter_map(Input::path);
-            read.chain(outputs.iter().copied()).filter_map(of_path).collect::<HashSet<_>>()
+            let read = inputs
+                .iter()
+                .flat_map(|dataset| &dataset.inputs)
+                .filter_map(Input::path);
+            read.chain(outputs.iter().copied())
+                .filter_map(of_path)
+                .collect::<HashSet<_>>()
         });
         for folder in self.folders(dataset)? {
             let mut stale = Vec::new();
             for path in Listing::of_files(&folder)?.taken {
                 let is_own = of_path(&path).is_some_and(|file| own_files.contains(&file));
                 if !is_own && could_be_output(&path, dataset.options.format) {
-                    stale.push(path.strip_prefix(&folder).unwrap_or(&path).display().to_string());
+                    stale.push(
+                        path.strip_prefix(&folder)
+                            .unwrap_or(&path)
+                            .display()
+                            .to_string(),
+                    );
                 }
             }
             if !stale.is_empty() {
@@ -162,7 +212,9 @@ impl Destination {
         let sharded = inputs.len() > 1 || inputs[0].folder.is_some();
         let is_folder = |path: &Path| {
             let name = path.to_string_lossy();
-            let is_file = Format::of_name(&name).is_some() || Compression::of_name(&name).is_some() || is_device(path);
+            let is_file = Format::of_name(&name).is_some()
+                || Compression::of_name(&name).is_some()
+                || is_device(path);
             path.is_dir() || name.ends_with(std::path::is_separator) || (sharded && !is_file)
         };
         let paths = match self {
@@ -171,11 +223,19 @@ impl Destination {
                 return Ok(vec![Target::default()]);
             }
             Self::Append(path) => {
-                return Ok(vec![Target { append: true, ..Target::for_rows(path, inputs) }]);
+                return Ok(vec![Target {
+                    append: true,
+                    ..Target::for_rows(path, inputs)
+                }]);
             }
-            Self::Path(path) if dataset.options.format == Some(Format::Files) && !is_folder(path) => {
+            Self::Path(path)
+                if dataset.options.format == Some(Format::Files) && !is_folder(path) =>
+            {
                 let list = Target::file(path);
-                return Ok(vec![Target { format: list.format.or(Some(Format::Csv)), ..list }]);
+                return Ok(vec![Target {
+                    format: list.format.or(Some(Format::Csv)),
+                    ..list
+                }]);
             }
             Self::Path(path) if !is_folder(path) => {
                 return Ok(vec![Target::for_rows(path, inputs)]);
@@ -186,17 +246,28 @@ impl Destination {
         if dataset.options.format == Some(Format::Files) {
             return Ok(paths
                 .iter()
-                .map(|path| Target { compression: None, format: None, ..Target::file(path) })
+                .map(|path| Target {
+                    compression: None,
+                    format: None,
+                    ..Target::file(path)
+                })
                 .collect());
         }
-        Ok(paths.iter().zip(inputs.chunks(1)).map(|(path, input)| Target::for_rows(path, input)).collect())
+        Ok(paths
+            .iter()
+            .zip(inputs.chunks(1))
+            .map(|(path, input)| Target::for_rows(path, input))
+            .collect())
     }
 }
 
 fn own_path(input: &Input) -> Result<&Path> {
     match &input.origin {
         Origin::Path(path) if input.bytes.is_some() => Ok(path),
-        _ => Err(Error::options(format!("{} has no name to build on; pass --write FILE", input.name))),
+        _ => Err(Error::options(format!(
+            "{} has no name to build on; pass --write FILE",
+            input.name
+        ))),
     }
 }
 
@@ -209,7 +280,9 @@ fn with_infix(path: &Path, infix: &str, extension: Option<&str>) -> PathBuf {
 
 fn beside(input: &Input) -> Result<PathBuf> {
     let path = own_path(input)?;
-    let Some(folder) = &input.folder else { return Ok(with_infix(path, ".clean", None)) };
+    let Some(folder) = &input.folder else {
+        return Ok(with_infix(path, ".clean", None));
+    };
     Ok(folder_beside(folder)?.join(path.strip_prefix(folder).unwrap_or(path)))
 }
 
@@ -234,24 +307,42 @@ fn mirror(inputs: &[Input], folder: &Path) -> Result<Vec<PathBuf>> {
         let real_base = base.join(".").canonicalize().in_file(base.display())?;
         paths.push(real_base.join(path.strip_prefix(base).unwrap_or(path)));
         let shared = |root: PathBuf| {
-            root.components().zip(real_base.components()).take_while(|(a, b)| a == b).map(|(a, _)| a).collect()
+            root.components()
+                .zip(real_base.components())
+                .take_while(|(a, b)| a == b)
+                .map(|(a, _)| a)
+                .collect()
         };
         root = Some(root.map_or(real_base.clone(), shared));
     }
     let root = root.unwrap_or_default();
-    Ok(paths.iter().map(|path| folder.join(path.strip_prefix(&root).unwrap_or(path))).collect())
+    Ok(paths
+        .iter()
+        .map(|path| folder.join(path.strip_prefix(&root).unwrap_or(path)))
+        .collect())
 }
 
 /// A name that no file has yet, so that the rows which an earlier run set aside are not lost.
 pub(super) fn for_bad_rows(destination: &Destination, targets: &[Target]) -> PathBuf {
-    let base = match (destination, targets.first().and_then(|target| target.path.as_deref())) {
+    let base = match (
+        destination,
+        targets.first().and_then(|target| target.path.as_deref()),
+    ) {
         (Destination::Path(path), _) if !is_device(path) => path.components().collect(),
         (_, Some(path)) if !is_device(path) => path.into(),
         _ => PathBuf::from("bloomgate"),
     };
     // Not an extension that we read, so the file never passes for a shard.
     let named = |number: u32| {
-        with_infix(&base, &if number > 1 { format!("-{number}") } else { String::new() }, Some(".bad-rows"))
+        with_infix(
+            &base,
+            &if number > 1 {
+                format!("-{number}")
+            } else {
+                String::new()
+            },
+            Some(".bad-rows"),
+        )
     };
     (1..).map(named).find(|path| !path.exists()).unwrap_or(base)
 }
@@ -259,14 +350,17 @@ pub(super) fn for_bad_rows(destination: &Destination, targets: &[Target]) -> Pat
 /// `path` with links and dots resolved, also where it does not exist yet.
 fn resolved(path: &Path) -> PathBuf {
     let path = absolute(path).unwrap_or_else(|_| path.into());
-    path.canonicalize().unwrap_or_else(|_| match (path.parent(), path.file_name()) {
-        (Some(parent), Some(name)) => {
-            let joined = resolved(parent).join(name);
-            joined.canonicalize().unwrap_or(joined)
-        }
-        (Some(parent), None) => resolved(parent).parent().map_or(path.clone(), PathBuf::from),
-        (None, _) => path.clone(),
-    })
+    path.canonicalize()
+        .unwrap_or_else(|_| match (path.parent(), path.file_name()) {
+            (Some(parent), Some(name)) => {
+                let joined = resolved(parent).join(name);
+                joined.canonicalize().unwrap_or(joined)
+            }
+            (Some(parent), None) => resolved(parent)
+                .parent()
+                .map_or(path.clone(), PathBuf::from),
+            (None, _) => path.clone(),
+        })
 }
 
 /// Refuses outputs that are inputs, lie in an input folder, or are each other.
@@ -276,20 +370,44 @@ pub(crate) fn check_distinct<'a>(
     datasets: &[&Dataset],
 ) -> Result<()> {
     let inputs = || datasets.iter().flat_map(|dataset| &dataset.inputs);
-    let folders: HashSet<_> = inputs().filter_map(|input| input.folder.as_deref()).collect();
+    let folders: HashSet<_> = inputs()
+        .filter_map(|input| input.folder.as_deref())
+        .collect();
     let folders: Vec<_> = folders.into_iter().map(resolved).collect();
     let of_path = |path: &Path| identity(path.metadata(), path);
-    let of_stream = |stream: io::Result<File>| identity(stream.and_then(|file| file.metadata()), Path::new(""));
-    let of_input =
-        |input: &Input| if input.name == "stdin" { of_stream(unbuffered(io::stdin())) } else { of_path(input.path()?) };
-    let vector_files = || datasets.iter().filter_map(|dataset| dataset.vectors.as_ref()?.file());
+    let of_stream =
+        |stream: io::Result<File>| identity(stream.and_then(|file| file.metadata()), Path::new(""));
+    let of_input = |input: &Input| {
+        if input.name == "stdin" {
+            of_stream(unbuffered(io::stdin()))
+        } else {
+            of_path(input.path()?)
+        }
+    };
+    let vector_files = || {
+        datasets
+            .iter()
+            .filter_map(|dataset| dataset.vectors.as_ref()?.file())
+    };
     let read = LazyCell::new(|| {
-        inputs().filter_map(of_input).chain(vector_files().filter_map(of_path)).collect::<HashSet<_>>()
+        inputs()
+            .filter_map(of_input)
+            .chain(vector_files().filter_map(of_path))
+            .collect::<HashSet<_>>()
     });
 
-    let refuse = |path: &Path, why| Err(Error::options(format!("{} {why}; write somewhere else", path.display())));
-    if to_stdout && of_stream(unbuffered(io::stdout())).is_some_and(|stdout| read.contains(&stdout)) {
-        return refuse(Path::new("standard output"), "is an input, and inputs are never changed");
+    let refuse = |path: &Path, why| {
+        Err(Error::options(format!(
+            "{} {why}; write somewhere else",
+            path.display()
+        )))
+    };
+    if to_stdout && of_stream(unbuffered(io::stdout())).is_some_and(|stdout| read.contains(&stdout))
+    {
+        return refuse(
+            Path::new("standard output"),
+            "is an input, and inputs are never changed",
+        );
     }
     let mut written = HashSet::new();
     for path in outputs {
@@ -297,7 +415,10 @@ pub(crate) fn check_distinct<'a>(
         if of_path(&real).is_some_and(|file| read.contains(&file)) {
             return refuse(path, "is an input, and inputs are never changed");
         } else if folders.iter().any(|folder| real.starts_with(folder)) {
-            return refuse(path, "lies in an input folder, and inputs are never changed");
+            return refuse(
+                path,
+                "lies in an input folder, and inputs are never changed",
+            );
         } else if !written.insert(real) && !is_device(path) {
             return refuse(path, "would be written twice");
         }

@@ -17,12 +17,18 @@ use crate::read::{MAX_ROW_BYTES, Rows, Source};
 use crate::{Dataset, Error, Format, ReadOptions, Result, system};
 
 fn layout(source: &Source) -> &TextLayout {
-    source.text.as_ref().expect("rows are copied only from text formats")
+    source
+        .text
+        .as_ref()
+        .expect("rows are copied only from text formats")
 }
 
 /// The bytes of the rows flagged in `keep`, in the input's encoding, or as the items of a JSON array.
 pub(super) fn encode(rows: &Rows, keep: &[bool], style: Style, array: bool) -> Result<Vec<u8>> {
-    let chunk = rows.chunk.text().expect("rows are copied only from text formats");
+    let chunk = rows
+        .chunk
+        .text()
+        .expect("rows are copied only from text formats");
     let (text, layout) = (chunk.bytes(), layout(&rows.chunk.source));
     if array || chunk.syntax == Syntax::JsonArray {
         return reframe(rows, text, keep, style, array);
@@ -41,8 +47,15 @@ pub(super) fn encode(rows: &Rows, keep: &[bool], style: Style, array: bool) -> R
     for (row, (span, &keep)) in rows.spans.iter().zip(keep).enumerate() {
         if style.mark {
             copy(span.start as usize, span.end as usize, &mut out);
-            mark(rows, row, &text[span.content()], chunk.syntax, !keep, &mut out)
-                .map_err(|problem| rows.error(row, problem))?;
+            mark(
+                rows,
+                row,
+                &text[span.content()],
+                chunk.syntax,
+                !keep,
+                &mut out,
+            )
+            .map_err(|problem| rows.error(row, problem))?;
         } else if !keep {
             copy(span.start as usize, span.next as usize, &mut out);
         }
@@ -56,7 +69,10 @@ pub(super) fn encode(rows: &Rows, keep: &[bool], style: Style, array: bool) -> R
 
 /// One row as a line of its own, in the input's encoding.
 pub(super) fn encode_row(rows: &Rows, position: usize) -> Result<Vec<u8>> {
-    let chunk = rows.chunk.text().expect("rows are copied only from text formats");
+    let chunk = rows
+        .chunk
+        .text()
+        .expect("rows are copied only from text formats");
     let span = rows.spans[position];
     let mut out = Vec::new();
     if chunk.syntax == Syntax::JsonArray {
@@ -79,8 +95,12 @@ fn put_json_line(row: &[u8], out: &mut Vec<u8>) {
 /// JSON rows with commas between them, or each on a line of its own.
 fn reframe(rows: &Rows, text: &[u8], keep: &[bool], style: Style, array: bool) -> Result<Vec<u8>> {
     let (mut out, mut marked) = (Vec::with_capacity(text.len()), Vec::new());
-    for (position, (span, &keep)) in
-        rows.spans.iter().zip(keep).enumerate().filter(|(_, (_, keep))| **keep || style.mark)
+    for (position, (span, &keep)) in rows
+        .spans
+        .iter()
+        .zip(keep)
+        .enumerate()
+        .filter(|(_, (_, keep))| **keep || style.mark)
     {
         let mut row = &text[span.content()];
         if style.mark {
@@ -90,7 +110,10 @@ fn reframe(rows: &Rows, text: &[u8], keep: &[bool], style: Style, array: bool) -
             row = &marked;
         }
         if array {
-            let indent = text[..span.start as usize].iter().rev().take_while(|byte| **byte == b' ');
+            let indent = text[..span.start as usize]
+                .iter()
+                .rev()
+                .take_while(|byte| **byte == b' ');
             out.extend_from_slice(if out.is_empty() { b"" } else { b",\n" });
             out.extend(indent);
             out.extend_from_slice(row);
@@ -110,11 +133,23 @@ fn mark(
     out: &mut Vec<u8>,
 ) -> Result<(), &'static str> {
     let verdict: &[u8] = if duplicate { b"true" } else { b"false" };
-    match (syntax, row.trim_ascii_end().strip_suffix(b"}").map(<[u8]>::trim_ascii_end)) {
+    match (
+        syntax,
+        row.trim_ascii_end()
+            .strip_suffix(b"}")
+            .map(<[u8]>::trim_ascii_end),
+    ) {
         (Syntax::Table(dialect), _) => {
             let width = rows.chunk.source.columns.len();
-            let ragged = rows.ragged.binary_search_by_key(&position, |(position, _)| *position);
-            dialect.append_row(row, ragged.map_or(width, |at| rows.ragged[at].1), width, out);
+            let ragged = rows
+                .ragged
+                .binary_search_by_key(&position, |(position, _)| *position);
+            dialect.append_row(
+                row,
+                ragged.map_or(width, |at| rows.ragged[at].1),
+                width,
+                out,
+            );
             dialect.append_cell(verdict, out);
         }
         (Syntax::Lines(_), _) => {
@@ -122,8 +157,19 @@ fn mark(
         }
         (_, None) => return Err("only a JSON object has room for a mark"),
         (_, Some(members)) => {
-            let comma: &[u8] = if members.ends_with(b"{") { b"\"" } else { b", \"" };
-            for part in [members, comma, MARK_COLUMN.as_bytes(), b"\": ", verdict, &row[members.len()..]] {
+            let comma: &[u8] = if members.ends_with(b"{") {
+                b"\""
+            } else {
+                b", \""
+            };
+            for part in [
+                members,
+                comma,
+                MARK_COLUMN.as_bytes(),
+                b"\": ",
+                verdict,
+                &row[members.len()..],
+            ] {
                 out.extend_from_slice(part);
             }
         }
@@ -140,7 +186,9 @@ fn terminate(text: &mut Vec<u8>, layout: &TextLayout) {
 }
 
 fn to_encoding(utf8: Vec<u8>, source: &Source) -> Result<Vec<u8>> {
-    let Some(encoding) = layout(source).encoding else { return Ok(utf8) };
+    let Some(encoding) = layout(source).encoding else {
+        return Ok(utf8);
+    };
     let text = String::from_utf8_lossy(&utf8);
     match encoding {
         _ if encoding == UTF_16LE => Ok(text.encode_utf16().flat_map(u16::to_le_bytes).collect()),
@@ -149,7 +197,10 @@ fn to_encoding(utf8: Vec<u8>, source: &Source) -> Result<Vec<u8>> {
         _ => Err(Error::data(
             &source.name,
             None,
-            format!("some of its characters cannot be written back as {}; convert it to UTF-8", encoding.name()),
+            format!(
+                "some of its characters cannot be written back as {}; convert it to UTF-8",
+                encoding.name()
+            ),
         )),
     }
 }
@@ -161,12 +212,19 @@ fn is_empty_table(source: &Source) -> bool {
 
 /// Whether rows of `other` read the same under the header of `first`.
 pub(super) fn can_follow(first: &Source, other: &Source) -> bool {
-    let (Some(a), Some(b)) = (&first.text, &other.text) else { return false };
+    let (Some(a), Some(b)) = (&first.text, &other.text) else {
+        return false;
+    };
     if is_empty_table(other) {
         return true;
     }
-    let same_columns =
-        || first.columns.iter().map(|name| fold_name(name)).eq(other.columns.iter().map(|name| fold_name(name)));
+    let same_columns = || {
+        first
+            .columns
+            .iter()
+            .map(|name| fold_name(name))
+            .eq(other.columns.iter().map(|name| fold_name(name)))
+    };
     (a.encoding, a.newline) == (b.encoding, b.newline)
         && match (a.syntax, b.syntax) {
             (Syntax::Table(a), Syntax::Table(b)) => a.agrees_with(b) && same_columns(),
@@ -186,21 +244,30 @@ pub(super) struct Writer {
 impl Writer {
     pub(super) fn create(target: &Target, array: bool, threads: usize) -> Result<Self> {
         if array && target.append {
-            return Err(Error::options("nothing can be appended to a JSON array; write JSONL"));
+            return Err(Error::options(
+                "nothing can be appended to a JSON array; write JSONL",
+            ));
         }
         let mut packer = Packer::create(target, threads)?;
         if array {
             packer.open_array()?;
         }
-        Ok(Self { packer, target: target.clone(), array, first: None })
+        Ok(Self {
+            packer,
+            target: target.clone(),
+            array,
+            first: None,
+        })
     }
 
     pub(super) fn write(&mut self, source: &Arc<Source>, rows: Packed, style: Style) -> Result<()> {
         if self.first.is_none() && !is_empty_table(source) {
             self.start(source, style)?;
         }
-        if let Some(first) =
-            self.first.as_ref().filter(|first| !Arc::ptr_eq(first, source) && !can_follow(first, source))
+        if let Some(first) = self
+            .first
+            .as_ref()
+            .filter(|first| !Arc::ptr_eq(first, source) && !can_follow(first, source))
         {
             let problem = format!(
                 "its columns or layout differ from those of {}, so its rows cannot follow them in one file",
@@ -214,12 +281,13 @@ impl Writer {
     fn start(&mut self, source: &Arc<Source>, style: Style) -> Result<()> {
         let layout = layout(source);
         // The format of a stream is known only now, too late to convert it.
-        if let Some(format) = self
-            .target
-            .format
-            .filter(|format| source.format != Format::Txt && format.is_json() != source.format.is_json())
-        {
-            let problem = format!("to convert it to {format}, name its format: --format {}", source.format);
+        if let Some(format) = self.target.format.filter(|format| {
+            source.format != Format::Txt && format.is_json() != source.format.is_json()
+        }) {
+            let problem = format!(
+                "to convert it to {format}, name its format: --format {}",
+                source.format
+            );
             return Err(Error::data(&source.name, None, problem));
         }
         check_markable(&source.name, &source.columns, style.mark)?;
@@ -258,7 +326,12 @@ impl Writer {
 
     /// When appending: how the file starts, and whether its last line lacks a line break.
     fn earlier_rows(&self, source: &Source) -> Result<Option<(Arc<Source>, bool)>> {
-        let Some(path) = self.target.path.as_deref().filter(|_| self.target.append && self.packer.had_content) else {
+        let Some(path) = self
+            .target
+            .path
+            .as_deref()
+            .filter(|_| self.target.append && self.packer.had_content)
+        else {
             return Ok(None);
         };
         let layout = layout(source);
@@ -271,18 +344,31 @@ impl Writer {
         let earlier = Dataset::open_with([path], options)?.describe(0, &Default::default())?;
         self.check_last_row(path, &earlier)?;
         let ending = to_encoding(vec![layout.newline], source)?;
-        let open_line = self.target.compression.is_none() && !ends_with(path, &ending).in_file(path.display())?;
+        let open_line = self.target.compression.is_none()
+            && !ends_with(path, &ending).in_file(path.display())?;
         Ok(Some((earlier, open_line)).filter(|(earlier, _)| !is_empty_table(earlier)))
     }
 
     /// After a crash that cannot be repaired, a quote that is left open would swallow the rows to come.
     fn check_last_row(&self, path: &Path, earlier: &Source) -> Result<()> {
-        let Some(offset) = self.packer.outlet().and_then(|outlet| outlet.unexplained_from()) else { return Ok(()) };
-        let Syntax::Table(dialect) = layout(earlier).syntax else { return Ok(()) };
+        let Some(offset) = self
+            .packer
+            .outlet()
+            .and_then(|outlet| outlet.unexplained_from())
+        else {
+            return Ok(());
+        };
+        let Syntax::Table(dialect) = layout(earlier).syntax else {
+            return Ok(());
+        };
         let tail = read_from(path, offset).in_file(path.display())?;
-        let (tail, _) = layout(earlier).encoding.unwrap_or(UTF_8).decode_without_bom_handling(&tail);
+        let (tail, _) = layout(earlier)
+            .encoding
+            .unwrap_or(UTF_8)
+            .decode_without_bom_handling(&tail);
         if csv::ends_inside_quotes(tail.as_bytes(), dialect) {
-            let problem = "its last row leaves a quote open; mend or remove that row before you append";
+            let problem =
+                "its last row leaves a quote open; mend or remove that row before you append";
             return Err(Error::data(&earlier.name, None, problem));
         }
         Ok(())

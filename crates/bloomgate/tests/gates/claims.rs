@@ -15,16 +15,37 @@ fn keys(numbers: Range<u64>) -> Vec<Key> {
 }
 
 fn worker(place: &RedisOptions, options: &GateOptions) -> RedisGate {
-    let worker = Worker { name: None, lease: Duration::from_secs(3600) };
-    RedisGate::open(&RedisOptions { worker: Some(worker), ..place.clone() }, options).unwrap()
+    let worker = Worker {
+        name: None,
+        lease: Duration::from_secs(3600),
+    };
+    RedisGate::open(
+        &RedisOptions {
+            worker: Some(worker),
+            ..place.clone()
+        },
+        options,
+    )
+    .unwrap()
 }
 
 fn every_kind() -> Vec<GateOptions> {
-    let hour = GateOptions { window: Some(Duration::from_secs(3600)), ..bounded(100, OnFull::Grow) };
+    let hour = GateOptions {
+        window: Some(Duration::from_secs(3600)),
+        ..bounded(100, OnFull::Grow)
+    };
     let mut kinds = Vec::new();
-    for options in [bounded(100, OnFull::Grow), hour, bounded(1000, OnFull::Rotate), bounded(1000, OnFull::Error)] {
+    for options in [
+        bounded(100, OnFull::Grow),
+        hour,
+        bounded(1000, OnFull::Rotate),
+        bounded(1000, OnFull::Error),
+    ] {
         for kind in [Kind::Exact, Kind::Bloom] {
-            kinds.push(GateOptions { kind: Some(kind), ..options.clone() });
+            kinds.push(GateOptions {
+                kind: Some(kind),
+                ..options.clone()
+            });
         }
     }
     kinds
@@ -40,17 +61,29 @@ fn a_claimed_key_is_seen_once_final_and_new_once_released() {
             let mut second = worker(&place, &options);
             let mut third = worker(&place, &options);
             assert_eq!(first.claim_keys(&[done], None).unwrap(), [New]);
-            assert_eq!(second.claim_keys(&[done, own, own, done], None).unwrap(), [Claimed, New, Seen, Claimed]);
+            assert_eq!(
+                second.claim_keys(&[done, own, own, done], None).unwrap(),
+                [Claimed, New, Seen, Claimed]
+            );
             assert_eq!(second.reclaim_keys(&[done], None).unwrap(), [Claimed]);
 
             first.commit().unwrap();
             assert_eq!(first.claim_keys(&[undone], None).unwrap(), [New]);
-            assert_eq!(second.claim_keys(&[undone, own], None).unwrap(), [Claimed, Seen]);
+            assert_eq!(
+                second.claim_keys(&[undone, own], None).unwrap(),
+                [Claimed, Seen]
+            );
             assert_eq!(third.claim_keys(&[undone], None).unwrap(), [Claimed]);
-            assert_eq!(second.reclaim_keys(&[done, undone], None).unwrap(), [Seen, Claimed]);
+            assert_eq!(
+                second.reclaim_keys(&[done, undone], None).unwrap(),
+                [Seen, Claimed]
+            );
 
             drop(first);
-            assert_eq!(second.reclaim_keys(&[undone, done, undone], None).unwrap(), [New, Seen, Seen]);
+            assert_eq!(
+                second.reclaim_keys(&[undone, done, undone], None).unwrap(),
+                [New, Seen, Seen]
+            );
             assert_eq!(third.reclaim_keys(&[undone], None).unwrap(), [Claimed]);
             drop(second);
             assert_eq!(third.reclaim_keys(&[undone], None).unwrap(), [New]);
@@ -90,7 +123,10 @@ fn a_claim_decides_a_held_key_even_after_the_gate_has_rotated_past_it() {
             }
             drop(first);
             second.claim_keys(&keys(0..100), None).unwrap();
-            assert_eq!(second.reclaim_keys(&held, None).unwrap(), [if is_committed { Seen } else { New }]);
+            assert_eq!(
+                second.reclaim_keys(&held, None).unwrap(),
+                [if is_committed { Seen } else { New }]
+            );
         }
     }
 }
@@ -112,15 +148,25 @@ fn a_held_key_is_new_after_a_clearing() {
 #[test]
 fn asking_again_leaves_event_time_alone() {
     let servers = Servers::start();
-    let options = GateOptions { window: Some(Duration::from_secs(1)), event_time: Some(true), ..Default::default() };
+    let options = GateOptions {
+        window: Some(Duration::from_secs(1)),
+        event_time: Some(true),
+        ..Default::default()
+    };
     let held = keys(0..100);
     let early = Some(&[0; 100][..]);
-    for place in servers.places().iter().filter(|place| place.layout == Some(Layout::Log)) {
+    for place in servers
+        .places()
+        .iter()
+        .filter(|place| place.layout == Some(Layout::Log))
+    {
         let mut first = worker(place, &options);
         let mut second = worker(place, &options);
         first.claim_keys(&held, early).unwrap();
         assert_eq!(second.claim_keys(&held, early).unwrap(), [Claimed; 100]);
-        second.claim_keys(&keys(100..200), Some(&[60_000; 100])).unwrap();
+        second
+            .claim_keys(&keys(100..200), Some(&[60_000; 100]))
+            .unwrap();
         let before = second.stats();
         assert_eq!(second.reclaim_keys(&held, early).unwrap(), [Claimed; 100]);
         drop(first);

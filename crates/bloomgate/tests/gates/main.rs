@@ -7,7 +7,9 @@ use std::cell::RefCell;
 use std::collections::HashSet;
 
 use bloomgate::gate::{Capacity, GateOptions, Kind};
-use bloomgate::{BloomGate, ConfirmedGate, Error, ExactSetGate, Gate, Key, NullGate, OnFull, SharedGate};
+use bloomgate::{
+    BloomGate, ConfirmedGate, Error, ExactSetGate, Gate, Key, NullGate, OnFull, SharedGate,
+};
 use servers::Servers;
 
 type AnyGate = Box<dyn Gate + Send>;
@@ -15,11 +17,25 @@ type AnyGate = Box<dyn Gate + Send>;
 /// Small, so that they must grow, and strict, so that they make no mistake in these tests.
 fn every_gate(servers: &Servers) -> Vec<AnyGate> {
     let bloom = |rate| BloomGate::new(100, rate).unwrap();
-    let hour = GateOptions { window: Some(std::time::Duration::from_secs(3600)), ..bounded(100, OnFull::Grow) };
-    let kinds = [bounded(100, OnFull::Grow), hour, bounded(20_000, OnFull::Rotate), bounded(20_000, OnFull::Error)];
-    let mut gates: Vec<AnyGate> =
-        vec![Box::new(ConfirmedGate::new(bloom(0.3), ExactSetGate::new())), Box::new(SharedGate::new(bloom(1e-9)))];
-    gates.extend(kinds.iter().flat_map(|options| everywhere(options, servers)));
+    let hour = GateOptions {
+        window: Some(std::time::Duration::from_secs(3600)),
+        ..bounded(100, OnFull::Grow)
+    };
+    let kinds = [
+        bounded(100, OnFull::Grow),
+        hour,
+        bounded(20_000, OnFull::Rotate),
+        bounded(20_000, OnFull::Error),
+    ];
+    let mut gates: Vec<AnyGate> = vec![
+        Box::new(ConfirmedGate::new(bloom(0.3), ExactSetGate::new())),
+        Box::new(SharedGate::new(bloom(1e-9))),
+    ];
+    gates.extend(
+        kinds
+            .iter()
+            .flat_map(|options| everywhere(options, servers)),
+    );
     gates
 }
 
@@ -34,17 +50,25 @@ fn bounded(capacity: u64, on_full: OnFull) -> GateOptions {
 
 /// Exact and Bloom gates: in memory, and in both layouts on a server and on a Cluster.
 fn everywhere(options: &GateOptions, servers: &Servers) -> Vec<AnyGate> {
-    let mut gates: Vec<AnyGate> =
-        vec![Box::new(ExactSetGate::with(options).unwrap()), Box::new(BloomGate::with(options).unwrap())];
+    let mut gates: Vec<AnyGate> = vec![
+        Box::new(ExactSetGate::with(options).unwrap()),
+        Box::new(BloomGate::with(options).unwrap()),
+    ];
     for kind in [Kind::Exact, Kind::Bloom] {
-        let shared = servers.gates(&GateOptions { kind: Some(kind), ..options.clone() });
+        let shared = servers.gates(&GateOptions {
+            kind: Some(kind),
+            ..options.clone()
+        });
         gates.extend(shared.into_iter().map(|gate| Box::new(gate) as AnyGate));
     }
     gates
 }
 
 fn items(numbers: impl IntoIterator<Item = u64>) -> Vec<String> {
-    numbers.into_iter().map(|number| format!("item {number}")).collect()
+    numbers
+        .into_iter()
+        .map(|number| format!("item {number}"))
+        .collect()
 }
 
 /// Repeats at all distances.
@@ -58,7 +82,13 @@ fn gates_agree_with_a_set_in_batches_of_any_size() {
     let expected: Vec<_> = stream.iter().map(|item| seen.insert(item)).collect();
     for mut gate in every_gate(&servers) {
         let (mut verdicts, mut rest) = (Vec::new(), &stream[..]);
-        for size in [1, 7, 1, 1, 2].repeat(30).into_iter().chain([5000, 1, 300]).chain([1; 100]).chain([usize::MAX]) {
+        for size in [1, 7, 1, 1, 2]
+            .repeat(30)
+            .into_iter()
+            .chain([5000, 1, 300])
+            .chain([1; 100])
+            .chain([usize::MAX])
+        {
             match rest.split_off(..size.min(rest.len())).unwrap() {
                 [item] => verdicts.push(gate.offer(item).unwrap()),
                 items => verdicts.extend(gate.offer_many(items).unwrap()),
@@ -66,7 +96,10 @@ fn gates_agree_with_a_set_in_batches_of_any_size() {
         }
         assert!(verdicts == expected);
         let stats = gate.stats();
-        assert_eq!((stats.offered, stats.kept, stats.dropped), (30_000, seen.len() as u64, 30_000 - stats.kept));
+        assert_eq!(
+            (stats.offered, stats.kept, stats.dropped),
+            (30_000, seen.len() as u64, 30_000 - stats.kept)
+        );
     }
 }
 
@@ -75,7 +108,10 @@ fn peeking_remembers_nothing() {
     let servers = Servers::start();
     for mut gate in every_gate(&servers) {
         gate.offer("old").unwrap();
-        assert_eq!(gate.peek_many(["old", "new", "new"]).unwrap(), [false, true, true]);
+        assert_eq!(
+            gate.peek_many(["old", "new", "new"]).unwrap(),
+            [false, true, true]
+        );
         assert!(gate.peek("new").unwrap() && !gate.peek("old").unwrap());
         assert_eq!(gate.stats().offered, 1);
         assert!(gate.offer("new").unwrap());
@@ -99,7 +135,11 @@ fn exactly_one_thread_wins_each_key() {
                         .count()
                 })
             };
-            [1, 1, 2, 10, 100, 100, 999, 10_000].map(race).into_iter().map(|thread| thread.join().unwrap()).sum()
+            [1, 1, 2, 10, 100, 100, 999, 10_000]
+                .map(race)
+                .into_iter()
+                .map(|thread| thread.join().unwrap())
+                .sum()
         });
         assert_eq!(wins, 10_000);
     }
@@ -120,8 +160,18 @@ fn a_rotating_gate_keeps_its_recent_keys_in_fixed_memory() {
         let bytes = gate.stats().bytes;
         for end in (2333..20_000).step_by(333) {
             gate.offer_many(items(end - 333..end)).unwrap();
-            assert!(!gate.peek_many(items(end - 1000..end)).unwrap().contains(&true));
-            assert!(!gate.peek_many(items(0..end - 2000)).unwrap().contains(&false));
+            assert!(
+                !gate
+                    .peek_many(items(end - 1000..end))
+                    .unwrap()
+                    .contains(&true)
+            );
+            assert!(
+                !gate
+                    .peek_many(items(0..end - 2000))
+                    .unwrap()
+                    .contains(&false)
+            );
             assert!(gate.stats().bytes <= bytes);
         }
         assert_eq!(gate.stats().rotations, 19);
@@ -133,8 +183,14 @@ fn a_full_gate_refuses_a_batch_whole() {
     let servers = Servers::start();
     for mut gate in everywhere(&bounded(10, OnFull::Error), &servers) {
         gate.offer_many(items(0..8)).unwrap();
-        assert!(matches!(gate.offer_many(items(8..11)), Err(Error::Full { capacity: 10 })));
-        assert_eq!(gate.offer_many(items([8, 9, 9, 0])).unwrap(), [true, true, false, false]);
+        assert!(matches!(
+            gate.offer_many(items(8..11)),
+            Err(Error::Full { capacity: 10 })
+        ));
+        assert_eq!(
+            gate.offer_many(items([8, 9, 9, 0])).unwrap(),
+            [true, true, false, false]
+        );
         assert!(!gate.offer("item 3").unwrap());
         assert!(gate.offer("another").is_err());
     }

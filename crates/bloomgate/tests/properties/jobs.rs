@@ -22,8 +22,19 @@ struct Row {
 
 impl Row {
     fn key(&self, matching: Matching) -> Option<String> {
-        let normalised = self.text.to_lowercase().split_whitespace().collect::<Vec<_>>().join(" ");
-        (!normalised.is_empty()).then(|| if matching == Matching::Exact { self.text.clone() } else { normalised })
+        let normalised = self
+            .text
+            .to_lowercase()
+            .split_whitespace()
+            .collect::<Vec<_>>()
+            .join(" ");
+        (!normalised.is_empty()).then(|| {
+            if matching == Matching::Exact {
+                self.text.clone()
+            } else {
+                normalised
+            }
+        })
     }
 
     fn matches(&self, other: &Self, matching: Matching) -> bool {
@@ -32,11 +43,8 @@ impl Row {
 }
 
 fn rows(most: usize) -> impl Strategy<Value = Vec<Row>> {
-    let row = ("[abA ]{0,3}|[c-z]{2}", "[xy]?", prop::option::of(-3..3)).prop_map(|(text, label, score)| Row {
-        text,
-        label,
-        score,
-    });
+    let row = ("[abA ]{0,3}|[c-z]{2}", "[xy]?", prop::option::of(-3..3))
+        .prop_map(|(text, label, score)| Row { text, label, score });
     vec(row, 0..most)
 }
 
@@ -47,9 +55,16 @@ fn levels() -> impl Strategy<Value = Matching> {
 /// The last column is never empty, so no row is blank.
 fn csv<'a>(rows: impl IntoIterator<Item = &'a Row>) -> String {
     let line = |row: &Row| {
-        format!("{},{},{}\n", row.text, row.label, row.score.map_or("NaN".into(), |score| score.to_string()))
+        format!(
+            "{},{},{}\n",
+            row.text,
+            row.label,
+            row.score.map_or("NaN".into(), |score| score.to_string())
+        )
     };
-    rows.into_iter().map(line).fold(HEADER.into(), |text, line| text + &line)
+    rows.into_iter()
+        .map(line)
+        .fold(HEADER.into(), |text, line| text + &line)
 }
 
 fn dataset(folder: &Path, name: &str, rows: &[Row]) -> Dataset {
@@ -57,13 +72,18 @@ fn dataset(folder: &Path, name: &str, rows: &[Row]) -> Dataset {
 }
 
 fn distinct<'a>(rows: impl IntoIterator<Item = &'a Row>, matching: Matching) -> u64 {
-    rows.into_iter().filter_map(|row| row.key(matching)).collect::<HashSet<_>>().len() as u64
+    rows.into_iter()
+        .filter_map(|row| row.key(matching))
+        .collect::<HashSet<_>>()
+        .len() as u64
 }
 
 fn conflicts(rows: &[Row], matching: Matching) -> u64 {
     let labelled = || rows.iter().filter(|row| !row.label.is_empty());
     distinct(
-        labelled().filter(|row| labelled().any(|other| row.label != other.label && row.matches(other, matching))),
+        labelled().filter(|row| {
+            labelled().any(|other| row.label != other.label && row.matches(other, matching))
+        }),
         matching,
     )
 }

@@ -12,7 +12,12 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
 fn config(cases: u32) -> ProptestConfig {
-    ProptestConfig { cases, rng_seed: RngSeed::Fixed(2027), failure_persistence: None, ..Default::default() }
+    ProptestConfig {
+        cases,
+        rng_seed: RngSeed::Fixed(2027),
+        failure_persistence: None,
+        ..Default::default()
+    }
 }
 
 fn sessions() -> impl Strategy<Value = Session> {
@@ -36,5 +41,8 @@ fn read(path: &Path) -> String {
 }
 
 fn json_lines(path: &Path) -> Vec<serde_json::Value> {
-    read(path).lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+    read(path)
+        .lines()
+        .map(|line| serde_json::from_str(line).unwrap())
+        .collect()
 }

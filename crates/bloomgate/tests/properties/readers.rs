@@ -13,7 +13,14 @@ use crate::{config, json_lines, read, sessions, write};
 /// A row's bytes, and what it must be compared as; `None` if it is never dropped.
 type Row = (String, Option<String>);
 
-fn check(name: &str, header: &str, rows: &[Row], fields: &[&str], options: ReadOptions, session: &Session) {
+fn check(
+    name: &str,
+    header: &str,
+    rows: &[Row],
+    fields: &[&str],
+    options: ReadOptions,
+    session: &Session,
+) {
     let (mut input, mut expected) = (header.to_string(), header.to_string());
     let (mut seen, mut lines) = (HashSet::new(), Vec::new());
     for (bytes, key) in rows {
@@ -30,20 +37,42 @@ fn check(name: &str, header: &str, rows: &[Row], fields: &[&str], options: ReadO
     let dataset = Dataset::open_with([write(folder.path(), name, &input)], options).unwrap();
     let (output, dropped) = (folder.path().join("output"), folder.path().join("dropped"));
     let fields = fields.iter().map(|field| field.to_string()).collect();
-    let prep =
-        Prep { fields, write: Destination::Path(output.clone()), dropped: Some(dropped.clone()), ..Prep::default() };
+    let prep = Prep {
+        fields,
+        write: Destination::Path(output.clone()),
+        dropped: Some(dropped.clone()),
+        ..Prep::default()
+    };
     prep.run(&dataset, session).unwrap();
     assert_eq!(read(&output), expected);
-    assert_eq!(json_lines(&dropped).iter().map(|line| line["line"].clone()).collect::<Vec<_>>(), lines);
+    assert_eq!(
+        json_lines(&dropped)
+            .iter()
+            .map(|line| line["line"].clone())
+            .collect::<Vec<_>>(),
+        lines
+    );
 }
 
 fn cell() -> impl Strategy<Value = (String, bool)> {
-    (prop_oneof!["[ab]?", "[a\",\n é]{1,2}", "[a\",;\t\r\n 漢]{0,5}", "x{62,66}\""], any::<bool>())
+    (
+        prop_oneof![
+            "[ab]?",
+            "[a\",\n é]{1,2}",
+            "[a\",;\t\r\n 漢]{0,5}",
+            "x{62,66}\""
+        ],
+        any::<bool>(),
+    )
 }
 
 fn spell((text, quote): &(String, bool), delimiter: char) -> String {
     let must_quote = text.starts_with('"') || text.contains([delimiter, '\r', '\n']);
-    if must_quote || *quote { format!("\"{}\"", text.replace('"', "\"\"")) } else { text.clone() }
+    if must_quote || *quote {
+        format!("\"{}\"", text.replace('"', "\"\""))
+    } else {
+        text.clone()
+    }
 }
 
 fn json_value() -> impl Strategy<Value = Value> {
@@ -67,9 +96,15 @@ fn canonical(value: &Value) -> Value {
         Value::Null | Value::String(_) => value.clone(),
         Value::Array(items) => items.iter().map(canonical).collect(),
         Value::Object(members) => {
-            let mut members: Vec<_> = members.iter().filter(|(_, value)| !value.is_null()).collect();
+            let mut members: Vec<_> = members
+                .iter()
+                .filter(|(_, value)| !value.is_null())
+                .collect();
             members.sort_by_key(|(name, _)| *name);
-            members.into_iter().map(|(name, value)| (name, canonical(value))).collect()
+            members
+                .into_iter()
+                .map(|(name, value)| (name, canonical(value)))
+                .collect()
         }
         _ => value.to_string().into(),
     }

@@ -13,15 +13,17 @@ use proptest::prelude::*;
 use crate::config;
 
 fn windows() -> impl Strategy<Value = GateOptions> {
-    (1..60u64, 1..20u64, any::<bool>(), any::<bool>()).prop_map(|(length, resolution, exact, refresh)| GateOptions {
-        kind: Some(if exact { Kind::Exact } else { Kind::Bloom }),
-        capacity: Some(Capacity::Keys(4)),
-        error_rate: Some(1e-12),
-        window: Some(Duration::from_millis(length)),
-        resolution: Some(Duration::from_millis(resolution.min(length))),
-        refresh: Some(refresh),
-        ..GateOptions::default()
-    })
+    (1..60u64, 1..20u64, any::<bool>(), any::<bool>()).prop_map(
+        |(length, resolution, exact, refresh)| GateOptions {
+            kind: Some(if exact { Kind::Exact } else { Kind::Bloom }),
+            capacity: Some(Capacity::Keys(4)),
+            error_rate: Some(1e-12),
+            window: Some(Duration::from_millis(length)),
+            resolution: Some(Duration::from_millis(resolution.min(length))),
+            refresh: Some(refresh),
+            ..GateOptions::default()
+        },
+    )
 }
 
 fn key(number: u8) -> Key {

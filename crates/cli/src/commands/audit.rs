@@ -26,7 +26,13 @@ pub struct Flags {
     #[arg(required = true, value_name = "NAME=FILE")]
     splits: Vec<PathBuf>,
     /// What to compare [default: the likely text columns]
-    #[arg(long, short, visible_alias = "field", value_name = "A,B", value_delimiter = ',')]
+    #[arg(
+        long,
+        short,
+        visible_alias = "field",
+        value_name = "A,B",
+        value_delimiter = ','
+    )]
     fields: Vec<String>,
     /// The class [default: the likely one, unless --fields is given]
     #[arg(long, value_name = "FIELD")]
@@ -58,17 +64,44 @@ pub struct Flags {
 impl Flags {
     /// This command again, writing clean splits.
     fn fix(&self, fields: &[String], near: bool) -> String {
-        let splits = self.splits.iter().map(|split| split.to_string_lossy().into_owned());
-        let mut words: Vec<_> = ["bloomgate", "audit"].map(String::from).into_iter().chain(splits).collect();
-        words.extend(self.read.arguments().into_iter().chain([format!("--fields={}", fields.join(","))]));
+        let splits = self
+            .splits
+            .iter()
+            .map(|split| split.to_string_lossy().into_owned());
+        let mut words: Vec<_> = ["bloomgate", "audit"]
+            .map(String::from)
+            .into_iter()
+            .chain(splits)
+            .collect();
+        words.extend(
+            self.read
+                .arguments()
+                .into_iter()
+                .chain([format!("--fields={}", fields.join(","))]),
+        );
         let asked = self.near.options();
-        words.extend(asked.map(|near| format!("--near={}", near.threshold)).or(near.then(|| "--near".into())));
-        words.extend(asked.and_then(|near| near.shingle).map(|shingle| format!("--shingle={shingle}")));
+        words.extend(
+            asked
+                .map(|near| format!("--near={}", near.threshold))
+                .or(near.then(|| "--near".into())),
+        );
+        words.extend(
+            asked
+                .and_then(|near| near.shingle)
+                .map(|shingle| format!("--shingle={shingle}")),
+        );
         words.extend(["--write", "clean"].map(String::from));
         // A quoted `NAME=FILE` is still right, but hard to read.
-        let is_plain = |word: &str| word.chars().all(|sign| sign.is_alphanumeric() || "=,:._-/".contains(sign));
+        let is_plain = |word: &str| {
+            word.chars()
+                .all(|sign| sign.is_alphanumeric() || "=,:._-/".contains(sign))
+        };
         let quote = |word: &String| {
-            if is_plain(word) { word.clone() } else { shlex::try_quote(word).unwrap_or_default().into() }
+            if is_plain(word) {
+                word.clone()
+            } else {
+                shlex::try_quote(word).unwrap_or_default().into()
+            }
         };
         words.iter().map(quote).collect::<Vec<_>>().join(" ")
     }
@@ -79,14 +112,21 @@ impl Flags {
             named => self.read.open_named(named)?,
         };
         let contamination = self.benchmarks.options(&self.read)?;
-        let reading = ReadOptions { encoding: self.read.options().encoding, ..ReadOptions::default() };
+        let reading = ReadOptions {
+            encoding: self.read.options().encoding,
+            ..ReadOptions::default()
+        };
         let job = Audit {
             fields: flags::trimmed(&self.fields),
             label: self.label.clone(),
             near: self.near.options(),
             cosine: self.vectors.attach(&mut splits)?,
             contamination: (!contamination.benchmarks.is_empty()).then_some(contamination),
-            predictions: self.predictions.as_ref().map(|path| Dataset::open_with([path], reading)).transpose()?,
+            predictions: self
+                .predictions
+                .as_ref()
+                .map(|path| Dataset::open_with([path], reading))
+                .transpose()?,
             prediction_field: self.prediction_field.clone(),
             write: self.write.clone(),
             pairs: if self.html.is_some() { PAGE_PAIRS } else { 0 },
@@ -100,6 +140,9 @@ impl Flags {
             .map(|path| save_files([(path, view.page())]))
             .transpose()?
             .and_then(|mut names| names.pop());
-        Ok(Outcome::new(&view, self.check.failed(|limit| report.exceeds(limit))))
+        Ok(Outcome::new(
+            &view,
+            self.check.failed(|limit| report.exceeds(limit)),
+        ))
     }
 }

@@ -23,7 +23,13 @@ pub struct Flags {
     #[arg(required = true, value_name = "CORPUS")]
     inputs: Vec<PathBuf>,
     /// The documents' text [default: the whole row]
-    #[arg(long, short, visible_alias = "field", value_name = "A,B", value_delimiter = ',')]
+    #[arg(
+        long,
+        short,
+        visible_alias = "field",
+        value_name = "A,B",
+        value_delimiter = ','
+    )]
     fields: Vec<String>,
     #[command(flatten)]
     benchmarks: BenchmarkFlags,
@@ -47,7 +53,10 @@ pub struct Flags {
 
 impl Flags {
     pub fn writes_to_stdout(&self) -> bool {
-        self.write.iter().chain(&self.write_benchmark).any(|path| flags::destination(path) == Destination::Stdout)
+        self.write
+            .iter()
+            .chain(&self.write_benchmark)
+            .any(|path| flags::destination(path) == Destination::Stdout)
     }
 
     pub fn run(&self, session: &Session) -> Result<Outcome> {
@@ -55,16 +64,27 @@ impl Flags {
             fields: flags::trimmed(&self.fields),
             least_words: self.min_words,
             matches: self.matches.clone(),
-            write: self.write.as_deref().map_or(Destination::Nowhere, flags::destination),
+            write: self
+                .write
+                .as_deref()
+                .map_or(Destination::Nowhere, flags::destination),
             ..self.benchmarks.options(&self.read)?
         };
         if ![0, job.benchmarks.len()].contains(&self.write_benchmark.len()) {
-            return Err(Error::Options("give one --write-benchmark for each --benchmark, in the same order".into()));
+            return Err(Error::Options(
+                "give one --write-benchmark for each --benchmark, in the same order".into(),
+            ));
         }
-        for (Benchmark { write, .. }, path) in job.benchmarks.iter_mut().zip(&self.write_benchmark) {
+        for (Benchmark { write, .. }, path) in job.benchmarks.iter_mut().zip(&self.write_benchmark)
+        {
             *write = flags::destination(path);
         }
-        let report = job.run(&self.read.open(&self.inputs)?, session).map_err(|error| self.check.unfinished(error))?;
-        Ok(Outcome::new(&report, self.check.failed(|limit| report.exceeds(limit))))
+        let report = job
+            .run(&self.read.open(&self.inputs)?, session)
+            .map_err(|error| self.check.unfinished(error))?;
+        Ok(Outcome::new(
+            &report,
+            self.check.failed(|limit| report.exceeds(limit)),
+        ))
     }
 }

@@ -96,7 +96,11 @@ pub struct Flags {
 
 impl Flags {
     pub fn destination(&self) -> Destination {
-        match self.write.as_deref().map_or(Destination::Stdout, flags::destination) {
+        match self
+            .write
+            .as_deref()
+            .map_or(Destination::Stdout, flags::destination)
+        {
             Destination::Path(path) if self.append => Destination::Append(path),
             other => other,
         }
@@ -104,7 +108,10 @@ impl Flags {
 
     pub fn run(&self, session: &Session) -> Result<Outcome> {
         let gate = GateOptions {
-            kind: self.no_confirm.then_some(Kind::Bloom).or(self.confirm.then_some(Kind::Exact)),
+            kind: self
+                .no_confirm
+                .then_some(Kind::Bloom)
+                .or(self.confirm.then_some(Kind::Exact)),
             capacity: self.capacity,
             error_rate: self.error_rate,
             on_full: self.on_full,
@@ -115,10 +122,22 @@ impl Flags {
             matching: Some(self.key.matching()).filter(|matching| *matching != Matching::Exact),
             fields: Some(self.key.fields()).filter(|fields| !fields.is_empty()),
         };
-        let (time_field, state, metrics) = (self.time_field.clone(), self.state.clone(), self.metrics.clone());
-        let worker = Some(Worker { name: self.worker.clone(), lease: self.lease.unwrap_or(Worker::default().lease) });
+        let (time_field, state, metrics) = (
+            self.time_field.clone(),
+            self.state.clone(),
+            self.metrics.clone(),
+        );
+        let worker = Some(Worker {
+            name: self.worker.clone(),
+            lease: self.lease.unwrap_or(Worker::default().lease),
+        });
         let (layout, must_exist) = (self.layout, self.must_exist);
-        let redis = self.redis.options()?.map(|place| RedisOptions { layout, must_exist, worker, ..place });
+        let redis = self.redis.options()?.map(|place| RedisOptions {
+            layout,
+            must_exist,
+            worker,
+            ..place
+        });
         let job = Dedupe {
             gate,
             headroom: self.headroom,
@@ -129,6 +148,9 @@ impl Flags {
             metrics,
             write: self.destination(),
         };
-        Ok(Outcome::new(&job.run(&self.read.open(&self.inputs)?, session)?, false))
+        Ok(Outcome::new(
+            &job.run(&self.read.open(&self.inputs)?, session)?,
+            false,
+        ))
     }
 }

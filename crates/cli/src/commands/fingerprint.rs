@@ -28,7 +28,13 @@ pub struct Flags {
     #[arg(long)]
     rows: bool,
     /// Compare only these fields
-    #[arg(long, short, visible_alias = "field", value_name = "A,B", value_delimiter = ',')]
+    #[arg(
+        long,
+        short,
+        visible_alias = "field",
+        value_name = "A,B",
+        value_delimiter = ','
+    )]
     fields: Vec<String>,
     /// Write a file under 100 KB, with none of the text, that stands in for the dataset later
     #[arg(long, value_name = "FILE")]
@@ -40,8 +46,16 @@ pub struct Flags {
 impl Flags {
     pub fn run(&self, session: &Session) -> Result<Outcome> {
         let options = self.read.options();
-        let subjects = self.inputs.iter().map(|path| Subject::open(path, &options)).collect::<Result<Vec<_>>>()?;
-        let job = Fingerprint { rows: self.rows, fields: self.fields.clone(), save: self.save.clone() };
+        let subjects = self
+            .inputs
+            .iter()
+            .map(|path| Subject::open(path, &options))
+            .collect::<Result<Vec<_>>>()?;
+        let job = Fingerprint {
+            rows: self.rows,
+            fields: self.fields.clone(),
+            save: self.save.clone(),
+        };
         Ok(Outcome::new(&job.run(&subjects.concat(), session)?, false))
     }
 }

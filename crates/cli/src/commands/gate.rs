@@ -1,6 +1,8 @@
 use std::path::{Path, PathBuf};
 
-use bloomgate::gate::{self, AnyGate, GateOptions, Layout, NearGate, RedisGate, RedisOptions, Settings, Store};
+use bloomgate::gate::{
+    self, AnyGate, GateOptions, Layout, NearGate, RedisGate, RedisOptions, Settings, Store,
+};
 use bloomgate::{Error, Result, Stats};
 
 use super::Outcome;
@@ -83,8 +85,15 @@ struct NearSettings {
 
 impl Report {
     fn of_near(path: &Path, gate: NearGate) -> Self {
-        let shingle = gate.near().shingle.map(|shingle| shingle.to_string()).unwrap_or_default();
-        let near = Some(NearSettings { threshold: gate.near().threshold, shingle });
+        let shingle = gate
+            .near()
+            .shingle
+            .map(|shingle| shingle.to_string())
+            .unwrap_or_default();
+        let near = Some(NearSettings {
+            threshold: gate.near().threshold,
+            shingle,
+        });
         Self {
             state: path.display().to_string(),
             layout: None,
@@ -105,17 +114,44 @@ impl Report {
     }
 
     fn of_redis(place: RedisOptions) -> Result<Self> {
-        let gate = RedisGate::open(&RedisOptions { must_exist: true, ..place }, &GateOptions::default())?;
-        let (state, layout, settings) = (gate.label().into(), Some(gate.layout()), gate.settings().clone());
-        Ok(Self { state, layout, near: None, settings, stats: gate.try_stats()? })
+        let gate = RedisGate::open(
+            &RedisOptions {
+                must_exist: true,
+                ..place
+            },
+            &GateOptions::default(),
+        )?;
+        let (state, layout, settings) = (
+            gate.label().into(),
+            Some(gate.layout()),
+            gate.settings().clone(),
+        );
+        Ok(Self {
+            state,
+            layout,
+            near: None,
+            settings,
+            stats: gate.try_stats()?,
+        })
     }
 }
 
 impl Summary for Report {
     fn summary(&self) -> String {
-        let layout = self.layout.map(|layout| format!(" ({} layout)", layout.name())).unwrap_or_default();
-        let near = self.near.as_ref().map(|near| format!("a near gate at {} on {}", near.threshold, near.shingle));
-        describe_gate(&format!("{}{layout}", self.state), near, &self.settings, &self.stats)
+        let layout = self
+            .layout
+            .map(|layout| format!(" ({} layout)", layout.name()))
+            .unwrap_or_default();
+        let near = self
+            .near
+            .as_ref()
+            .map(|near| format!("a near gate at {} on {}", near.threshold, near.shingle));
+        describe_gate(
+            &format!("{}{layout}", self.state),
+            near,
+            &self.settings,
+            &self.stats,
+        )
     }
 }
 
@@ -130,8 +166,14 @@ impl Summary for Deleted {
     }
 }
 
-fn change(path: &Path, change: impl FnOnce(&mut dyn AnyGate) -> Result<()>) -> Result<Box<dyn AnyGate>> {
-    path.metadata().map_err(|source| Error::Io { name: path.display().to_string(), source })?;
+fn change(
+    path: &Path,
+    change: impl FnOnce(&mut dyn AnyGate) -> Result<()>,
+) -> Result<Box<dyn AnyGate>> {
+    path.metadata().map_err(|source| Error::Io {
+        name: path.display().to_string(),
+        source,
+    })?;
     let (mut store, mut gate) = Store::open(path, &GateOptions::default())?;
     change(&mut *gate)?;
     store.commit(&mut *gate).map(|()| gate)
@@ -140,7 +182,10 @@ fn change(path: &Path, change: impl FnOnce(&mut dyn AnyGate) -> Result<()>) -> R
 fn merge(gate: &mut dyn AnyGate, parts: &[PathBuf]) -> Result<()> {
     parts.iter().try_for_each(|part| {
         gate.merge(&*gate::load(part)?)
-            .map_err(|error| Error::State { file: part.display().to_string(), problem: error.to_string() })
+            .map_err(|error| Error::State {
+                file: part.display().to_string(),
+                problem: error.to_string(),
+            })
     })
 }
 
@@ -155,12 +200,16 @@ impl Flags {
                 Report::of_near(at.file(), NearGate::load(at.file())?)
             }
             Action::Clear(at) if NearGate::is_stored_at(at.file()) => {
-                let (mut store, mut gate) = NearGate::open(at.file(), None, None, &GateOptions::default())?;
+                let (mut store, mut gate) =
+                    NearGate::open(at.file(), None, None, &GateOptions::default())?;
                 gate.clear();
-                gate.commit(&mut store).map(|()| Report::of_near(at.file(), gate))?
+                gate.commit(&mut store)
+                    .map(|()| Report::of_near(at.file(), gate))?
             }
             Action::Stats(at) => Report::of_file(at.file(), gate::load(at.file())?),
-            Action::Clear(at) => Report::of_file(at.file(), change(at.file(), |gate| gate.clear())?),
+            Action::Clear(at) => {
+                Report::of_file(at.file(), change(at.file(), |gate| gate.clear())?)
+            }
             Action::Merge { parts, state } if state.exists() => {
                 Report::of_file(state, change(state, |gate| merge(gate, parts))?)
             }
@@ -177,7 +226,12 @@ impl Flags {
             }
             Action::Delete { redis, name } => {
                 RedisOptions::new(redis, name)?.delete()?;
-                return Ok(Outcome::new(&Deleted { deleted: name.clone() }, false));
+                return Ok(Outcome::new(
+                    &Deleted {
+                        deleted: name.clone(),
+                    },
+                    false,
+                ));
             }
         };
         Ok(Outcome::new(&report, false))
@@ -186,6 +240,8 @@ impl Flags {
 
 impl Place {
     fn file(&self) -> &Path {
-        self.state.as_ref().expect("the flags require a file or Redis")
+        self.state
+            .as_ref()
+            .expect("the flags require a file or Redis")
     }
 }

@@ -44,6 +44,9 @@ impl Flags {
             size: self.size.options(),
         };
         let report = job.run(&self.read.open(&self.inputs)?, session)?;
-        Ok(Outcome::new(&report, self.check.failed(|limit| report.exceeds(limit))))
+        Ok(Outcome::new(
+            &report,
+            self.check.failed(|limit| report.exceeds(limit)),
+        ))
     }
 }

@@ -73,7 +73,14 @@ pub struct Experiment {
     #[arg(long)]
     synthetic: bool,
     /// In your own file, the text [default: text]
-    #[arg(long, short, visible_alias = "field", value_name = "A,B", value_delimiter = ',', requires = "label")]
+    #[arg(
+        long,
+        short,
+        visible_alias = "field",
+        value_name = "A,B",
+        value_delimiter = ',',
+        requires = "label"
+    )]
     fields: Vec<String>,
     /// In your own file, the class
     #[arg(long, value_name = "FIELD")]
@@ -106,24 +113,56 @@ pub struct Experiment {
 impl Experiment {
     fn source(&self, by_default: Source) -> Result<Source> {
         let open = |path: &PathBuf| self.read.open(std::slice::from_ref(path));
-        Ok(match (self.file.as_ref().or(self.data.as_ref()), self.label.clone()) {
-            (Some(path), Some(label)) => {
-                let fields = if self.fields.is_empty() { vec!["text".into()] } else { self.fields.clone() };
-                Source::Own { train: open(path)?, test: self.test.as_ref().map(open).transpose()?, fields, label }
-            }
-            (Some(path), None) => Source::NewsgroupsAt(path.clone()),
-            (None, Some(_)) => {
-                return Err(Error::Options("--label is for a file of your own; name it with --data".into()));
-            }
-            (None, None) if self.synthetic => Source::Synthetic,
-            (None, None) => by_default,
-        })
+        Ok(
+            match (
+                self.file.as_ref().or(self.data.as_ref()),
+                self.label.clone(),
+            ) {
+                (Some(path), Some(label)) => {
+                    let fields = if self.fields.is_empty() {
+                        vec!["text".into()]
+                    } else {
+                        self.fields.clone()
+                    };
+                    Source::Own {
+                        train: open(path)?,
+                        test: self.test.as_ref().map(open).transpose()?,
+                        fields,
+                        label,
+                    }
+                }
+                (Some(path), None) => Source::NewsgroupsAt(path.clone()),
+                (None, Some(_)) => {
+                    return Err(Error::Options(
+                        "--label is for a file of your own; name it with --data".into(),
+                    ));
+                }
+                (None, None) if self.synthetic => Source::Synthetic,
+                (None, None) => by_default,
+            },
+        )
     }
 
     fn run(&self, by_default: Source, session: &Session) -> Result<Comparison> {
-        let Self { duplicate_rate, error_rate, headroom, seed, seeds, loss, .. } = *self;
-        Compare { source: self.source(by_default)?, duplicate_rate, error_rate, headroom, seed, seeds, loss }
-            .run(session)
+        let Self {
+            duplicate_rate,
+            error_rate,
+            headroom,
+            seed,
+            seeds,
+            loss,
+            ..
+        } = *self;
+        Compare {
+            source: self.source(by_default)?,
+            duplicate_rate,
+            error_rate,
+            headroom,
+            seed,
+            seeds,
+            loss,
+        }
+        .run(session)
     }
 }
 
@@ -137,14 +176,36 @@ struct Saved<'a> {
 
 impl Summary for Saved<'_> {
     fn summary(&self) -> String {
-        let files = self.written.iter().map(|file| format!("Wrote {}", printable(file)));
-        self.comparison.map(|report| report.summary() + "\n").into_iter().chain(files).collect::<Vec<_>>().join("\n")
+        let files = self
+            .written
+            .iter()
+            .map(|file| format!("Wrote {}", printable(file)));
+        self.comparison
+            .map(|report| report.summary() + "\n")
+            .into_iter()
+            .chain(files)
+            .collect::<Vec<_>>()
+            .join("\n")
     }
 }
 
-fn save(folder: &Path, files: Vec<(&str, String)>, comparison: Option<&Comparison>) -> Result<Outcome> {
-    let written = save_files(files.into_iter().map(|(name, text)| (folder.join(name), text)))?;
-    Ok(Outcome::new(&Saved { comparison, written }, false))
+fn save(
+    folder: &Path,
+    files: Vec<(&str, String)>,
+    comparison: Option<&Comparison>,
+) -> Result<Outcome> {
+    let written = save_files(
+        files
+            .into_iter()
+            .map(|(name, text)| (folder.join(name), text)),
+    )?;
+    Ok(Outcome::new(
+        &Saved {
+            comparison,
+            written,
+        },
+        false,
+    ))
 }
 
 impl Command {
@@ -152,24 +213,41 @@ impl Command {
         Ok(match self {
             Self::Demo(experiment) => {
                 let is_cached = Download::newsgroups().is_ok_and(|download| download.is_cached());
-                let at_hand = if is_cached { Source::Newsgroups } else { Source::Synthetic };
-                Outcome::new(&Demo::ending_with(experiment.run(at_hand, session)?)?, false)
+                let at_hand = if is_cached {
+                    Source::Newsgroups
+                } else {
+                    Source::Synthetic
+                };
+                Outcome::new(
+                    &Demo::ending_with(experiment.run(at_hand, session)?)?,
+                    false,
+                )
             }
-            Self::Compare(experiment) => Outcome::new(&experiment.run(Source::Newsgroups, session)?, false),
+            Self::Compare(experiment) => {
+                Outcome::new(&experiment.run(Source::Newsgroups, session)?, false)
+            }
             Self::Report { experiment, out } => {
                 let report = experiment.run(Source::Newsgroups, session)?;
                 let chart = charts::results(&report, &chart_title(&report));
                 save(
                     out,
-                    vec![("results.md", results_page(&report, "results.svg")), ("results.svg", chart)],
+                    vec![
+                        ("results.md", results_page(&report, "results.svg")),
+                        ("results.svg", chart),
+                    ],
                     Some(&report),
                 )?
             }
             Self::Figures { out } => save(out, charts::figures(session)?, None)?,
-            Self::Bench { keys, error_rate } => Outcome::new(&measure_speed(keys, *error_rate, session)?, false),
+            Self::Bench { keys, error_rate } => {
+                Outcome::new(&measure_speed(keys, *error_rate, session)?, false)
+            }
             Self::Doctor { data, redis } => {
                 let diagnosis = diagnose(data.as_deref(), redis.as_deref(), session);
-                Outcome { failed: !diagnosis.healthy, ..Outcome::new(&diagnosis, false) }
+                Outcome {
+                    failed: !diagnosis.healthy,
+                    ..Outcome::new(&diagnosis, false)
+                }
             }
         })
     }

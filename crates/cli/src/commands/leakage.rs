@@ -58,6 +58,9 @@ impl Flags {
             list_matches: false,
         };
         let report = job.run(&splits, session)?;
-        Ok(Outcome::new(&report, self.check.failed(|limit| report.exceeds(limit))))
+        Ok(Outcome::new(
+            &report,
+            self.check.failed(|limit| report.exceeds(limit)),
+        ))
     }
 }

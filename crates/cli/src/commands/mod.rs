@@ -46,9 +46,17 @@ pub struct Outcome {
 
 impl Outcome {
     fn new(report: &(impl Summary + serde::Serialize), failed: bool) -> Self {
-        let verdict = if failed { "\n\nFAILED: more rows than --fail-above allows." } else { "" };
+        let verdict = if failed {
+            "\n\nFAILED: more rows than --fail-above allows."
+        } else {
+            ""
+        };
         let json = serde_json::to_string(report).expect("reports have only string keys");
-        Self { text: report.summary() + verdict, json, failed }
+        Self {
+            text: report.summary() + verdict,
+            json,
+            failed,
+        }
     }
 }
 
@@ -73,7 +81,11 @@ impl Command {
                     &mut script,
                 );
                 let text = String::from_utf8_lossy(&script).into_owned();
-                Ok(Outcome { json: serde_json::json!({"script": text}).to_string(), text, failed: false })
+                Ok(Outcome {
+                    json: serde_json::json!({"script": text}).to_string(),
+                    text,
+                    failed: false,
+                })
             }
             Self::Lab(command) => command.run(session),
         }

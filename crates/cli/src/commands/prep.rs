@@ -87,7 +87,12 @@ impl Flags {
             dropped: self.dropped.clone(),
             list_dropped: false,
         };
-        let report = job.run(&dataset, session).map_err(|error| self.check.unfinished(error))?;
-        Ok(Outcome::new(&report, self.check.failed(|limit| report.exceeds(limit))))
+        let report = job
+            .run(&dataset, session)
+            .map_err(|error| self.check.unfinished(error))?;
+        Ok(Outcome::new(
+            &report,
+            self.check.failed(|limit| report.exceeds(limit)),
+        ))
     }
 }

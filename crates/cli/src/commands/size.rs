@@ -32,6 +32,11 @@ impl Summary for Report {
 
 impl Flags {
     pub fn run(&self) -> Result<Outcome> {
-        Ok(Outcome::new(&Report { sizing: self.size.options().run(self.capacity)? }, false))
+        Ok(Outcome::new(
+            &Report {
+                sizing: self.size.options().run(self.capacity)?,
+            },
+            false,
+        ))
     }
 }

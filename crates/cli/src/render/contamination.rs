@@ -10,16 +10,37 @@ impl Summary for ContaminationReport {
             read_from(&self.inputs),
             plural(self.rows, "document"),
             plural(self.ngram as u64, "word"),
-            count(self.contaminated_rows) + if self.contaminated_rows == 1 { " holds" } else { " hold" },
+            count(self.contaminated_rows)
+                + if self.contaminated_rows == 1 {
+                    " holds"
+                } else {
+                    " hold"
+                },
         );
         let describe = |benchmark: &BenchmarkReport| {
-            let BenchmarkReport { items, contaminated, too_short, .. } = *benchmark;
-            let mut figures = vec![row([&"contaminated", &count(contaminated), &percent(contaminated, items)])];
-            figures.extend((too_short > 0).then(|| row([&"too short", &count(too_short), &"unchecked, not clean"])));
+            let BenchmarkReport {
+                items,
+                contaminated,
+                too_short,
+                ..
+            } = *benchmark;
+            let mut figures = vec![row([
+                &"contaminated",
+                &count(contaminated),
+                &percent(contaminated, items),
+            ])];
+            figures.extend(
+                (too_short > 0)
+                    .then(|| row([&"too short", &count(too_short), &"unchecked, not clean"])),
+            );
             let mut most_covered: Vec<_> = benchmark.matches.iter().collect();
             most_covered.sort_by(|one, other| other.coverage.total_cmp(&one.coverage));
             let examples = most_covered.into_iter().take(5).map(|found| {
-                let spot = format!("in {}, word {}", place(&found.first_document, &self.inputs), found.word);
+                let spot = format!(
+                    "in {}, word {}",
+                    place(&found.first_document, &self.inputs),
+                    found.word
+                );
                 row([
                     &format!("  row {}", found.item.row),
                     &format!("{:.0}%", 100.0 * found.coverage),
@@ -28,9 +49,13 @@ impl Summary for ContaminationReport {
                 ])
             });
             let title = format!("{}: {}", printable(&benchmark.name), plural(items, "item"));
-            format!("{}\n{}", section(&title, "lrl", figures), section("  Most covered", "lrll", examples))
-                .trim_end()
-                .into()
+            format!(
+                "{}\n{}",
+                section(&title, "lrl", figures),
+                section("  Most covered", "lrll", examples)
+            )
+            .trim_end()
+            .into()
         };
         paragraphs(
             [title]

@@ -12,16 +12,40 @@ fn grid(set: &[u64], marked: &[u64]) -> String {
         (_, true) => 'o',
         _ => '.',
     };
-    table("rl", (0..512).step_by(64).map(|first| row([&first, &(first..first + 64).map(sign).collect::<String>()])))
+    table(
+        "rl",
+        (0..512)
+            .step_by(64)
+            .map(|first| row([&first, &(first..first + 64).map(sign).collect::<String>()])),
+    )
 }
 
 impl Summary for Demo {
     fn summary(&self) -> String {
-        let inserted = |Insertion { key, positions, new }: &Insertion| {
-            let positions: Vec<_> = positions.iter().map(|position| format!("{position:3}")).collect();
-            row([&format!("{key:?}"), &positions.join(" "), if *new { &"new" } else { &"seen: all 8 were set" }])
+        let inserted = |Insertion {
+                            key,
+                            positions,
+                            new,
+                        }: &Insertion| {
+            let positions: Vec<_> = positions
+                .iter()
+                .map(|position| format!("{position:3}"))
+                .collect();
+            row([
+                &format!("{key:?}"),
+                &positions.join(" "),
+                if *new {
+                    &"new"
+                } else {
+                    &"seen: all 8 were set"
+                },
+            ])
         };
-        let first: Vec<_> = self.insertions.iter().flat_map(|insertion| insertion.positions.clone()).collect();
+        let first: Vec<_> = self
+            .insertions
+            .iter()
+            .flat_map(|insertion| insertion.positions.clone())
+            .collect();
         let mistake = &self.false_positive;
         let setters = mistake.positions.iter().zip(&self.set_by);
         paragraphs([
@@ -54,11 +78,26 @@ impl Summary for Demo {
 
 impl Summary for SpeedReport {
     fn summary(&self) -> String {
-        let header = row([&"gate", &"keys", &"one by one", &"in batches", &"memory", &"bytes a key"]);
+        let header = row([
+            &"gate",
+            &"keys",
+            &"one by one",
+            &"in batches",
+            &"memory",
+            &"bytes a key",
+        ]);
         let rows = self.gates.iter().map(|speed| {
-            let [single, batched] = [speed.single, speed.batched].map(|rate| format!("{:.1}M/s", rate / 1e6));
+            let [single, batched] =
+                [speed.single, speed.batched].map(|rate| format!("{:.1}M/s", rate / 1e6));
             let each = format!("{:.1}", speed.bytes as f64 / speed.keys as f64);
-            row([&speed.gate, &count(speed.keys), &single, &batched, &bytes(speed.bytes), &each])
+            row([
+                &speed.gate,
+                &count(speed.keys),
+                &single,
+                &batched,
+                &bytes(speed.bytes),
+                &each,
+            ])
         });
         let title = format!(
             "New 32-byte keys on one core (vectors: {}), filters at {}, median of five",
@@ -78,8 +117,18 @@ impl Summary for Diagnosis {
                 Health::Failed => "FAILED",
             };
             let fix = check.fix.map(|fix| row([&"", &"", &format!("fix: {fix}")]));
-            [row([&health, &check.name, &printable(&check.found)])].into_iter().chain(fix)
+            [row([&health, &check.name, &printable(&check.found)])]
+                .into_iter()
+                .chain(fix)
         });
-        section(if self.healthy { "bloomgate can run here" } else { "Something needs fixing" }, "lll", rows)
+        section(
+            if self.healthy {
+                "bloomgate can run here"
+            } else {
+                "Something needs fixing"
+            },
+            "lll",
+            rows,
+        )
     }
 }

@@ -34,7 +34,11 @@ fn table(alignment: &str, rows: impl IntoIterator<Item = Vec<String>>) -> String
     table.load_style(presets::NOTHING).add_rows(rows);
     for (column, side) in table.column_iter_mut().zip(alignment.chars()) {
         column.set_padding((2, 0));
-        column.set_cell_alignment(if side == 'r' { CellAlignment::Right } else { CellAlignment::Left });
+        column.set_cell_alignment(if side == 'r' {
+            CellAlignment::Right
+        } else {
+            CellAlignment::Left
+        });
     }
     table.trim_fmt()
 }
@@ -47,11 +51,19 @@ fn row<const N: usize>(cells: [&dyn ToString; N]) -> Vec<String> {
 /// A titled table, or nothing if there are no rows.
 fn section(title: &str, alignment: &str, rows: impl IntoIterator<Item = Vec<String>>) -> String {
     let rows: Vec<_> = rows.into_iter().collect();
-    if rows.is_empty() { String::new() } else { format!("{title}\n{}", table(alignment, rows)) }
+    if rows.is_empty() {
+        String::new()
+    } else {
+        format!("{title}\n{}", table(alignment, rows))
+    }
 }
 
 fn paragraphs(parts: impl IntoIterator<Item = String>) -> String {
-    parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n\n")
+    parts
+        .into_iter()
+        .filter(|part| !part.is_empty())
+        .collect::<Vec<_>>()
+        .join("\n\n")
 }
 
 /// `train.csv` or `12 files`.
@@ -67,19 +79,37 @@ fn read_from(inputs: &Inputs) -> String {
 }
 
 fn compared(fields: &[String]) -> String {
-    let named = fields
-        .iter()
-        .map(|field| if field.parse::<usize>().is_ok() { format!("column {field}") } else { field.clone() });
-    if fields.is_empty() { "whole rows".into() } else { short(&named.collect::<Vec<_>>().join(", ")) }
+    let named = fields.iter().map(|field| {
+        if field.parse::<usize>().is_ok() {
+            format!("column {field}")
+        } else {
+            field.clone()
+        }
+    });
+    if fields.is_empty() {
+        "whole rows".into()
+    } else {
+        short(&named.collect::<Vec<_>>().join(", "))
+    }
 }
 
 /// Where a row is. The file is left out if there is only one.
 fn place(excerpt: &Excerpt, inputs: &Inputs) -> String {
-    if inputs.files.first().is_some_and(|file| file.format == bloomgate::Format::Files) {
+    if inputs
+        .files
+        .first()
+        .is_some_and(|file| file.format == bloomgate::Format::Files)
+    {
         return printable(&excerpt.file);
     }
-    let spot = excerpt.line.map_or(format!("row {}", excerpt.row), |line| format!("line {line}"));
-    if inputs.files.len() > 1 { format!("{} {spot}", printable(&excerpt.file)) } else { spot }
+    let spot = excerpt.line.map_or(format!("row {}", excerpt.row), |line| {
+        format!("line {line}")
+    });
+    if inputs.files.len() > 1 {
+        format!("{} {spot}", printable(&excerpt.file))
+    } else {
+        spot
+    }
 }
 
 fn no_key_row(no_key: u64) -> Option<Vec<String>> {
@@ -88,19 +118,49 @@ fn no_key_row(no_key: u64) -> Option<Vec<String>> {
 
 fn notes(inputs: &Inputs) -> String {
     const SHOWN: usize = 5;
-    let mut lines: Vec<_> = inputs.notes.iter().take(SHOWN).map(|note| format!("Note: {note}")).collect();
+    let mut lines: Vec<_> = inputs
+        .notes
+        .iter()
+        .take(SHOWN)
+        .map(|note| format!("Note: {note}"))
+        .collect();
     if inputs.notes.len() > SHOWN {
-        lines.push(format!("… and {}; --json has them all", plural((inputs.notes.len() - SHOWN) as u64, "more note")));
+        lines.push(format!(
+            "… and {}; --json has them all",
+            plural((inputs.notes.len() - SHOWN) as u64, "more note")
+        ));
     }
     if inputs.bad_rows > 0 {
-        let aside = inputs.bad_rows_file.as_ref().map(|file| format!(", set aside in {file}")).unwrap_or_default();
-        lines.push(format!("Skipped {}{aside}:", plural(inputs.bad_rows, "malformed row")));
+        let aside = inputs
+            .bad_rows_file
+            .as_ref()
+            .map(|file| format!(", set aside in {file}"))
+            .unwrap_or_default();
+        lines.push(format!(
+            "Skipped {}{aside}:",
+            plural(inputs.bad_rows, "malformed row")
+        ));
         let examples = inputs.bad_row_examples.iter();
-        lines.extend(examples.map(|bad| format!("  {}, line {}: {}", bad.file, bad.line.unwrap_or(0), bad.problem)));
+        lines.extend(examples.map(|bad| {
+            format!(
+                "  {}, line {}: {}",
+                bad.file,
+                bad.line.unwrap_or(0),
+                bad.problem
+            )
+        }));
     }
-    lines.iter().map(|line| printable(line)).collect::<Vec<_>>().join("\n")
+    lines
+        .iter()
+        .map(|line| printable(line))
+        .collect::<Vec<_>>()
+        .join("\n")
 }
 
 fn wrote(written: &[String]) -> String {
-    if written.is_empty() { String::new() } else { format!("Wrote {}", files(written.iter())) }
+    if written.is_empty() {
+        String::new()
+    } else {
+        format!("Wrote {}", files(written.iter()))
+    }
 }

@@ -41,7 +41,12 @@ impl BloomFilter {
             return Err(Error::ZeroCapacity);
         }
         let lines = Lines::zeroed(shape.lines)?;
-        Ok(Self { lines, lines_per_key: shape.lines_per_key, capacity, level: Level::new() })
+        Ok(Self {
+            lines,
+            lines_per_key: shape.lines_per_key,
+            capacity,
+            level: Level::new(),
+        })
     }
 
     /// Adds `key`, and says whether it was absent.
@@ -52,7 +57,11 @@ impl BloomFilter {
         let probe = Probe::new(key, 0, self.lines.len() as u64);
         let line = &mut self.lines[probe.line as usize];
         let absent = dispatch!(self.level, simd => probe.set(simd, line, true));
-        if self.lines_per_key == 1 { absent } else { absent | self.insert_all_probes(key) }
+        if self.lines_per_key == 1 {
+            absent
+        } else {
+            absent | self.insert_all_probes(key)
+        }
     }
 
     #[inline(never)]
@@ -96,9 +105,15 @@ impl BloomFilter {
     /// As [`unflag_present`](Self::unflag_present) for filters of one shape, such as the slices of a
     /// window. A key's line and bits are the same in all of them, so they are worked out once.
     pub(super) fn unflag_present_in(filters: &[&Self], keys: &[Key], new: &mut [bool]) {
-        let [first, _, ..] = filters else { return filters.iter().for_each(|only| only.unflag_present(keys, new)) };
-        let (all, count): (Vec<&[Line]>, _) =
-            (filters.iter().map(|filter| &*filter.lines).collect(), first.lines.len() as u64);
+        let [first, _, ..] = filters else {
+            return filters
+                .iter()
+                .for_each(|only| only.unflag_present(keys, new));
+        };
+        let (all, count): (Vec<&[Line]>, _) = (
+            filters.iter().map(|filter| &*filter.lines).collect(),
+            first.lines.len() as u64,
+        );
         let ahead = (2 * AHEAD).div_ceil(all.len()).max(2);
         dispatch!(first.level, simd => for (at, (&key, new)) in keys.iter().zip(new).enumerate() {
             let (probe, later) = (Probe::new(key, 0, count), Probe::new(keys[(at + ahead).min(keys.len() - 1)], 0, count));
@@ -122,19 +137,34 @@ impl BloomFilter {
         if self.shape() != other.shape() {
             return Err(Error::DifferentShapes);
         }
-        let ones = self.words().iter().zip(other.words()).map(|(a, b)| u64::from((a | b).count_ones()));
-        let keys = self.shape().keys_at_fill(ones.sum::<u64>() as f64 / self.shape().bits() as f64);
+        let ones = self
+            .words()
+            .iter()
+            .zip(other.words())
+            .map(|(a, b)| u64::from((a | b).count_ones()));
+        let keys = self
+            .shape()
+            .keys_at_fill(ones.sum::<u64>() as f64 / self.shape().bits() as f64);
         // The estimate has a standard error of about 0.2√keys; a union that just fits must pass.
         if keys > self.capacity as f64 + libm::sqrt(self.capacity as f64) {
-            return Err(Error::UnionOverCapacity { keys: keys as u64, capacity: self.capacity });
+            return Err(Error::UnionOverCapacity {
+                keys: keys as u64,
+                capacity: self.capacity,
+            });
         }
-        self.words_mut().iter_mut().zip(other.words()).for_each(|(word, other)| *word |= other);
+        self.words_mut()
+            .iter_mut()
+            .zip(other.words())
+            .for_each(|(word, other)| *word |= other);
         Ok(())
     }
 
     /// The filter's dimensions.
     pub fn shape(&self) -> Shape {
-        Shape { lines: self.lines.len() as u64, lines_per_key: self.lines_per_key }
+        Shape {
+            lines: self.lines.len() as u64,
+            lines_per_key: self.lines_per_key,
+        }
     }
 
     /// The number of keys that it was sized for.
@@ -155,8 +185,13 @@ impl BloomFilter {
 
     /// The chance, given the bits now set, that a key that was never added is called present.
     pub fn error_rate(&self) -> f64 {
-        let ways = |line: &Line| line.iter().map(|lane| u64::from(lane.count_ones())).product::<u64>();
-        let passing: u128 = dispatch!(self.level, _ => self.lines.iter().map(|line| u128::from(ways(line))).sum());
+        let ways = |line: &Line| {
+            line.iter()
+                .map(|lane| u64::from(lane.count_ones()))
+                .product::<u64>()
+        };
+        let passing: u128 =
+            dispatch!(self.level, _ => self.lines.iter().map(|line| u128::from(ways(line))).sum());
         let one_line = passing as f64 / (1u64 << 48) as f64 / self.lines.len() as f64;
         libm::pow(one_line, self.lines_per_key.into())
     }
@@ -175,7 +210,10 @@ impl BloomFilter {
 #[inline(always)]
 fn fetch(lines: &[Line], probes: u32, key: Key) {
     for nth in 0..probes {
-        prefetch(lines, Probe::new(key, nth, lines.len() as u64).line as usize);
+        prefetch(
+            lines,
+            Probe::new(key, nth, lines.len() as u64).line as usize,
+        );
     }
 }
 
@@ -208,7 +246,9 @@ fn set<S: Simd>(simd: S, lines: &mut [Line], probes: u32, key: Key, wanted: bool
 #[inline(always)]
 fn test_flagged<S: Simd>(simd: S, lines: &[Line], probes: u32, keys: &[Key], new: &mut [bool]) {
     let eager = probes.min(EAGER_PROBES);
-    keys.iter().take(AHEAD).for_each(|&key| fetch(lines, eager, key));
+    keys.iter()
+        .take(AHEAD)
+        .for_each(|&key| fetch(lines, eager, key));
     for (at, (&key, new)) in keys.iter().zip(new).enumerate() {
         if let Some(&later) = keys.get(at + AHEAD) {
             fetch(lines, eager, later);
@@ -219,7 +259,9 @@ fn test_flagged<S: Simd>(simd: S, lines: &[Line], probes: u32, keys: &[Key], new
 
 #[inline(always)]
 fn set_flagged<S: Simd>(simd: S, lines: &mut [Line], probes: u32, keys: &[Key], new: &mut [bool]) {
-    keys.iter().take(AHEAD).for_each(|&key| fetch(lines, probes, key));
+    keys.iter()
+        .take(AHEAD)
+        .for_each(|&key| fetch(lines, probes, key));
     for (at, (&key, new)) in keys.iter().zip(new).enumerate() {
         if let Some(&later) = keys.get(at + AHEAD) {
             fetch(lines, probes, later);

@@ -23,14 +23,32 @@ impl GrowingFilter {
     /// An empty filter that errs at most at `error_rate`, and first grows past `capacity` keys.
     pub fn new(capacity: u64, error_rate: f64) -> Result<Self, Error> {
         let open = BloomFilter::with_shape(Self::first_shape(capacity, error_rate)?, capacity)?;
-        Ok(Self { capacity, promised_rate: error_rate, full: Vec::new(), open, room: capacity })
+        Ok(Self {
+            capacity,
+            promised_rate: error_rate,
+            full: Vec::new(),
+            open,
+            room: capacity,
+        })
     }
 
     /// A stored filter: its layers, oldest first, and its count of keys. `None` if there is no layer.
     pub fn from_layers(mut layers: Vec<BloomFilter>, count: u64, error_rate: f64) -> Option<Self> {
-        let (capacity, room) =
-            (layers.first()?.capacity(), layers.iter().map(BloomFilter::capacity).sum::<u64>().saturating_sub(count));
-        Some(Self { capacity, promised_rate: error_rate, open: layers.pop()?, full: layers, room })
+        let (capacity, room) = (
+            layers.first()?.capacity(),
+            layers
+                .iter()
+                .map(BloomFilter::capacity)
+                .sum::<u64>()
+                .saturating_sub(count),
+        );
+        Some(Self {
+            capacity,
+            promised_rate: error_rate,
+            open: layers.pop()?,
+            full: layers,
+            room,
+        })
     }
 
     /// The shape of such a filter until it grows.
@@ -50,7 +68,11 @@ impl GrowingFilter {
                 _ => too_many = capacity,
             }
         }
-        if fits == 0 { Err(Error::ZeroCapacity) } else { Ok(fits) }
+        if fits == 0 {
+            Err(Error::ZeroCapacity)
+        } else {
+            Ok(fits)
+        }
     }
 
     fn first_layer(&self) -> &BloomFilter {
@@ -72,7 +94,9 @@ impl GrowingFilter {
     #[inline(never)]
     fn insert_among_layers(&mut self, key: Key) -> Result<bool, Error> {
         // Only a key that is really new makes a full filter grow.
-        if self.full.iter().any(|layer| layer.contains(key)) || (self.room == 0 && self.open.contains(key)) {
+        if self.full.iter().any(|layer| layer.contains(key))
+            || (self.room == 0 && self.open.contains(key))
+        {
             return Ok(false);
         }
         if self.room == 0 {
@@ -84,7 +108,10 @@ impl GrowingFilter {
     #[cold]
     fn grow(&mut self) -> Result<(), Error> {
         let capacity = later_capacity(self.open.capacity());
-        let shape = layer_shape(capacity, layer_rate(self.full.len() + 1, self.promised_rate))?;
+        let shape = layer_shape(
+            capacity,
+            layer_rate(self.full.len() + 1, self.promised_rate),
+        )?;
         let layer = BloomFilter::with_shape(shape, capacity)?;
         self.full.push(std::mem::replace(&mut self.open, layer));
         self.room = capacity;
@@ -96,7 +123,11 @@ impl GrowingFilter {
 pub(super) fn layer_rate(nth: usize, error_rate: f64) -> f64 {
     match nth {
         0 => error_rate * FIRST_SHARE,
-        _ => error_rate * ((1.0 - FIRST_SHARE) * libm::pow(1.0 - LATER_SHARE, (nth - 1) as f64)) * LATER_SHARE,
+        _ => {
+            error_rate
+                * ((1.0 - FIRST_SHARE) * libm::pow(1.0 - LATER_SHARE, (nth - 1) as f64))
+                * LATER_SHARE
+        }
     }
 }
 
@@ -137,7 +168,9 @@ impl KeySet for GrowingFilter {
         const STRIDE: usize = 1024;
         for (keys, new) in keys.chunks(STRIDE).zip(new.chunks_mut(STRIDE)) {
             if keys.len() as u64 <= self.room {
-                self.full.iter().for_each(|layer| layer.unflag_present(keys, new));
+                self.full
+                    .iter()
+                    .for_each(|layer| layer.unflag_present(keys, new));
                 self.open.insert_flagged(keys, new);
                 self.room -= crate::count_flags(new);
             } else {
@@ -150,24 +183,34 @@ impl KeySet for GrowingFilter {
     }
 
     fn unflag_present(&self, keys: &[Key], new: &mut [bool]) {
-        self.layers().for_each(|layer| layer.unflag_present(keys, new));
+        self.layers()
+            .for_each(|layer| layer.unflag_present(keys, new));
     }
 
     fn unflag_present_in(sets: &[&Self], keys: &[Key], new: &mut [bool]) {
         let shape = sets.first().map(|set| set.first_layer().shape());
-        let (alike, others): (Vec<_>, Vec<_>) =
-            sets.iter().flat_map(|set| set.layers()).partition(|layer| Some(layer.shape()) == shape);
+        let (alike, others): (Vec<_>, Vec<_>) = sets
+            .iter()
+            .flat_map(|set| set.layers())
+            .partition(|layer| Some(layer.shape()) == shape);
         BloomFilter::unflag_present_in(&alike, keys, new);
-        others.iter().for_each(|layer| layer.unflag_present(keys, new));
+        others
+            .iter()
+            .for_each(|layer| layer.unflag_present(keys, new));
     }
 
     /// Layers do not line up once a filter has grown, so the union must fit the first.
     fn union(&mut self, other: &Self) -> Result<(), Error> {
         if !self.full.is_empty() || !other.full.is_empty() {
-            return Err(Error::UnionOverCapacity { keys: self.count() + other.count(), capacity: self.capacity });
+            return Err(Error::UnionOverCapacity {
+                keys: self.count() + other.count(),
+                capacity: self.capacity,
+            });
         }
         self.open.union(&other.open)?;
-        self.room = self.capacity.saturating_sub(self.open.estimated_count().max(1));
+        self.room = self
+            .capacity
+            .saturating_sub(self.open.estimated_count().max(1));
         Ok(())
     }
 
@@ -185,7 +228,9 @@ impl KeySet for GrowingFilter {
     }
 
     fn fill_ratio(&self) -> Option<f64> {
-        let set = self.layers().map(|layer| layer.fill_ratio() * layer.shape().bytes() as f64);
+        let set = self
+            .layers()
+            .map(|layer| layer.fill_ratio() * layer.shape().bytes() as f64);
         Some(set.sum::<f64>() / self.bytes() as f64)
     }
 
@@ -195,6 +240,11 @@ impl KeySet for GrowingFilter {
 
     fn fresh(&self) -> Result<Self, Error> {
         let open = BloomFilter::with_shape(self.first_layer().shape(), self.capacity)?;
-        Ok(Self { full: Vec::new(), open, room: self.capacity, ..*self })
+        Ok(Self {
+            full: Vec::new(),
+            open,
+            room: self.capacity,
+            ..*self
+        })
     }
 }

@@ -19,7 +19,10 @@ pub(super) fn spread(key: Key, nth: u32) -> (u64, u64) {
     let (place, choice, step) = (key.low(), key.high(), GOLDEN_RATIO.wrapping_mul(nth.into()));
     match nth {
         0 => (place, choice),
-        _ => (mix(place.wrapping_add(step)) ^ choice, mix(choice.wrapping_add(step)) ^ place),
+        _ => (
+            mix(place.wrapping_add(step)) ^ choice,
+            mix(choice.wrapping_add(step)) ^ place,
+        ),
     }
 }
 
@@ -36,7 +39,10 @@ impl Probe {
     #[inline(always)]
     pub(super) fn new(key: Key, nth: u32, lines: u64) -> Self {
         let (place, choice) = spread(key, nth);
-        Self { line: ((u128::from(place) * u128::from(lines)) >> 64) as u64, choice }
+        Self {
+            line: ((u128::from(place) * u128::from(lines)) >> 64) as u64,
+            choice,
+        }
     }
 
     /// The plain twin of [`mask`](Self::mask): the same bits, as positions in the whole filter.
@@ -48,7 +54,8 @@ impl Probe {
     /// The eight bits, or none if not `wanted`, which spares the caller a branch.
     #[inline(always)]
     fn mask<S: Simd>(self, simd: S, wanted: bool) -> u64x8<S> {
-        let bytes = u64x8::splat(simd, self.choice) >> u64x8::load_array(simd, [0, 8, 16, 24, 32, 40, 48, 56]);
+        let bytes = u64x8::splat(simd, self.choice)
+            >> u64x8::load_array(simd, [0, 8, 16, 24, 32, 40, 48, 56]);
         u64x8::splat(simd, wanted.into()) << (bytes & 63)
     }
 
@@ -80,7 +87,14 @@ mod tests {
         let best = Level::new();
         let mut levels = vec![best, Level::baseline()];
         #[cfg(target_arch = "x86_64")]
-        levels.extend([best.as_sse4_2().map(Level::Sse4_2), best.as_avx2().map(Level::Avx2)].iter().flatten());
+        levels.extend(
+            [
+                best.as_sse4_2().map(Level::Sse4_2),
+                best.as_avx2().map(Level::Avx2),
+            ]
+            .iter()
+            .flatten(),
+        );
         for level in levels {
             let (mut vector, mut plain) = ([[0; LANES]; 7], [0u64; 7 * LANES]);
             for number in 0..2000u32 {
@@ -91,8 +105,14 @@ mod tests {
                     absent |= *word >> (position % 64) & 1 == 0;
                     *word |= 1 << (position % 64);
                 }
-                assert_eq!(dispatch!(level, simd => probe.test(simd, &vector[probe.line as usize])), !absent);
-                assert_eq!(dispatch!(level, simd => probe.set(simd, &mut vector[probe.line as usize], true)), absent);
+                assert_eq!(
+                    dispatch!(level, simd => probe.test(simd, &vector[probe.line as usize])),
+                    !absent
+                );
+                assert_eq!(
+                    dispatch!(level, simd => probe.set(simd, &mut vector[probe.line as usize], true)),
+                    absent
+                );
                 assert_eq!(vector.as_flattened(), plain);
             }
         }

@@ -41,16 +41,23 @@ impl Shape {
         let about = (-libm::log2(error_rate) / LANES as f64) as u32;
         let shape = (about.saturating_sub(1).max(1)..=(about + 1).min(MOST_LINES_PER_KEY))
             .map(|lines_per_key| Self::smallest(capacity, error_rate, lines_per_key))
-            .min_by_key(|shape| u128::from(shape.lines) * u128::from(100 + percent * shape.lines_per_key))
+            .min_by_key(|shape| {
+                u128::from(shape.lines) * u128::from(100 + percent * shape.lines_per_key)
+            })
             .ok_or(Error::ErrorRate(error_rate))?;
         if shape.lines == MOST_LINES {
-            return Err(Error::OutOfMemory { bytes: shape.bytes().into() });
+            return Err(Error::OutOfMemory {
+                bytes: shape.bytes().into(),
+            });
         }
         // The formula gives the mean over all filters. One filter's luck with its line loads moves
         // its rate by about 0.45/√lines, and the rate falls with the fifth power of the size, so
         // this margin covers four standard deviations. It is 0.3% at a million keys.
         let margin = libm::ceil(0.4 * libm::sqrt(shape.lines as f64)) as u64;
-        Ok(Self { lines: shape.lines + margin, ..shape })
+        Ok(Self {
+            lines: shape.lines + margin,
+            ..shape
+        })
     }
 
     fn smallest(capacity: u64, error_rate: f64, lines_per_key: u32) -> Self {
@@ -58,13 +65,22 @@ impl Shape {
         let (mut too_few, mut enough) = (0, capacity.saturating_add(16).min(MOST_LINES));
         while enough - too_few > 1 {
             let lines = u64::midpoint(too_few, enough);
-            if (Self { lines, lines_per_key }).error_rate(capacity) <= error_rate {
+            if (Self {
+                lines,
+                lines_per_key,
+            })
+            .error_rate(capacity)
+                <= error_rate
+            {
                 enough = lines;
             } else {
                 too_few = lines;
             }
         }
-        Self { lines: enough, lines_per_key }
+        Self {
+            lines: enough,
+            lines_per_key,
+        }
     }
 
     /// The expected false-positive rate with `keys` distinct keys inside.
@@ -76,9 +92,13 @@ impl Shape {
         const SIGNED_BINOMIALS: [f64; LANES + 1] = [1., -8., 28., -56., 70., -56., 28., -8., 1.];
         let hits = keys as f64 * f64::from(self.lines_per_key);
         let powers_of_q = std::iter::successors(Some(1.0), |power| Some(power * 63.0 / 64.0));
-        let expected = |power: f64| libm::exp(hits * libm::log1p((power - 1.0) / self.lines as f64));
-        let one_line: f64 =
-            SIGNED_BINOMIALS.iter().zip(powers_of_q).map(|(factor, power)| factor * expected(power)).sum();
+        let expected =
+            |power: f64| libm::exp(hits * libm::log1p((power - 1.0) / self.lines as f64));
+        let one_line: f64 = SIGNED_BINOMIALS
+            .iter()
+            .zip(powers_of_q)
+            .map(|(factor, power)| factor * expected(power))
+            .sum();
         libm::pow(one_line.clamp(0.0, 1.0), self.lines_per_key.into())
     }
 

@@ -30,14 +30,23 @@ impl WordLayer {
     /// The first layer of a filter that errs at most at `error_rate` however it grows.
     pub fn first(capacity: u64, error_rate: f64) -> Result<Self, Error> {
         let layer = Self::new(capacity, layer_rate(0, error_rate));
-        if layer.words >= MOST_WORDS { Err(Error::OutOfMemory { bytes: layer.bytes().into() }) } else { Ok(layer) }
+        if layer.words >= MOST_WORDS {
+            Err(Error::OutOfMemory {
+                bytes: layer.bytes().into(),
+            })
+        } else {
+            Ok(layer)
+        }
     }
 
     /// The layers after this first one, none larger than `most_bytes`.
     pub fn followers(self, error_rate: f64, most_bytes: u64) -> impl Iterator<Item = Self> {
         (1..).scan(self, move |last, nth| {
-            let capacities = std::iter::successors(Some(later_capacity(last.capacity)), |keys| Some(keys - keys / 4));
-            let mut layers = capacities.map(|capacity| Self::new(capacity, layer_rate(nth, error_rate)));
+            let capacities = std::iter::successors(Some(later_capacity(last.capacity)), |keys| {
+                Some(keys - keys / 4)
+            });
+            let mut layers =
+                capacities.map(|capacity| Self::new(capacity, layer_rate(nth, error_rate)));
             *last = layers.find(|layer| layer.bytes() <= most_bytes)?;
             Some(*last)
         })
@@ -49,16 +58,28 @@ impl WordLayer {
             let (mut too_few, mut enough) = (0, keys.saturating_mul(64).min(MOST_WORDS));
             while enough - too_few > 1 {
                 let words = u64::midpoint(too_few, enough);
-                let is_enough = Self { capacity, words, probes }.error_rate(keys) <= error_rate;
+                let is_enough = Self {
+                    capacity,
+                    words,
+                    probes,
+                }
+                .error_rate(keys)
+                    <= error_rate;
                 *if is_enough { &mut enough } else { &mut too_few } = words;
             }
             // One filter's luck with its loads, as for filters of lines.
-            Self { capacity, words: enough + 2 * enough.isqrt(), probes }
+            Self {
+                capacity,
+                words: enough + 2 * enough.isqrt(),
+                probes,
+            }
         };
         // Each probe is two commands on the server, so one less is worth about a fifth more memory.
         let about = (-libm::log2(error_rate) / BITS_PER_PROBE) as u32 + 1;
         let candidates = (about.div_ceil(2)..=about).map(smallest);
-        candidates.min_by_key(|layer| layer.words * u64::from(3 + layer.probes)).expect("there is a candidate")
+        candidates
+            .min_by_key(|layer| layer.words * u64::from(3 + layer.probes))
+            .expect("there is a candidate")
     }
 
     /// The expected false-positive rate with `keys` inside, by inclusion and exclusion over the bits
@@ -67,9 +88,17 @@ impl WordLayer {
         const SIGNED_BINOMIALS: [f64; MASK_BITS as usize + 1] = [1., -6., 15., -20., 15., -6., 1.];
         let hits = keys as f64 * f64::from(self.probes);
         // The chance that one hit on a word misses j given bits, and that all hits on the filter do.
-        let missed = |j: u32| (0..j).map(|nth| 1.0 - f64::from(MASK_BITS) / f64::from(WORD_BITS - nth)).product();
-        let all_clear = |missed: f64| libm::exp(hits * libm::log1p((missed - 1.0) / self.words as f64));
-        let one_word: f64 = (0..).zip(SIGNED_BINOMIALS).map(|(j, factor)| factor * all_clear(missed(j))).sum();
+        let missed = |j: u32| {
+            (0..j)
+                .map(|nth| 1.0 - f64::from(MASK_BITS) / f64::from(WORD_BITS - nth))
+                .product()
+        };
+        let all_clear =
+            |missed: f64| libm::exp(hits * libm::log1p((missed - 1.0) / self.words as f64));
+        let one_word: f64 = (0..)
+            .zip(SIGNED_BINOMIALS)
+            .map(|(j, factor)| factor * all_clear(missed(j)))
+            .sum();
         libm::pow(one_word.clamp(0.0, 1.0), self.probes.into())
     }
 
@@ -100,13 +129,20 @@ mod tests {
             let layer = WordLayer::first(50_000, rate).unwrap();
             let mut words = vec![0u64; layer.words as usize];
             let probes = |number: u64| {
-                let probes = (0..layer.probes).map(move |nth| WordLayer::probe(Key::of(number.to_le_bytes()), nth));
+                let probes = (0..layer.probes)
+                    .map(move |nth| WordLayer::probe(Key::of(number.to_le_bytes()), nth));
                 probes.map(|(place, mask)| ((place % layer.words) as usize, mask))
             };
-            (0..50_000).flat_map(probes).for_each(|(word, mask)| words[word] |= mask);
-            let is_wrong = |number: &u64| probes(*number).all(|(word, mask)| words[word] & mask == mask);
+            (0..50_000)
+                .flat_map(probes)
+                .for_each(|(word, mask)| words[word] |= mask);
+            let is_wrong =
+                |number: &u64| probes(*number).all(|(word, mask)| words[word] & mask == mask);
             let measured = (1_000_000..2_000_000).filter(is_wrong).count() as f64 / 1e6;
-            assert!(measured < rate && (measured / layer.error_rate(50_000) - 1.0).abs() < 0.15, "{rate}: {measured}");
+            assert!(
+                measured < rate && (measured / layer.error_rate(50_000) - 1.0).abs() < 0.15,
+                "{rate}: {measured}"
+            );
         }
     }
 }

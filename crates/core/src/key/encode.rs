@@ -89,12 +89,16 @@ impl Encoder {
     fn open(&mut self, tag: u8) -> Open {
         let start = self.bytes.len();
         self.bytes.extend_from_slice(&[tag, 0, 0, 0, 0]);
-        Open { start, first_member: self.members.len() }
+        Open {
+            start,
+            first_member: self.members.len(),
+        }
     }
 
     #[inline]
     fn sized(&mut self, bytes: &[u8]) {
-        self.bytes.extend_from_slice(&(bytes.len() as u32).to_le_bytes());
+        self.bytes
+            .extend_from_slice(&(bytes.len() as u32).to_le_bytes());
         self.bytes.extend_from_slice(bytes);
     }
 
@@ -139,27 +143,51 @@ const SHORT: usize = 32;
 impl RowLayout {
     /// Takes each column's position and name. Names that differ only in case keep their spelling.
     pub fn new<'a>(columns: impl IntoIterator<Item = (usize, &'a str)>) -> Self {
-        let mut folded: Vec<_> = columns.into_iter().map(|(at, name)| (fold_name(name), at, name)).collect();
+        let mut folded: Vec<_> = columns
+            .into_iter()
+            .map(|(at, name)| (fold_name(name), at, name))
+            .collect();
         folded.sort();
         let mut members = Vec::with_capacity(folded.len());
         for namesakes in folded.chunk_by(|a, b| a.0 == b.0) {
-            members.extend(namesakes.iter().enumerate().map(|(nth, (folded, at, name))| {
-                // Without their order, a value could move between two unnamed columns unnoticed.
-                if namesakes[..nth].iter().rev().any(|(_, _, earlier)| earlier == name) {
-                    return (format!("{name}\0{nth}"), *at);
-                }
-                (if namesakes.len() == 1 { folded.clone() } else { name.to_string() }, *at)
-            }));
+            members.extend(
+                namesakes
+                    .iter()
+                    .enumerate()
+                    .map(|(nth, (folded, at, name))| {
+                        // Without their order, a value could move between two unnamed columns unnoticed.
+                        if namesakes[..nth]
+                            .iter()
+                            .rev()
+                            .any(|(_, _, earlier)| earlier == name)
+                        {
+                            return (format!("{name}\0{nth}"), *at);
+                        }
+                        (
+                            if namesakes.len() == 1 {
+                                folded.clone()
+                            } else {
+                                name.to_string()
+                            },
+                            *at,
+                        )
+                    }),
+            );
         }
         members.sort();
         let head = |(name, _): &(String, usize)| {
             let (mut encoder, mut padded) = (Encoder::default(), [0; SHORT]);
             encoder.sized(name.as_bytes());
             encoder.bytes.push(TEXT);
-            padded[..SHORT - 4].get_mut(..encoder.size())?.copy_from_slice(&encoder.bytes);
+            padded[..SHORT - 4]
+                .get_mut(..encoder.size())?
+                .copy_from_slice(&encoder.bytes);
             Some((padded, encoder.size()))
         };
-        Self { heads: members.iter().map(head).collect(), columns: members }
+        Self {
+            heads: members.iter().map(head).collect(),
+            columns: members,
+        }
     }
 
     /// The name and position of each column, in the order in which they are encoded.
@@ -183,7 +211,8 @@ impl RowLayout {
                 (Value::Text(text), Some((head, length))) => {
                     let start = encoder.size() + length;
                     encoder.bytes.extend_from_slice(head);
-                    encoder.bytes[start..start + 4].copy_from_slice(&(text.len() as u32).to_le_bytes());
+                    encoder.bytes[start..start + 4]
+                        .copy_from_slice(&(text.len() as u32).to_le_bytes());
                     encoder.bytes.truncate(start + 4);
                     encoder.bytes.extend_from_slice(text);
                 }

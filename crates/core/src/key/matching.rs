@@ -22,7 +22,11 @@ pub enum Matching {
 impl Matching {
     /// The level for comparing splits, where a missed leak is the harm: never merely exact.
     pub fn across_splits(self) -> Self {
-        if self == Self::Exact { Self::Normalized } else { self }
+        if self == Self::Exact {
+            Self::Normalized
+        } else {
+            self
+        }
     }
 
     /// Its name in reports.
@@ -50,7 +54,11 @@ impl Matcher {
     /// The key of a row's value, or [`Key::NONE`] if the value is blank.
     #[inline]
     pub fn row_key(&mut self, value: Value, matching: Matching) -> Key {
-        if value.is_blank() { Key::NONE } else { self.key(value, matching) }
+        if value.is_blank() {
+            Key::NONE
+        } else {
+            self.key(value, matching)
+        }
     }
 
     /// The key of any value.
@@ -80,10 +88,19 @@ impl Matcher {
             Matching::Normalized => self.normalizer.normalize(text),
             Matching::Url => url::canonical(text, &mut self.address),
         };
-        if canonical.is_empty() { Value::Null } else { Value::Text(canonical) }
+        if canonical.is_empty() {
+            Value::Null
+        } else {
+            Value::Text(canonical)
+        }
     }
 
-    fn rewrite(&mut self, value: Value, matching: Matching, encoder: &mut Encoder) -> Result<(), TooLarge> {
+    fn rewrite(
+        &mut self,
+        value: Value,
+        matching: Matching,
+        encoder: &mut Encoder,
+    ) -> Result<(), TooLarge> {
         if encoder.size() > MOST_REWRITTEN_BYTES {
             return Err(TooLarge);
         }

@@ -51,7 +51,8 @@ fn lower_tidy_ascii<S: Simd>(simd: S, text: &[u8], out: &mut Vec<u8>) -> bool {
     if text.len() <= WIDTH {
         out.clear();
         out.extend(text.iter().map(u8::to_ascii_lowercase));
-        return text.iter().all(|byte| (b' '..=b'~').contains(byte)) && !text.windows(2).any(|pair| pair == b"  ");
+        return text.iter().all(|byte| (b' '..=b'~').contains(byte))
+            && !text.windows(2).any(|pair| pair == b"  ");
     }
     out.resize(text.len(), 0);
     out[0] = text[0].to_ascii_lowercase();
@@ -64,7 +65,9 @@ fn lower_tidy_ascii<S: Simd>(simd: S, text: &[u8], out: &mut Vec<u8>) -> bool {
             return false;
         }
         let capital = (bytes - b'A').simd_le(b'Z' - b'A');
-        capital.select(bytes | 0x20, bytes).store_slice(&mut out[at..at + WIDTH]);
+        capital
+            .select(bytes | 0x20, bytes)
+            .store_slice(&mut out[at..at + WIDTH]);
         if at == last {
             return text[0].is_ascii_graphic();
         }
@@ -74,14 +77,23 @@ fn lower_tidy_ascii<S: Simd>(simd: S, text: &[u8], out: &mut Vec<u8>) -> bool {
 
 /// The whole rule.
 fn fold(text: &str, foldings: &mut Foldings, out: &mut Vec<u8>) {
-    let composed = if text.is_ascii() { text.into() } else { ComposingNormalizerBorrowed::new_nfc().normalize(text) };
+    let composed = if text.is_ascii() {
+        text.into()
+    } else {
+        ComposingNormalizerBorrowed::new_nfc().normalize(text)
+    };
     out.clear();
     let mut rest = &*composed;
     while !rest.is_empty() {
-        let ascii = rest.bytes().position(|byte| !byte.is_ascii()).unwrap_or(rest.len());
+        let ascii = rest
+            .bytes()
+            .position(|byte| !byte.is_ascii())
+            .unwrap_or(rest.len());
         push_ascii(&rest.as_bytes()[..ascii], out);
         let mut letters = rest[ascii..].chars();
-        while !letters.as_str().starts_with(|letter: char| letter.is_ascii())
+        while !letters
+            .as_str()
+            .starts_with(|letter: char| letter.is_ascii())
             && let Some(letter) = letters.next()
         {
             foldings.push(letter, out);
@@ -98,7 +110,11 @@ fn push_ascii(text: &[u8], out: &mut Vec<u8>) {
     out.resize(length + text.len(), 0);
     for &byte in text {
         let space = (byte == b' ') | (b'\t'..=b'\r').contains(&byte);
-        out[length] = if space { b' ' } else { byte.to_ascii_lowercase() };
+        out[length] = if space {
+            b' '
+        } else {
+            byte.to_ascii_lowercase()
+        };
         length += usize::from(!(space & after_space));
         after_space = space;
     }
@@ -124,7 +140,9 @@ impl Foldings {
                 self.0.resize(REMEMBERED, ('\0', String::new()));
                 let (known, folded) = &mut self.0[letter as usize % REMEMBERED];
                 if *known != letter {
-                    *folded = CaseMapper::new().fold_string(letter.encode_utf8(&mut utf8)).into_owned();
+                    *folded = CaseMapper::new()
+                        .fold_string(letter.encode_utf8(&mut utf8))
+                        .into_owned();
                     *known = letter;
                 }
                 out.extend(folded.bytes());
@@ -145,8 +163,16 @@ mod tests {
             '！'..='～' => char::from((letter as u32 - 0xFEE0) as u8),
             _ => letter,
         };
-        let narrowed: String = ComposingNormalizerBorrowed::new_nfc().normalize(text).chars().map(narrow).collect();
-        CaseMapper::new().fold_string(&narrowed).split_whitespace().collect::<Vec<_>>().join(" ")
+        let narrowed: String = ComposingNormalizerBorrowed::new_nfc()
+            .normalize(text)
+            .chars()
+            .map(narrow)
+            .collect();
+        CaseMapper::new()
+            .fold_string(&narrowed)
+            .split_whitespace()
+            .collect::<Vec<_>>()
+            .join(" ")
     }
 
     #[test]
@@ -154,7 +180,11 @@ mod tests {
         let mut normalizer = Normalizer::default();
         for letter in char::MIN..=char::MAX {
             let text = format!("x{letter}y");
-            assert_eq!(normalizer.normalize(text.as_bytes()), plain(&text).as_bytes(), "{letter:?}");
+            assert_eq!(
+                normalizer.normalize(text.as_bytes()),
+                plain(&text).as_bytes(),
+                "{letter:?}"
+            );
         }
     }
 

@@ -30,7 +30,12 @@ impl<'a> Decimal<'a> {
             _ => return None,
         };
         let padded = whole.len() > 1 && whole[0] == b'0';
-        (!padded).then_some(Self { negative: unsigned.is_some(), whole, fraction, exponent })
+        (!padded).then_some(Self {
+            negative: unsigned.is_some(),
+            whole,
+            fraction,
+            exponent,
+        })
     }
 
     fn write(&self, out: &mut Vec<u8>) {
@@ -64,7 +69,9 @@ impl<'a> Decimal<'a> {
 
 /// If `text` is just a decimal number, appends its canonical spelling and says true.
 pub fn write_decimal(text: &[u8], out: &mut Vec<u8>) -> bool {
-    Decimal::parse(text).map(|number| number.write(out)).is_some()
+    Decimal::parse(text)
+        .map(|number| number.write(out))
+        .is_some()
 }
 
 /// Appends the text of a typed integer.

@@ -10,7 +10,12 @@ use super::{Key, Matcher, Matching, Value, View};
 
 /// The key that `value`, a list or an object, has once `matcher` has rewritten its scalars.
 pub(super) fn key(matcher: &mut Matcher, value: Value, matching: Matching) -> Key {
-    let mut stream = Stream { matcher, matching, lengths: Vec::new(), hasher: XxHash3_128::new() };
+    let mut stream = Stream {
+        matcher,
+        matching,
+        lengths: Vec::new(),
+        hasher: XxHash3_128::new(),
+    };
     stream.measure(value);
     stream.lengths.reverse();
     stream.hash_all(None, value);
@@ -34,7 +39,9 @@ impl Stream<'_> {
         match value.view() {
             View::Null => return None,
             View::Text(text) => {
-                let Value::Text(text) = self.matcher.scalar(text, self.matching) else { return None };
+                let Value::Text(text) = self.matcher.scalar(text, self.matching) else {
+                    return None;
+                };
                 return Some(HEAD + text.len());
             }
             View::List(items) => {
@@ -73,7 +80,10 @@ impl Stream<'_> {
             View::Null => (NULL, 0),
             View::Text(text) => (TEXT, text.len() as u32),
             View::List(_) => (LIST, self.lengths.pop().expect("a length for each list")),
-            View::Object(_) => (OBJECT, self.lengths.pop().expect("a length for each object")),
+            View::Object(_) => (
+                OBJECT,
+                self.lengths.pop().expect("a length for each object"),
+            ),
         };
         self.hasher.write(&[tag]);
         self.hasher.write(&length.to_le_bytes());
@@ -127,7 +137,10 @@ mod tests {
 
         let mut matcher = Matcher::default();
         for matching in [Matching::Normalized, Matching::Url] {
-            assert_eq!(key(&mut matcher, encoder.finish(), matching), matcher.key(encoder.finish(), matching));
+            assert_eq!(
+                key(&mut matcher, encoder.finish(), matching),
+                matcher.key(encoder.finish(), matching)
+            );
         }
     }
 }

@@ -97,7 +97,9 @@ impl<'a> Value<'a> {
 
 #[inline(always)]
 fn looks_encoded(bytes: &[u8]) -> bool {
-    let Some(([tag, length @ ..], body)) = bytes.split_first_chunk::<HEAD>() else { return false };
+    let Some(([tag, length @ ..], body)) = bytes.split_first_chunk::<HEAD>() else {
+        return false;
+    };
     u32::from_le_bytes(*length) as usize == body.len() && *tag >= NULL
 }
 
@@ -116,7 +118,9 @@ fn is_blank_text(text: &[u8]) -> bool {
 /// Reads a 32-bit length and splits off that many bytes.
 #[inline]
 pub(super) fn split_sized(bytes: &[u8]) -> (&[u8], &[u8]) {
-    let (length, rest) = bytes.split_first_chunk().expect("a length written by the encoder");
+    let (length, rest) = bytes
+        .split_first_chunk()
+        .expect("a length written by the encoder");
     rest.split_at(u32::from_le_bytes(*length) as usize)
 }
 
@@ -159,14 +163,16 @@ impl std::fmt::Display for Value<'_> {
             View::Text(text) => f.write_str(&String::from_utf8_lossy(text)),
             View::List(items) => {
                 f.write_str("[")?;
-                items.enumerate().try_for_each(|(at, item)| write!(f, "{}{item}", comma(at)))?;
+                items
+                    .enumerate()
+                    .try_for_each(|(at, item)| write!(f, "{}{item}", comma(at)))?;
                 f.write_str("]")
             }
             View::Object(members) => {
                 f.write_str("{")?;
-                members
-                    .enumerate()
-                    .try_for_each(|(at, (name, value))| write!(f, "{}{}: {value}", comma(at), Value::Text(name)))?;
+                members.enumerate().try_for_each(|(at, (name, value))| {
+                    write!(f, "{}{}: {value}", comma(at), Value::Text(name))
+                })?;
                 f.write_str("}")
             }
         }

@@ -35,12 +35,19 @@ impl Runs {
         for (number, block) in whole.iter().chain([&last]).enumerate() {
             let (bytes, start) = (u8x64::load_array_ref(simd, block), number * WIDTH);
             let letter = ((bytes | 0x20) - b'a').simd_le(b'z' - b'a');
-            letter.select(bytes | 0x20, bytes).store_slice(&mut self.lowered[start..start + WIDTH]);
-            let inside = (letter | (bytes - b'0').simd_le(9) | bytes.simd_gt(127) | bytes.simd_eq(joiner)).to_bitmask();
+            letter
+                .select(bytes | 0x20, bytes)
+                .store_slice(&mut self.lowered[start..start + WIDTH]);
+            let inside =
+                (letter | (bytes - b'0').simd_le(9) | bytes.simd_gt(127) | bytes.simd_eq(joiner))
+                    .to_bitmask();
             let mut edges = inside ^ (inside << 1 | was_inside);
             let found = edges.count_ones() as usize;
             // Eight at a time whether there are that many or not, which spares a branch for each.
-            for places in self.edges[count..count + found.next_multiple_of(8)].as_chunks_mut::<8>().0 {
+            for places in self.edges[count..count + found.next_multiple_of(8)]
+                .as_chunks_mut::<8>()
+                .0
+            {
                 for place in places {
                     *place = start as u32 + edges.trailing_zeros();
                     edges &= edges.wrapping_sub(1);
@@ -60,7 +67,11 @@ impl Runs {
     /// The runs, in order.
     #[inline(always)]
     pub fn iter(&self) -> impl ExactSizeIterator<Item = Range<usize>> {
-        self.edges[..self.count].as_chunks().0.iter().map(|&[start, end]| start as usize..end as usize)
+        self.edges[..self.count]
+            .as_chunks()
+            .0
+            .iter()
+            .map(|&[start, end]| start as usize..end as usize)
     }
 }
 

@@ -57,11 +57,15 @@ impl TryFrom<String> for Shingle {
 #[inline(always)]
 pub fn grams(units: &[u64], length: usize) -> impl Iterator<Item = u64> {
     let (head, rest) = units.split_at(units.len().min(length - 1));
-    let mut sum = head.iter().fold(0u64, |sum, unit| sum.wrapping_add(*unit).wrapping_mul(BASE));
+    let mut sum = head
+        .iter()
+        .fold(0u64, |sum, unit| sum.wrapping_add(*unit).wrapping_mul(BASE));
     let oldest_factor = BASE.wrapping_pow(length as u32);
     rest.iter().zip(units).map(move |(newest, oldest)| {
         let gram = sum.wrapping_add(*newest);
-        sum = gram.wrapping_mul(BASE).wrapping_sub(oldest.wrapping_mul(oldest_factor));
+        sum = gram
+            .wrapping_mul(BASE)
+            .wrapping_sub(oldest.wrapping_mul(oldest_factor));
         gram
     })
 }
@@ -78,7 +82,12 @@ pub struct Shingler {
 impl Shingler {
     /// The shingles in order, with repeats. Only a blank value has none.
     pub fn shingles(&mut self, value: Value, shingle: Shingle) -> &[u64] {
-        let Self { words, joined, units, shingles } = self;
+        let Self {
+            words,
+            joined,
+            units,
+            shingles,
+        } = self;
         let (Shingle::Word(length) | Shingle::Char(length)) = shingle;
         if let Shingle::Word(_) = shingle {
             words.hashes(value, units);
@@ -89,7 +98,12 @@ impl Shingler {
             units.extend(valid.chars().map(|sign| mix(sign.into())));
             for piece in joined[valid.len()..].utf8_chunks() {
                 units.extend(piece.valid().chars().map(|sign| mix(sign.into())));
-                units.extend(piece.invalid().iter().map(|byte| mix(0xDC00 + u64::from(*byte))));
+                units.extend(
+                    piece
+                        .invalid()
+                        .iter()
+                        .map(|byte| mix(0xDC00 + u64::from(*byte))),
+                );
             }
         }
         shingles.clear();
@@ -148,23 +162,40 @@ impl Outline<'_> {
     pub fn draw(set: &[u64], maps: &mut Vec<u64>) {
         let (start, words) = (maps.len(), Self::words(set.len()));
         maps.resize(start + words, 0);
-        set.iter().for_each(|shingle| maps[start + ((shingle >> 6) as usize & (words - 1))] ^= 1 << (shingle % 64));
+        set.iter().for_each(|shingle| {
+            maps[start + ((shingle >> 6) as usize & (words - 1))] ^= 1 << (shingle % 64)
+        });
     }
 
     /// False only if the sets' similarity is below the threshold t. `slack` is (1 − t) / (1 + t), the
     /// share of all their shingles that they may differ in.
     #[inline(always)]
     pub fn may_match(self, other: Self, slack: f64) -> bool {
-        let (small, large) = if self.size <= other.size { (self, other) } else { (other, self) };
+        let (small, large) = if self.size <= other.size {
+            (self, other)
+        } else {
+            (other, self)
+        };
         let differing: u32 = if small.parity.len() == large.parity.len() {
-            small.parity.iter().zip(large.parity).map(|(one, other)| (one ^ other).count_ones()).sum()
+            small
+                .parity
+                .iter()
+                .zip(large.parity)
+                .map(|(one, other)| (one ^ other).count_ones())
+                .sum()
         } else {
             let folded = |at| {
-                large.parity[at..].iter().step_by(small.parity.len()).fold(small.parity[at], |sum, word| sum ^ word)
+                large.parity[at..]
+                    .iter()
+                    .step_by(small.parity.len())
+                    .fold(small.parity[at], |sum, word| sum ^ word)
             };
-            (0..small.parity.len()).map(|at| folded(at).count_ones()).sum()
+            (0..small.parity.len())
+                .map(|at| folded(at).count_ones())
+                .sum()
         };
-        (differing as usize).max(large.size - small.size) as f64 <= (small.size + large.size) as f64 * slack + 1e-6
+        (differing as usize).max(large.size - small.size) as f64
+            <= (small.size + large.size) as f64 * slack + 1e-6
     }
 
     /// See [`may_match`](Self::may_match).

@@ -18,11 +18,20 @@ pub struct Words {
 
 /// Whether a character is a word by itself, or `None` if it is in no word.
 fn stands_alone(sign: char, follows_word: bool) -> Option<bool> {
-    const IN_WORDS: GeneralCategoryGroup =
-        GeneralCategoryGroup::Letter.union(GeneralCategoryGroup::Mark).union(GeneralCategoryGroup::Number);
-    const UNSPACED: [Script; 7] =
-        [Script::Han, Script::Hiragana, Script::Katakana, Script::Thai, Script::Lao, Script::Khmer, Script::Myanmar];
-    let is_unspaced = || sign >= '\u{E00}' && UNSPACED.contains(&CodePointMapData::<Script>::new().get(sign));
+    const IN_WORDS: GeneralCategoryGroup = GeneralCategoryGroup::Letter
+        .union(GeneralCategoryGroup::Mark)
+        .union(GeneralCategoryGroup::Number);
+    const UNSPACED: [Script; 7] = [
+        Script::Han,
+        Script::Hiragana,
+        Script::Katakana,
+        Script::Thai,
+        Script::Lao,
+        Script::Khmer,
+        Script::Myanmar,
+    ];
+    let is_unspaced =
+        || sign >= '\u{E00}' && UNSPACED.contains(&CodePointMapData::<Script>::new().get(sign));
     let category = CodePointMapData::<GeneralCategory>::new().get(sign);
     // Many emoji end with a mark, which must not become their one word.
     let is_loose = !follows_word && GeneralCategoryGroup::Mark.contains(category) && !is_unspaced();
@@ -65,9 +74,16 @@ impl Words {
         value.all_texts(&mut |text| {
             // ASCII needs only lowering, unless the whole of it is a number or a time.
             let is_ascii = text.is_ascii();
-            let is_plain = is_ascii && !matches!(text.trim_ascii_start().first(), Some(b'0'..=b'9' | b'-'));
-            let normal = if is_plain { Value::Text(text) } else { self.matcher.scalar(text, Matching::Normalized) };
-            let Value::Text(normal) = normal else { return true };
+            let is_plain =
+                is_ascii && !matches!(text.trim_ascii_start().first(), Some(b'0'..=b'9' | b'-'));
+            let normal = if is_plain {
+                Value::Text(text)
+            } else {
+                self.matcher.scalar(text, Matching::Normalized)
+            };
+            let Value::Text(normal) = normal else {
+                return true;
+            };
             self.runs.find(normal, b'a');
             let lowered = self.runs.lowered();
             for run in self.runs.iter() {

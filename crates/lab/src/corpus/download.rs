@@ -11,9 +11,12 @@ const MOST_BYTES: u64 = 64 << 20;
 
 /// `BLOOMGATE_CACHE`, or the system's place for it.
 pub fn cache_folder() -> Result<PathBuf> {
-    let chosen = std::env::var_os("BLOOMGATE_CACHE").filter(|folder| !folder.is_empty()).map(PathBuf::from);
+    let chosen = std::env::var_os("BLOOMGATE_CACHE")
+        .filter(|folder| !folder.is_empty())
+        .map(PathBuf::from);
     let folder = chosen.or_else(|| Some(dirs::cache_dir()?.join("bloomgate")));
-    folder.ok_or_else(|| Error::Options("this user has no cache folder; set BLOOMGATE_CACHE".into()))
+    folder
+        .ok_or_else(|| Error::Options("this user has no cache folder; set BLOOMGATE_CACHE".into()))
 }
 
 /// A file, where it comes from, and where it is kept.
@@ -26,7 +29,10 @@ pub struct Download {
 }
 
 fn digest(bytes: &[u8]) -> String {
-    Sha256::digest(bytes).iter().map(|byte| format!("{byte:02x}")).collect()
+    Sha256::digest(bytes)
+        .iter()
+        .map(|byte| format!("{byte:02x}"))
+        .collect()
 }
 
 impl Download {
@@ -48,11 +54,17 @@ impl Download {
     /// The file's path, after downloading it if need be.
     pub fn fetch(&self, session: &Session) -> Result<PathBuf> {
         if !self.is_cached() {
-            session.tell(&format!("downloading {} to {}", self.url, self.path.display()));
+            session.tell(&format!(
+                "downloading {} to {}",
+                self.url,
+                self.path.display()
+            ));
             let received = self.receive(session).map_err(|error| error.to_string());
             session.check()?;
             let problem = |cause| {
-                format!("the download failed: {cause}. Pass --data with a local archive or folder, or --synthetic")
+                format!(
+                    "the download failed: {cause}. Pass --data with a local archive or folder, or --synthetic"
+                )
             };
             let bytes = received.map_err(|cause| Error::Data {
                 file: self.url.clone(),
@@ -66,11 +78,21 @@ impl Download {
 
     fn receive(&self, session: &Session) -> Result<Vec<u8>, Box<dyn std::error::Error>> {
         // An error only means that the program has chosen its cryptography already.
-        #[expect(deprecated, reason = "ring lacks only post-quantum key exchange, and builds much faster")]
+        #[expect(
+            deprecated,
+            reason = "ring lacks only post-quantum key exchange, and builds much faster"
+        )]
         let _ = rustls::crypto::ring::default_provider().install_default();
         let [soon, in_the_end] = [20, 900].map(|seconds| Some(Duration::from_secs(seconds)));
-        let request = ureq::get(&self.url).config().timeout_resolve(soon).timeout_connect(soon);
-        let body = request.timeout_global(in_the_end).build().call()?.into_body();
+        let request = ureq::get(&self.url)
+            .config()
+            .timeout_resolve(soon)
+            .timeout_connect(soon);
+        let body = request
+            .timeout_global(in_the_end)
+            .build()
+            .call()?
+            .into_body();
         session.progress.begin("downloading", body.content_length());
         let (mut body, mut bytes) = (body.into_reader().take(MOST_BYTES), Vec::new());
         while let count @ 1.. = body.by_ref().take(64 << 10).read_to_end(&mut bytes)? {

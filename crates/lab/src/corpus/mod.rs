@@ -64,7 +64,9 @@ pub struct Corpus {
 
 /// So that `1.0` is `1`, and `Spam` is `spam`.
 fn normal(label: &str) -> String {
-    Matcher::default().scalar(label.as_bytes(), Matching::Normalized).to_string()
+    Matcher::default()
+        .scalar(label.as_bytes(), Matching::Normalized)
+        .to_string()
 }
 
 impl Source {
@@ -74,12 +76,24 @@ impl Source {
             Self::Newsgroups => newsgroups::read(&Download::newsgroups()?.fetch(session)?, session),
             Self::NewsgroupsAt(path) => newsgroups::read(path, session),
             Self::Synthetic => Ok(synthetic::corpus()),
-            Self::Own { train, test, fields, label } => {
-                let mut corpus = Corpus { name: train.name(), ..Corpus::default() };
+            Self::Own {
+                train,
+                test,
+                fields,
+                label,
+            } => {
+                let mut corpus = Corpus {
+                    name: train.name(),
+                    ..Corpus::default()
+                };
                 let mut read = |dataset| {
-                    let rows = jobs::texts(dataset, &[fields, std::slice::from_ref(label)], session)?;
+                    let rows =
+                        jobs::texts(dataset, &[fields, std::slice::from_ref(label)], session)?;
                     let [texts, labels] = <[_; 2]>::try_from(rows).expect("two were asked for");
-                    let rows = texts.into_iter().zip(labels).map(|(text, label)| Row { text, label: normal(&label) });
+                    let rows = texts.into_iter().zip(labels).map(|(text, label)| Row {
+                        text,
+                        label: normal(&label),
+                    });
                     let (rows, blank): (Vec<_>, Vec<_>) =
                         rows.partition(|row| !row.text.trim().is_empty() && !row.label.is_empty());
                     corpus.skipped += blank.len() as u64;
@@ -87,17 +101,25 @@ impl Source {
                 };
                 (corpus.train, corpus.test) = match test {
                     Some(test) => (read(train)?, read(test)?),
-                    None => read(train)?.into_iter().partition(|row| Key::of(&row.text).shard(4) > 0),
+                    None => read(train)?
+                        .into_iter()
+                        .partition(|row| Key::of(&row.text).shard(4) > 0),
                 };
                 if corpus.train.is_empty() || corpus.test.is_empty() {
                     return Err(Error::Options(
-                        format!("{} has too few labelled texts to train and test", corpus.name).into(),
+                        format!(
+                            "{} has too few labelled texts to train and test",
+                            corpus.name
+                        )
+                        .into(),
                     ));
                 }
                 let classes: HashSet<_> = corpus.train.iter().map(|row| &row.label).collect();
-                if classes.len() < 2 || !corpus.test.iter().any(|row| classes.contains(&row.label)) {
+                if classes.len() < 2 || !corpus.test.iter().any(|row| classes.contains(&row.label))
+                {
                     return Err(Error::Options(
-                        "training needs two or more labels, and the test rows some of the same".into(),
+                        "training needs two or more labels, and the test rows some of the same"
+                            .into(),
                     ));
                 }
                 Ok(corpus)

@@ -16,8 +16,17 @@ const MOST_BYTES: u64 = 512 << 20;
 /// By split (training is true), group and name, so that an archive and a folder give one order.
 type Posts = BTreeMap<(bool, &'static str, String), String>;
 
-fn add<R: Read>(posts: &mut Posts, path: &Path, open: impl FnOnce() -> io::Result<R>) -> io::Result<()> {
-    let names: Vec<_> = path.iter().rev().take(3).map(|name| name.to_string_lossy()).collect();
+fn add<R: Read>(
+    posts: &mut Posts,
+    path: &Path,
+    open: impl FnOnce() -> io::Result<R>,
+) -> io::Result<()> {
+    let names: Vec<_> = path
+        .iter()
+        .rev()
+        .take(3)
+        .map(|name| name.to_string_lossy())
+        .collect();
     if let [name, group, split] = &names[..]
         && let Some(group) = GROUPS.into_iter().find(|known| known == group)
         && (split.ends_with("train") || split.ends_with("test"))
@@ -25,7 +34,10 @@ fn add<R: Read>(posts: &mut Posts, path: &Path, open: impl FnOnce() -> io::Resul
     {
         let mut latin1 = Vec::new();
         open()?.read_to_end(&mut latin1)?;
-        posts.insert((split.ends_with("train"), group, name.to_string()), latin1.into_iter().map(char::from).collect());
+        posts.insert(
+            (split.ends_with("train"), group, name.to_string()),
+            latin1.into_iter().map(char::from).collect(),
+        );
     }
     Ok(())
 }
@@ -41,8 +53,9 @@ fn find(path: &Path) -> io::Result<Posts> {
         }
         return Ok(posts);
     }
-    let mut archive =
-        tar::Archive::new(flate2::bufread::MultiGzDecoder::new(BufReader::new(File::open(path)?)).take(MOST_BYTES));
+    let mut archive = tar::Archive::new(
+        flate2::bufread::MultiGzDecoder::new(BufReader::new(File::open(path)?)).take(MOST_BYTES),
+    );
     for entry in archive.entries()? {
         let entry = entry?;
         if entry.header().entry_type().is_file() {
@@ -64,14 +77,30 @@ pub(super) fn read(path: &Path, session: &Session) -> Result<Corpus> {
     };
     session.progress.begin("reading", None);
     let posts = find(path).map_err(|error| refuse(error.to_string()))?;
-    let lacks =
-        |group: &&str| [true, false].iter().any(|split| !posts.keys().any(|post| (&post.0, &post.1) == (split, group)));
+    let lacks = |group: &&str| {
+        [true, false].iter().any(|split| {
+            !posts
+                .keys()
+                .any(|post| (&post.0, &post.1) == (split, group))
+        })
+    };
     if let Some(group) = GROUPS.into_iter().find(lacks) {
         return Err(refuse(format!("it lacks posts of {group}")));
     }
-    let mut corpus = Corpus { name: format!("20 Newsgroups ({})", GROUPS.join(", ")), ..Corpus::default() };
+    let mut corpus = Corpus {
+        name: format!("20 Newsgroups ({})", GROUPS.join(", ")),
+        ..Corpus::default()
+    };
     for ((is_training, group, _), text) in posts {
-        if is_training { &mut corpus.train } else { &mut corpus.test }.push(Row { text, label: group.into() });
+        if is_training {
+            &mut corpus.train
+        } else {
+            &mut corpus.test
+        }
+        .push(Row {
+            text,
+            label: group.into(),
+        });
     }
     Ok(corpus)
 }

@@ -61,11 +61,18 @@ impl NearGate {
     pub fn new(near: Near, options: &GateOptions) -> Result<Self> {
         near.check()?;
         let shingle = near.shingle.ok_or_else(|| {
-            Error::options("a stream's shingle must be named: word:5 for documents, or char:5 for short texts")
+            Error::options(
+                "a stream's shingle must be named: word:5 for documents, or char:5 for short texts",
+            )
         })?;
-        let settings =
-            GateOptions { resolution: options.resolution.or(options.window), ..options.clone() }.settings()?;
-        let is_sized = settings.capacity.is_some() || options.error_rate.is_some() || settings.on_full != OnFull::Grow;
+        let settings = GateOptions {
+            resolution: options.resolution.or(options.window),
+            ..options.clone()
+        }
+        .settings()?;
+        let is_sized = settings.capacity.is_some()
+            || options.error_rate.is_some()
+            || settings.on_full != OnFull::Grow;
         if is_sized
             || settings.kind == Kind::Bloom
             || settings.refresh
@@ -80,7 +87,8 @@ impl NearGate {
     }
 
     fn empty(settings: Settings, threshold: f64, shingle: Shingle) -> Self {
-        let (sketcher, (state, clock, rows, latest)) = (Sketcher::new(threshold, shingle), Default::default());
+        let (sketcher, (state, clock, rows, latest)) =
+            (Sketcher::new(threshold, shingle), Default::default());
         Self {
             settings,
             threshold,
@@ -98,7 +106,10 @@ impl NearGate {
 
     /// Its threshold and shingle.
     pub fn near(&self) -> Near {
-        Near { threshold: self.threshold, shingle: Some(self.sketcher.shingle) }
+        Near {
+            threshold: self.threshold,
+            shingle: Some(self.sketcher.shingle),
+        }
     }
 
     /// Its window and fields.
@@ -146,11 +157,18 @@ impl NearGate {
     /// Peeks at each.
     pub fn peek_sketches(&mut self, sketches: &[Sketch]) -> Vec<bool> {
         let now = self.now();
-        sketches.iter().map(|sketch| !self.has_match(sketch, now)).collect()
+        sketches
+            .iter()
+            .map(|sketch| !self.has_match(sketch, now))
+            .collect()
     }
 
     /// Offers texts in order. On event time, each needs its time in milliseconds since 1970.
-    pub fn offer_sketches(&mut self, sketches: Vec<Sketch>, times: Option<&[i64]>) -> Result<Vec<bool>> {
+    pub fn offer_sketches(
+        &mut self,
+        sketches: Vec<Sketch>,
+        times: Option<&[i64]>,
+    ) -> Result<Vec<bool>> {
         let timed = match times {
             Some(times) => Some((times, self.settings.window_for(sketches.len(), times)?)),
             None => self.settings.check_clocked().map(|()| None)?,
@@ -171,15 +189,20 @@ impl NearGate {
                 self.keep(sketch, time);
                 self.unstored.iter_mut().for_each(|rows| *rows += 1);
             }
-            (self.state.offered, self.state.kept) = (self.state.offered + 1, self.state.kept + u64::from(is_new));
+            (self.state.offered, self.state.kept) =
+                (self.state.offered + 1, self.state.kept + u64::from(is_new));
             is_new
         };
         Ok(sketches.into_iter().enumerate().map(offer).collect())
     }
 
     fn has_match(&mut self, sketch: &Sketch, time: i64) -> bool {
-        let (slack, span) =
-            (Outline::slack(self.threshold), self.settings.window.map_or(u64::MAX, |window| window.length));
+        let (slack, span) = (
+            Outline::slack(self.threshold),
+            self.settings
+                .window
+                .map_or(u64::MAX, |window| window.length),
+        );
         self.searches += 1;
         // For the instructions that count bits.
         dispatch!(Level::new(), _simd => {
@@ -200,16 +223,28 @@ impl NearGate {
     }
 
     fn keep(&mut self, sketch: Sketch, time: i64) {
-        let earlier =
-            sketch.keys.iter().map(|key| self.latest.insert(*key, self.rows.len() as u32).unwrap_or(NO_ROW)).collect();
+        let earlier = sketch
+            .keys
+            .iter()
+            .map(|key| {
+                self.latest
+                    .insert(*key, self.rows.len() as u32)
+                    .unwrap_or(NO_ROW)
+            })
+            .collect();
         self.shingles += sketch.set.len() as u64;
-        self.rows.push(Kept { sketch, time, earlier, met: 0 });
+        self.rows.push(Kept {
+            sketch,
+            time,
+            earlier,
+            met: 0,
+        });
     }
 
     fn is_live(&self, row: &Kept) -> bool {
-        self.settings
-            .window
-            .is_none_or(|window| row.time.saturating_add(window.length as i64) >= self.state.timeline.watermark())
+        self.settings.window.is_none_or(|window| {
+            row.time.saturating_add(window.length as i64) >= self.state.timeline.watermark()
+        })
     }
 
     /// Each time that the rows have doubled, so that it costs each a constant.
@@ -220,7 +255,10 @@ impl NearGate {
             for (at, row) in std::mem::take(&mut self.rows).into_iter().enumerate() {
                 match self.is_live(&row) {
                     true => self.keep(row.sketch, row.time),
-                    false => self.unstored.iter_mut().for_each(|rows| *rows -= usize::from(at >= first_unstored)),
+                    false => self
+                        .unstored
+                        .iter_mut()
+                        .for_each(|rows| *rows -= usize::from(at >= first_unstored)),
                 }
             }
             self.sweep_at = 2 * self.rows.len() + 64;
@@ -229,14 +267,20 @@ impl NearGate {
 
     /// Counts and measures the gate.
     pub fn stats(&self) -> Stats {
-        let State { offered, kept, ref timeline, .. } = self.state;
+        let State {
+            offered,
+            kept,
+            ref timeline,
+            ..
+        } = self.state;
         let each = size_of::<Kept>() + 12 * self.sketcher.bands.count;
         Stats {
             offered,
             kept,
             dropped: offered.saturating_sub(kept),
             keys: self.rows.iter().filter(|row| self.is_live(row)).count() as u64,
-            bytes: self.shingles * 17 / 2 + (each * self.rows.len() + 17 * self.latest.capacity()) as u64,
+            bytes: self.shingles * 17 / 2
+                + (each * self.rows.len() + 17 * self.latest.capacity()) as u64,
             late: timeline.late,
             stray: timeline.stray,
             ..Stats::default()

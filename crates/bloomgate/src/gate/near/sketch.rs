@@ -14,12 +14,16 @@ impl Sketch {
     /// `slack` is [`Outline::slack`] of the threshold.
     #[inline(always)]
     pub(crate) fn matches(&self, other: &Self, threshold: f64, slack: f64) -> bool {
-        self.outline().may_match(other.outline(), slack) && similarity(&self.set, &other.set) >= threshold
+        self.outline().may_match(other.outline(), slack)
+            && similarity(&self.set, &other.set) >= threshold
     }
 
     #[inline(always)]
     fn outline(&self) -> Outline<'_> {
-        Outline { size: self.set.len(), parity: &self.parity }
+        Outline {
+            size: self.set.len(),
+            parity: &self.parity,
+        }
     }
 }
 
@@ -32,7 +36,10 @@ pub struct Sketcher {
 
 impl Sketcher {
     pub(crate) fn new(threshold: f64, shingle: Shingle) -> Self {
-        Self { shingle, bands: Bands::new(threshold) }
+        Self {
+            shingle,
+            bands: Bands::new(threshold),
+        }
     }
 
     pub(super) fn of_set(&self, set: Vec<u64>) -> Sketch {
@@ -45,6 +52,9 @@ impl Sketcher {
     /// A sketch of each value.
     pub fn sketch<'a>(&self, values: impl IntoIterator<Item = Value<'a>>) -> Vec<Sketch> {
         let mut shingler = Shingler::default();
-        values.into_iter().map(|value| self.of_set(shingler.set(value, self.shingle).into())).collect()
+        values
+            .into_iter()
+            .map(|value| self.of_set(shingler.set(value, self.shingle).into()))
+            .collect()
     }
 }

@@ -18,15 +18,27 @@ impl NearGate {
         shingle: Option<Shingle>,
         options: &GateOptions,
     ) -> Result<(Store, Self)> {
-        let near = Near { threshold: threshold.unwrap_or(Near::default().threshold), shingle };
+        let near = Near {
+            threshold: threshold.unwrap_or(Near::default().threshold),
+            shingle,
+        };
         let contradiction = |gate: &Self| {
-            let Near { threshold: own, shingle: Some(own_shingle) } = gate.near() else { return Ok(None) };
-            let threshold =
-                threshold.filter(|asked| *asked != own).map(|asked| format!("its threshold is {own}, not {asked}"));
+            let Near {
+                threshold: own,
+                shingle: Some(own_shingle),
+            } = gate.near()
+            else {
+                return Ok(None);
+            };
+            let threshold = threshold
+                .filter(|asked| *asked != own)
+                .map(|asked| format!("its threshold is {own}, not {asked}"));
             let shingle = shingle
                 .filter(|asked| *asked != own_shingle)
                 .map(|asked| format!("its shingle is {own_shingle}, not {asked}"));
-            Ok(threshold.or(shingle).or(options.contradiction(&gate.settings)?))
+            Ok(threshold
+                .or(shingle)
+                .or(options.contradiction(&gate.settings)?))
         };
         let (store, gate) = Store::open_as(
             path.as_ref(),
@@ -40,7 +52,9 @@ impl NearGate {
     /// Whether the file at `path` holds a near gate.
     pub fn is_stored_at(path: impl AsRef<Path>) -> bool {
         let mut start = [0; 8];
-        std::fs::File::open(path).and_then(|mut file| io::Read::read_exact(&mut file, &mut start)).is_ok()
+        std::fs::File::open(path)
+            .and_then(|mut file| io::Read::read_exact(&mut file, &mut start))
+            .is_ok()
             && start == *NEAR_GATE
     }
 
@@ -73,7 +87,8 @@ impl NearGate {
         put_json(out, &self.state)?;
         put(out, &[rows.len() as u64])?;
         rows.iter().try_for_each(|row| {
-            put(out, &[row.time as u64, row.sketch.set.len() as u64]).and_then(|()| put(out, &row.sketch.set))
+            put(out, &[row.time as u64, row.sketch.set.len() as u64])
+                .and_then(|()| put(out, &row.sketch.set))
         })
     }
 
@@ -81,7 +96,13 @@ impl NearGate {
         let (settings, threshold, shingle): (Settings, _, _) = bytes.json("the settings")?;
         settings
             .check()
-            .and(Near { threshold, shingle: None }.check())
+            .and(
+                Near {
+                    threshold,
+                    shingle: None,
+                }
+                .check(),
+            )
             .map_err(|_| damaged("its settings are impossible"))?;
         let mut gate = Box::new(Self::empty(settings, threshold, shingle));
         gate.replay(bytes).map(|()| gate)
@@ -94,7 +115,10 @@ impl Stored for NearGate {
     }
 
     fn write_snapshot(&self, out: &mut dyn Write) -> io::Result<()> {
-        put_json(out, &(&self.settings, self.threshold, self.sketcher.shingle))?;
+        put_json(
+            out,
+            &(&self.settings, self.threshold, self.sketcher.shingle),
+        )?;
         self.write_rows(&self.rows, out)
     }
 
@@ -104,7 +128,9 @@ impl Stored for NearGate {
 
     fn take_record(&mut self, _: u64) -> Option<Vec<u8>> {
         let (mut record, unstored) = (Vec::new(), self.unstored.replace(0)?);
-        self.write_rows(&self.rows[self.rows.len() - unstored..], &mut record).ok().map(|()| record)
+        self.write_rows(&self.rows[self.rows.len() - unstored..], &mut record)
+            .ok()
+            .map(|()| record)
     }
 
     fn replay(&mut self, record: &mut Bounded) -> io::Result<()> {

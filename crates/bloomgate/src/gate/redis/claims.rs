@@ -26,8 +26,12 @@ impl WorkerClaims {
     }
 
     fn update_index(&mut self) {
-        for (&sequence, batch) in self.batches.range((Excluded(self.indexed_through), Unbounded)) {
-            self.index.extend(batch.keys.iter().map(|key| (*key, sequence)));
+        for (&sequence, batch) in self
+            .batches
+            .range((Excluded(self.indexed_through), Unbounded))
+        {
+            self.index
+                .extend(batch.keys.iter().map(|key| (*key, sequence)));
             self.indexed_through = sequence;
         }
     }
@@ -57,14 +61,23 @@ impl Claims {
     pub(super) fn add(&mut self, worker: &str, sequence: u64, batch: Batch) {
         if !batch.keys.is_empty() {
             self.key_count += batch.keys.len();
-            self.workers.entry(worker.into()).or_default().batches.insert(sequence, batch);
+            self.workers
+                .entry(worker.into())
+                .or_default()
+                .batches
+                .insert(sequence, batch);
         }
     }
 
     /// Removes a worker's batches up to `sequence`, and returns them.
     pub(super) fn remove_through(&mut self, worker: &str, sequence: u64) -> Vec<Batch> {
-        let Some(claims) = self.workers.get_mut(worker) else { return Vec::new() };
-        let removed: Vec<_> = claims.batches.extract_if(..=sequence, |_, _| true).collect();
+        let Some(claims) = self.workers.get_mut(worker) else {
+            return Vec::new();
+        };
+        let removed: Vec<_> = claims
+            .batches
+            .extract_if(..=sequence, |_, _| true)
+            .collect();
         if claims.batches.is_empty() {
             self.workers.remove(worker);
         } else {
@@ -96,7 +109,10 @@ impl Claims {
     /// Each batch, with its worker and its sequence number.
     pub(super) fn batches(&self) -> impl Iterator<Item = (&str, u64, &Batch)> {
         self.workers.iter().flat_map(|(worker, claims)| {
-            claims.batches.iter().map(move |(sequence, batch)| (worker.as_str(), *sequence, batch))
+            claims
+                .batches
+                .iter()
+                .map(move |(sequence, batch)| (worker.as_str(), *sequence, batch))
         })
     }
 }

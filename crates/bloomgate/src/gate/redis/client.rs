@@ -104,7 +104,9 @@ impl Client {
     pub(super) fn start_anew(&mut self) {
         self.link.start_anew();
         self.id = random_id();
-        self.anchors.iter_mut().for_each(|anchor| anchor.answered = 0);
+        self.anchors
+            .iter_mut()
+            .for_each(|anchor| anchor.answered = 0);
     }
 
     /// `sequence` numbers an offer, or is the last offer that a settlement covers.
@@ -123,7 +125,12 @@ impl Client {
         }
     }
 
-    fn call_once<T: Serialize>(&mut self, op: &str, sequence: u64, requests: &[Request<T>]) -> RedisResult<Vec<Reply>> {
+    fn call_once<T: Serialize>(
+        &mut self,
+        op: &str,
+        sequence: u64,
+        requests: &[Request<T>],
+    ) -> RedisResult<Vec<Reply>> {
         #[derive(Serialize)]
         struct Header<'a, T> {
             client: &'a str,
@@ -139,8 +146,14 @@ impl Client {
             details: &'a T,
         }
         let is_offer = op == "offer";
-        let worker = self.worker.as_ref().and_then(|worker| worker.name.as_deref());
-        let lease = self.worker.as_ref().map(|worker| worker.lease.as_millis() as u64);
+        let worker = self
+            .worker
+            .as_ref()
+            .and_then(|worker| worker.name.as_deref());
+        let lease = self
+            .worker
+            .as_ref()
+            .map(|worker| worker.lease.as_millis() as u64);
         let headers = requests.iter().map(|Request { shard, details, .. }| {
             let header = Header {
                 client: &self.id,
@@ -155,10 +168,19 @@ impl Client {
         });
         let headers: Vec<_> = headers.collect();
         let calls = requests.iter().zip(&headers).map(|(request, header)| {
-            (request.shard, [&[op.as_bytes(), self.rules.as_bytes(), header], &request.data[..]].concat())
+            (
+                request.shard,
+                [
+                    &[op.as_bytes(), self.rules.as_bytes(), header],
+                    &request.data[..],
+                ]
+                .concat(),
+            )
         });
         if is_offer && lease.is_some() {
-            requests.iter().for_each(|request| self.claims[request.shard] = Some(sequence));
+            requests
+                .iter()
+                .for_each(|request| self.claims[request.shard] = Some(sequence));
         }
         let replies = self.link.run(self.script, &calls.collect::<Vec<_>>())?;
         let read = |(request, reply): (&Request<T>, Value)| {
@@ -168,9 +190,23 @@ impl Client {
             if !is_first_reply && (anchor.generation != generation || anchor.epoch != epoch) {
                 self.may_miss_lapses = true;
             }
-            let known = if anchor.generation == generation { *anchor } else { Anchor::default() };
-            let (answered, answered_at) = if is_offer { (sequence, now) } else { (known.answered, known.answered_at) };
-            *anchor = Anchor { generation, version, epoch, answered, answered_at };
+            let known = if anchor.generation == generation {
+                *anchor
+            } else {
+                Anchor::default()
+            };
+            let (answered, answered_at) = if is_offer {
+                (sequence, now)
+            } else {
+                (known.answered, known.answered_at)
+            };
+            *anchor = Anchor {
+                generation,
+                version,
+                epoch,
+                answered,
+                answered_at,
+            };
             Ok(Reply { now, result, news })
         };
         requests.iter().zip(replies).map(read).collect()
@@ -181,10 +217,22 @@ impl Client {
     }
 
     /// An operation that needs no details, on the shards that are `wanted`.
-    fn call_where(&mut self, op: &str, sequence: u64, wanted: impl Fn(&Self, usize) -> bool) -> Result<Vec<Reply>> {
+    fn call_where(
+        &mut self,
+        op: &str,
+        sequence: u64,
+        wanted: impl Fn(&Self, usize) -> bool,
+    ) -> Result<Vec<Reply>> {
         let shards = (0..self.anchors.len()).filter(|shard| wanted(self, *shard));
-        let requests: Vec<_> = shards.map(|shard| Request { shard, details: (), data: Vec::new() }).collect();
-        self.try_call(op, sequence, &requests).map_err(|error| self.link.explain(error))
+        let requests: Vec<_> = shards
+            .map(|shard| Request {
+                shard,
+                details: (),
+                data: Vec::new(),
+            })
+            .collect();
+        self.try_call(op, sequence, &requests)
+            .map_err(|error| self.link.explain(error))
     }
 
     /// Fails unless every shard is whole.
@@ -205,10 +253,18 @@ impl Client {
     /// Frees the claims of the dead, and returns the leases that other workers still hold.
     pub(super) fn leases(&mut self) -> Result<Vec<Lease>> {
         let mut leases = Vec::new();
-        for (shard, reply) in self.call_where("leases", 0, |_, _| true)?.into_iter().enumerate() {
+        for (shard, reply) in self
+            .call_where("leases", 0, |_, _| true)?
+            .into_iter()
+            .enumerate()
+        {
             let held: Vec<(String, i64)> = self.parse(reply.result)?;
             for (client, ends) in held {
-                leases.push(Lease { shard, client, ends });
+                leases.push(Lease {
+                    shard,
+                    client,
+                    ends,
+                });
             }
         }
         Ok(leases)
@@ -217,8 +273,12 @@ impl Client {
     /// Makes the claims of offers up to `sequence` final, and renews the lease on later ones.
     pub(super) fn settle(&mut self, sequence: u64) -> Result<()> {
         self.renewed_at = Instant::now();
-        self.call_where("settle", sequence, |client, shard| client.claims[shard].is_some())?;
-        self.claims.iter_mut().for_each(|last| *last = last.filter(|last| *last > sequence));
+        self.call_where("settle", sequence, |client, shard| {
+            client.claims[shard].is_some()
+        })?;
+        self.claims
+            .iter_mut()
+            .for_each(|last| *last = last.filter(|last| *last > sequence));
         Ok(())
     }
 
@@ -239,10 +299,14 @@ impl Client {
     /// The receipts stay if an offer may still arrive: without them, it would look as if Redis had forgotten.
     pub(super) fn leave(&mut self) {
         if self.link.is_connected()
-            && self.call_where("release", 0, |client, shard| client.claims[shard].is_some()).is_ok()
+            && self
+                .call_where("release", 0, |client, shard| client.claims[shard].is_some())
+                .is_ok()
             && !self.link.has_strays
         {
-            let _ = self.call_where("leave", 0, |client, shard| client.anchors[shard].answered > 0);
+            let _ = self.call_where("leave", 0, |client, shard| {
+                client.anchors[shard].answered > 0
+            });
         }
     }
 }

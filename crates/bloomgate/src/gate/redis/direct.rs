@@ -16,7 +16,11 @@ use crate::gate::{Kind, Stats};
 use crate::{Error, Key, Result};
 
 pub(super) static SCRIPT: LazyLock<Script> = LazyLock::new(|| {
-    Script::new(concat!(include_str!("lua/head.lua"), include_str!("lua/direct.lua"), include_str!("lua/tail.lua")))
+    Script::new(concat!(
+        include_str!("lua/head.lua"),
+        include_str!("lua/direct.lua"),
+        include_str!("lua/tail.lua")
+    ))
 });
 
 /// About the keys in one call. A script blocks the server, for 2 ms at this size.
@@ -67,7 +71,10 @@ struct Operation {
 
 impl Operation {
     fn named(name: &'static str) -> Self {
-        Self { name, ..Self::default() }
+        Self {
+            name,
+            ..Self::default()
+        }
     }
 }
 
@@ -86,7 +93,10 @@ fn pack_probes(keys: &[Key], probes: u32) -> Vec<u8> {
     let mut packed = Vec::with_capacity(5 + 19 * count);
     packed.push(0xdd);
     packed.extend((3 * count as u32).to_be_bytes());
-    for (place, mask) in keys.iter().flat_map(|&key| (0..probes).map(move |nth| WordLayer::probe(key, nth))) {
+    for (place, mask) in keys
+        .iter()
+        .flat_map(|&key| (0..probes).map(move |nth| WordLayer::probe(key, nth)))
+    {
         packed.push(0xcf);
         packed.extend(place.to_be_bytes());
         for half in [mask & 0xFF_FFFF, mask >> 24] {
@@ -99,7 +109,10 @@ fn pack_probes(keys: &[Key], probes: u32) -> Vec<u8> {
 
 impl Direct {
     pub(super) fn new(spec: &Spec) -> Self {
-        let shapes = spec.layers.iter().flat_map(|layer| [layer.capacity, layer.words, layer.probes.into()]);
+        let shapes = spec
+            .layers
+            .iter()
+            .flat_map(|layer| [layer.capacity, layer.words, layer.probes.into()]);
         Self {
             spec: spec.clone(),
             plan: shapes.flat_map(u64::to_le_bytes).collect(),
@@ -110,14 +123,17 @@ impl Direct {
 
     /// About the most layers that any shard has now: those it last had, and one for each slice since then.
     fn most_layers(&self) -> usize {
-        let Some(window) = self.spec.settings.window else { return 1 };
+        let Some(window) = self.spec.settings.window else {
+            return 1;
+        };
         let slices = self.spec.settings.slices() as usize;
         let now = Instant::now();
         let mut most = 1;
         for count in &self.layer_counts {
             let layers = match count {
                 Some(count) => {
-                    let new_slices = (now - count.counted_at).as_millis() / u128::from(window.resolution);
+                    let new_slices =
+                        (now - count.counted_at).as_millis() / u128::from(window.resolution);
                     (count.layers + new_slices as usize + 1).min(slices.max(count.layers))
                 }
                 None => slices,
@@ -127,7 +143,12 @@ impl Direct {
         most
     }
 
-    fn note_layers(&mut self, client: &Client, shares: &[(usize, Share)], replies: &[Reply]) -> Result<()> {
+    fn note_layers(
+        &mut self,
+        client: &Client,
+        shares: &[(usize, Share)],
+        replies: &[Reply],
+    ) -> Result<()> {
         let counted_at = Instant::now();
         for ((shard, _), reply) in shares.iter().zip(replies) {
             let layers = client.parse(reply.news.clone())?;
@@ -147,28 +168,59 @@ impl Direct {
                 share.positions.push(position);
             }
         }
-        shares.into_iter().enumerate().filter(|(_, share)| share.offered > 0).collect()
+        shares
+            .into_iter()
+            .enumerate()
+            .filter(|(_, share)| share.offered > 0)
+            .collect()
     }
 
-    fn call(&mut self, client: &mut Client, operation: Operation, shares: &[(usize, Share)]) -> Result<Vec<Reply>> {
-        let Operation { name, sequence, span, gives_back } = operation;
+    fn call(
+        &mut self,
+        client: &mut Client,
+        operation: Operation,
+        shares: &[(usize, Share)],
+    ) -> Result<Vec<Reply>> {
+        let Operation {
+            name,
+            sequence,
+            span,
+            gives_back,
+        } = operation;
         loop {
-            let packed: Vec<_> = shares.iter().map(|(_, share)| pack_probes(&share.keys, self.probes)).collect();
+            let packed: Vec<_> = shares
+                .iter()
+                .map(|(_, share)| pack_probes(&share.keys, self.probes))
+                .collect();
             let requests = shares.iter().zip(&packed).map(|((shard, share), packed)| {
                 let mut data = vec![&self.plan[..], bytemuck::cast_slice(&share.keys)];
                 data.extend((self.probes > 0).then_some(&packed[..]));
-                let details = Details { probes: self.probes, offered: share.offered, span, gives_back };
-                Request { shard: *shard, details, data }
+                let details = Details {
+                    probes: self.probes,
+                    offered: share.offered,
+                    span,
+                    gives_back,
+                };
+                Request {
+                    shard: *shard,
+                    details,
+                    data,
+                }
             });
             let error = match client.try_call(name, sequence, &requests.collect::<Vec<_>>()) {
                 Ok(replies) => return self.note_layers(client, shares, &replies).map(|()| replies),
                 Err(error) => error,
             };
-            match (error.code(), error.detail().and_then(|count| count.parse().ok())) {
+            match (
+                error.code(),
+                error.detail().and_then(|count| count.parse().ok()),
+            ) {
                 (Some("PROBES"), Some(count)) if count > self.probes => self.probes = count,
                 (Some("FULL"), _) => {
                     let one_shard: u64 = self.spec.layers.iter().map(|layer| layer.capacity).sum();
-                    return Err(Error::Full { capacity: one_shard.saturating_mul(self.spec.shards as u64) });
+                    return Err(Error::Full {
+                        capacity: one_shard.saturating_mul(self.spec.shards as u64),
+                    });
                 }
                 _ => return Err(client.link.explain(error)),
             }
@@ -186,7 +238,12 @@ impl Share {
 }
 
 /// A flag for each of `count` keys. A key that was not sent is seen.
-fn gather(client: &Client, shares: &[(usize, Share)], replies: Vec<Reply>, count: usize) -> Result<Vec<u8>> {
+fn gather(
+    client: &Client,
+    shares: &[(usize, Share)],
+    replies: Vec<Reply>,
+    count: usize,
+) -> Result<Vec<u8>> {
     let mut batch_flags = vec![SEEN; count];
     for ((_, share), reply) in shares.iter().zip(replies) {
         let flags: Vec<u8> = client.parse(reply.result)?;
@@ -231,7 +288,11 @@ impl Keeper for Direct {
             }
         }
         let gives_back = offer.purpose == Purpose::GiveBack;
-        let operation = Operation { sequence: offer.sequence, gives_back, ..Operation::named("offer") };
+        let operation = Operation {
+            sequence: offer.sequence,
+            gives_back,
+            ..Operation::named("offer")
+        };
         let replies = self.call(client, operation, &shares)?;
         let flags = gather(client, &shares, replies, offer.keys.len())?;
         Ok(verdicts(offer.keys, &flags))
@@ -259,18 +320,38 @@ impl Keeper for Direct {
         Ok(look)
     }
 
-    fn peek(&mut self, client: &mut Client, keys: &[Key], span: Option<Duration>) -> Result<Vec<bool>> {
+    fn peek(
+        &mut self,
+        client: &mut Client,
+        keys: &[Key],
+        span: Option<Duration>,
+    ) -> Result<Vec<bool>> {
         let span = span.map(|span| span.as_micros().div_ceil(1000) as u64);
         let shares = self.share(keys, &vec![true; keys.len()]);
-        let replies = self.call(client, Operation { span, ..Operation::named("peek") }, &shares)?;
+        let replies = self.call(
+            client,
+            Operation {
+                span,
+                ..Operation::named("peek")
+            },
+            &shares,
+        )?;
         let flags = gather(client, &shares, replies, keys.len())?;
         Ok(flags.into_iter().map(|flag| flag == NEW).collect())
     }
 
     fn stats(&mut self, client: &mut Client) -> Result<Stats> {
-        let every: Vec<_> = (0..self.spec.shards).map(|shard| (shard, Share::default())).collect();
+        let every: Vec<_> = (0..self.spec.shards)
+            .map(|shard| (shard, Share::default()))
+            .collect();
         let is_filter = self.spec.settings.kind == Kind::Bloom;
-        let (mut stats, mut bits) = (Stats { capacity: self.spec.settings.capacity, ..Stats::default() }, 0);
+        let (mut stats, mut bits) = (
+            Stats {
+                capacity: self.spec.settings.capacity,
+                ..Stats::default()
+            },
+            0,
+        );
         for reply in self.call(client, Operation::named("stats"), &every)? {
             let (offered, kept, rotations, mut layers): (u64, u64, u64, Vec<(usize, u64, u64)>) =
                 client.parse(reply.result)?;
@@ -278,13 +359,15 @@ impl Keeper for Direct {
             if layers.is_empty() {
                 layers = vec![(0, 0, 0); self.spec.settings.slices() as usize];
             }
-            let layers = layers
-                .iter()
-                .filter_map(|&(level, keys, measure)| Some((self.spec.layers.get(level)?, level, keys, measure)));
+            let layers = layers.iter().filter_map(|&(level, keys, measure)| {
+                Some((self.spec.layers.get(level)?, level, keys, measure))
+            });
             stats.offered += offered;
             stats.kept += kept;
             stats.rotations = stats.rotations.max(rotations);
-            stats.growths = stats.growths.max(layers.clone().filter(|(_, level, ..)| *level > 0).count() as u64);
+            stats.growths = stats
+                .growths
+                .max(layers.clone().filter(|(_, level, ..)| *level > 0).count() as u64);
             for (layer, _, keys, measure) in layers.clone() {
                 stats.keys += keys;
                 stats.bytes += if is_filter { layer.bytes() } else { measure };
@@ -292,10 +375,15 @@ impl Keeper for Direct {
             }
             if is_filter {
                 stats.error_rate +=
-                    any_of(layers.map(|(layer, _, keys, _)| layer.error_rate(keys))) / every.len() as f64;
+                    any_of(layers.map(|(layer, _, keys, _)| layer.error_rate(keys)))
+                        / every.len() as f64;
             }
         }
         let fill_ratio = is_filter.then(|| bits as f64 / (8 * stats.bytes) as f64);
-        Ok(Stats { dropped: stats.offered.saturating_sub(stats.kept), fill_ratio, ..stats })
+        Ok(Stats {
+            dropped: stats.offered.saturating_sub(stats.kept),
+            fill_ratio,
+            ..stats
+        })
     }
 }

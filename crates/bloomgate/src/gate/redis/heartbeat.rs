@@ -26,7 +26,9 @@ fn call_pulse(link: &mut Link, op: &str, workers: &[&str]) -> Vec<u64> {
     let replies = link.run(&PULSE, &[(0, arguments)]);
     link.retries = retries;
     let reply = replies.ok().and_then(|mut replies| replies.pop());
-    reply.and_then(|reply| redis::from_redis_value(reply).ok()).unwrap_or_default()
+    reply
+        .and_then(|reply| redis::from_redis_value(reply).ok())
+        .unwrap_or_default()
 }
 
 /// Asks `workers` for a sign of life, and returns their pulses. A pulse rises only when its worker has answered.
@@ -50,16 +52,29 @@ pub(super) struct Heartbeat {
 
 impl Heartbeat {
     /// Beats until the member leaves.
-    pub(super) fn start(member: Weak<Mutex<Member>>, renewal_period: Duration, claim_life: Option<Duration>) {
+    pub(super) fn start(
+        member: Weak<Mutex<Member>>,
+        renewal_period: Duration,
+        claim_life: Option<Duration>,
+    ) {
         // Not on the new thread, where a fork could leave the script half made.
         LazyLock::force(&PULSE);
-        let mut heartbeat = Self { claim_life, marks: VecDeque::new(), pulse: 0, asked_at: None };
+        let mut heartbeat = Self {
+            claim_life,
+            marks: VecDeque::new(),
+            pulse: 0,
+            asked_at: None,
+        };
         let resting_beat = RESTING_BEAT.min(renewal_period / 2);
         std::thread::spawn(move || {
             loop {
-                let is_wanted = heartbeat.asked_at.is_some_and(|asked_at| asked_at.elapsed() < QUICK_SPELL);
+                let is_wanted = heartbeat
+                    .asked_at
+                    .is_some_and(|asked_at| asked_at.elapsed() < QUICK_SPELL);
                 std::thread::sleep(if is_wanted { QUICK_BEAT } else { resting_beat });
-                let Some(member) = member.upgrade() else { return };
+                let Some(member) = member.upgrade() else {
+                    return;
+                };
                 let mut member = lock(&member);
                 if member.client.worker.is_none() {
                     return;
@@ -88,11 +103,21 @@ impl Heartbeat {
     /// The last offer whose keys have left the window since the last beat, if any has.
     fn forgotten_offers(&mut self, offers: u64) -> Option<u64> {
         let claim_life = self.claim_life?;
-        if self.marks.back().is_none_or(|mark| mark.made_at.elapsed() >= claim_life / 8) {
-            self.marks.push_back(Mark { offers, made_at: Instant::now() });
+        if self
+            .marks
+            .back()
+            .is_none_or(|mark| mark.made_at.elapsed() >= claim_life / 8)
+        {
+            self.marks.push_back(Mark {
+                offers,
+                made_at: Instant::now(),
+            });
         }
         let mut forgotten = None;
-        while let Some(mark) = self.marks.pop_front_if(|mark| mark.made_at.elapsed() > claim_life) {
+        while let Some(mark) = self
+            .marks
+            .pop_front_if(|mark| mark.made_at.elapsed() > claim_life)
+        {
             forgotten = Some(mark.offers);
         }
         forgotten

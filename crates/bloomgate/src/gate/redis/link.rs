@@ -20,7 +20,10 @@ pub(super) struct Script {
 
 impl Script {
     pub(super) fn new(source: &'static str) -> Self {
-        Self { source, hash: redis::Script::new(source).get_hash().into() }
+        Self {
+            source,
+            hash: redis::Script::new(source).get_hash().into(),
+        }
     }
 }
 
@@ -58,12 +61,19 @@ enum Remedy {
 }
 
 /// How a script's command fails while its slot moves or its Cluster is down. All have the code `ERR`.
-const CLUSTER_FAULTS: [&str; 5] =
-    ["non local key", "rehashing of the slot", "slot not served", "slot being trimmed", "cluster is down"];
+const CLUSTER_FAULTS: [&str; 5] = [
+    "non local key",
+    "rehashing of the slot",
+    "slot not served",
+    "slot being trimmed",
+    "cluster is down",
+];
 
 /// A server at `maxclients` says so in answer to a connection's first command, which may be the login.
 fn has_too_many_clients(error: &RedisError) -> bool {
-    error.detail().is_some_and(|detail| detail.contains("max number of clients"))
+    error
+        .detail()
+        .is_some_and(|detail| detail.contains("max number of clients"))
 }
 
 fn remedy(error: &RedisError) -> Remedy {
@@ -139,7 +149,9 @@ impl Link {
         let mut untried = self.seeds.len();
         loop {
             let seed = self.seeds[0].clone();
-            let Err(error) = self.connection(&seed) else { return Ok(seed) };
+            let Err(error) = self.connection(&seed) else {
+                return Ok(seed);
+            };
             self.seeds.rotate_left(1);
             untried -= 1;
             if untried == 0 || start.elapsed() > self.url.timeout {
@@ -166,7 +178,10 @@ impl Link {
     }
 
     fn learn(&mut self, (host, port): (&str, u16), told_by: &Node) -> Node {
-        let node = (if host.is_empty() { &told_by.0 } else { host }.to_string(), port);
+        let node = (
+            if host.is_empty() { &told_by.0 } else { host }.to_string(),
+            port,
+        );
         if !self.seeds.contains(&node) {
             self.seeds.push(node.clone());
         }
@@ -181,10 +196,15 @@ impl Link {
     /// Learns a Cluster's nodes, so that any may fail. Returns their number, or 0 for one server.
     pub(super) fn discover(&mut self) -> usize {
         let Ok(home) = self.home() else { return 0 };
-        let ranges = self.connection(&home).and_then(|node| redis::cmd("CLUSTER").arg("SLOTS").query(node));
+        let ranges = self
+            .connection(&home)
+            .and_then(|node| redis::cmd("CLUSTER").arg("SLOTS").query(node));
         let ranges: Vec<Vec<Value>> = ranges.unwrap_or_default();
         let mut masters = Vec::new();
-        for node in ranges.iter().filter_map(|range| range.get(2)?.as_sequence()) {
+        for node in ranges
+            .iter()
+            .filter_map(|range| range.get(2)?.as_sequence())
+        {
             if let [host, Value::Int(port), ..] = node {
                 let host: String = redis::from_redis_value_ref(host).unwrap_or_default();
                 masters.push(self.learn((&host, *port as u16), &home));
@@ -196,16 +216,34 @@ impl Link {
     }
 
     /// Sends every call that has no reply yet, and only then reads, so that all nodes work at once.
-    fn attempt(&mut self, how: [&str; 2], calls: &[Call], replies: &mut [Option<Value>]) -> RedisResult<()> {
+    fn attempt(
+        &mut self,
+        how: [&str; 2],
+        calls: &[Call],
+        replies: &mut [Option<Value>],
+    ) -> RedisResult<()> {
         if self.sentinels.as_ref().is_some_and(Sentinels::has_news) {
             self.disconnect();
         }
         let mut sent = Vec::with_capacity(calls.len());
-        for ((shard, arguments), reply) in calls.iter().zip(replies).filter(|(_, reply)| reply.is_none()) {
-            let node = self.routes.get(shard).cloned().map_or_else(|| self.home(), Ok)?;
+        for ((shard, arguments), reply) in calls
+            .iter()
+            .zip(replies)
+            .filter(|(_, reply)| reply.is_none())
+        {
+            let node = self
+                .routes
+                .get(shard)
+                .cloned()
+                .map_or_else(|| self.home(), Ok)?;
             let mut command = redis::cmd(how[0]);
-            command.arg(how[1]).arg(1).arg(format!("bloomgate:{{{}:{shard}}}:state", self.name)).arg(arguments);
-            self.connection(&node)?.send_packed_command(&command.get_packed_command())?;
+            command
+                .arg(how[1])
+                .arg(1)
+                .arg(format!("bloomgate:{{{}:{shard}}}:state", self.name))
+                .arg(arguments);
+            self.connection(&node)?
+                .send_packed_command(&command.get_packed_command())?;
             sent.push((*shard, node, reply));
         }
         let mut worst: Option<RedisError> = None;
@@ -222,14 +260,21 @@ impl Link {
                 return Err(error);
             }
             self.has_answered = true;
-            let target = error.redirect_node().filter(|_| error.code() == Some("MOVED"));
-            if let Some((host, Ok(port))) =
-                target.and_then(|(target, _)| target.rsplit_once(':')).map(|(host, port)| (host, port.parse()))
+            let target = error
+                .redirect_node()
+                .filter(|_| error.code() == Some("MOVED"));
+            if let Some((host, Ok(port))) = target
+                .and_then(|(target, _)| target.rsplit_once(':'))
+                .map(|(host, port)| (host, port.parse()))
             {
                 let target = self.learn((host, port), &node);
                 self.routes.insert(shard, target);
             }
-            worst = Some(worst.filter(|worst| remedy(worst) >= remedy(&error)).unwrap_or(error));
+            worst = Some(
+                worst
+                    .filter(|worst| remedy(worst) >= remedy(&error))
+                    .unwrap_or(error),
+            );
         }
         worst.map_or(Ok(()), Err)
     }
@@ -265,7 +310,10 @@ impl Link {
     pub(super) fn lost_writes(&self, sign: &str) -> Error {
         let cure = "to keep the gate and let the lost keys pass once more, run `bloomgate gate accept-loss` \
                     (`accept_loss` in Python and Rust)";
-        Error::Forgotten { gate: self.label(), problem: format!("{sign}; {cure}") }
+        Error::Forgotten {
+            gate: self.label(),
+            problem: format!("{sign}; {cure}"),
+        }
     }
 
     pub(super) fn explain(&self, error: impl Into<RedisError>) -> Error {
@@ -273,21 +321,38 @@ impl Link {
         let said = error.detail().map_or_else(|| error.to_string(), Into::into);
         let said = said.split(" script: ").next().unwrap_or_default();
         let problem = match error.code() {
-            Some("FORGOT") => return Error::Forgotten { gate, problem: said.into() },
+            Some("FORGOT") => {
+                return Error::Forgotten {
+                    gate,
+                    problem: said.into(),
+                };
+            }
             Some("BEHIND") => return self.lost_writes(said),
             Some("LAPSED") => {
                 let problem = "this worker's claims were freed, since it was silent past its lease or another took its name; \
                                replay its input, with a longer lease";
-                return Error::State { file: gate, problem: problem.into() };
+                return Error::State {
+                    file: gate,
+                    problem: problem.into(),
+                };
             }
-            _ if has_too_many_clients(&error) => "Redis has as many clients as its `maxclients` allows".into(),
+            _ if has_too_many_clients(&error) => {
+                "Redis has as many clients as its `maxclients` allows".into()
+            }
             Some("WRONGPASS") => "the user or the password is wrong".into(),
-            Some("NOAUTH") => "Redis wants a password; put it in the URL or in BLOOMGATE_REDIS_PASSWORD".into(),
+            Some("NOAUTH") => {
+                "Redis wants a password; put it in the URL or in BLOOMGATE_REDIS_PASSWORD".into()
+            }
             Some(code) => format!("Redis refused: {code} {said}"),
-            None if error.is_timeout() => format!("Redis did not answer within {:?}", self.patience()),
+            None if error.is_timeout() => {
+                format!("Redis did not answer within {:?}", self.patience())
+            }
             None if error.is_io_error() => format!("Redis cannot be reached: {error}"),
             None => error.to_string(),
         };
-        Error::Redis { gate, problem: self.url.without_passwords(problem) }
+        Error::Redis {
+            gate,
+            problem: self.url.without_passwords(problem),
+        }
     }
 }

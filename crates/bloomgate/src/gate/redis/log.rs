@@ -14,7 +14,11 @@ use crate::gate::{Settings, Stats};
 use crate::{Error, Key, Result};
 
 pub(super) static SCRIPT: LazyLock<Script> = LazyLock::new(|| {
-    Script::new(concat!(include_str!("lua/head.lua"), include_str!("lua/log.lua"), include_str!("lua/tail.lua")))
+    Script::new(concat!(
+        include_str!("lua/head.lua"),
+        include_str!("lua/log.lua"),
+        include_str!("lua/tail.lua")
+    ))
 });
 
 const ENTRY_KEYS: usize = 1 << 15;
@@ -51,15 +55,42 @@ type News = (u64, u64, u64, usize, bool, Vec<(Vec<u8>, Option<Vec<u8>>)>);
 
 impl Log {
     pub(super) fn new(settings: &Settings) -> Result<Self> {
-        Ok(Self { replica: Replica::empty(settings, 0)?, settings: settings.clone(), origin: None, is_drafter: false })
+        Ok(Self {
+            replica: Replica::empty(settings, 0)?,
+            settings: settings.clone(),
+            origin: None,
+            is_drafter: false,
+        })
     }
 
-    fn call(&self, client: &mut Client, op: &str, sequence: u64, details: Details, data: &[u8]) -> Result<Reply> {
+    fn call(
+        &self,
+        client: &mut Client,
+        op: &str,
+        sequence: u64,
+        details: Details,
+        data: &[u8],
+    ) -> Result<Reply> {
         // Other calls on the client may have heard of a clearing that the copy has not.
-        let origin = self.origin.filter(|(generation, _)| *generation == client.anchors[0].generation);
-        let details = Details { start: origin.map(|(_, start)| start), ..details };
-        let replies = client.try_call(op, sequence, &[Request { shard: 0, details, data: vec![data] }]);
-        Ok(replies.map_err(|error| client.link.explain(error))?.remove(0))
+        let origin = self
+            .origin
+            .filter(|(generation, _)| *generation == client.anchors[0].generation);
+        let details = Details {
+            start: origin.map(|(_, start)| start),
+            ..details
+        };
+        let replies = client.try_call(
+            op,
+            sequence,
+            &[Request {
+                shard: 0,
+                details,
+                data: vec![data],
+            }],
+        );
+        Ok(replies
+            .map_err(|error| client.link.explain(error))?
+            .remove(0))
     }
 
     fn reading(&self) -> Details {
@@ -70,7 +101,12 @@ impl Log {
         }
     }
 
-    fn take_news(&mut self, client: &mut Client, news: redis::Value, own: Option<&Offer>) -> Result<()> {
+    fn take_news(
+        &mut self,
+        client: &mut Client,
+        news: redis::Value,
+        own: Option<&Offer>,
+    ) -> Result<()> {
         let (start, trimmed, snapshot, parts, is_drafter, entries): News = client.parse(news)?;
         let origin = Some((client.anchors[0].generation, start));
         if self.origin != origin {
@@ -81,9 +117,12 @@ impl Log {
             return self.load(client, snapshot, parts);
         }
         for (head, bytes) in entries {
-            let head: Head = serde_json::from_slice(&head).map_err(|_| refuse(&client.link, "its log is damaged"))?;
+            let head: Head = serde_json::from_slice(&head)
+                .map_err(|_| refuse(&client.link, "its log is damaged"))?;
             if head.after != self.replica.time {
-                return Err(client.link.lost_writes("its log has taken another course, as after a failover"));
+                return Err(client
+                    .link
+                    .lost_writes("its log has taken another course, as after a failover"));
             }
             let applied = match (bytes, own) {
                 (None, Some(own)) => self.replica.apply(head, own.keys, own.times),
@@ -101,23 +140,49 @@ impl Log {
     fn load(&mut self, client: &mut Client, snapshot: u64, parts: usize) -> Result<()> {
         let (mut bytes, generation) = (Vec::new(), client.anchors[0].generation);
         for part in 0..parts {
-            let reply = self.call(client, "part", 0, Details { snapshot, part, ..Details::default() }, &[])?;
+            let reply = self.call(
+                client,
+                "part",
+                0,
+                Details {
+                    snapshot,
+                    part,
+                    ..Details::default()
+                },
+                &[],
+            )?;
             match client.parse::<Option<Vec<u8>>>(reply.result)? {
-                Some(mut part) if client.anchors[0].generation == generation => bytes.append(&mut part),
+                Some(mut part) if client.anchors[0].generation == generation => {
+                    bytes.append(&mut part)
+                }
                 _ => return Ok(()),
             }
         }
         let damaged = |error| refuse(&client.link, format!("its snapshot is damaged: {error}"));
-        Replica::from_bytes(&bytes).map(|replica| self.replica = replica).map_err(damaged)
+        Replica::from_bytes(&bytes)
+            .map(|replica| self.replica = replica)
+            .map_err(damaged)
     }
 
     /// Brings the copy up to the moment of `reply`, and returns the server's time.
-    fn follow(&mut self, client: &mut Client, mut reply: Reply, own: Option<&Offer>) -> Result<i64> {
+    fn follow(
+        &mut self,
+        client: &mut Client,
+        mut reply: Reply,
+        own: Option<&Offer>,
+    ) -> Result<i64> {
         let wanted = client.anchors[0];
         loop {
             self.take_news(client, reply.news, own)?;
             let latest = client.anchors[0];
-            if self.replica.version >= if latest.generation == wanted.generation { wanted } else { latest }.version {
+            if self.replica.version
+                >= if latest.generation == wanted.generation {
+                    wanted
+                } else {
+                    latest
+                }
+                .version
+            {
                 return Ok(reply.now);
             }
             reply = self.call(client, "check", 0, self.reading(), &[])?;
@@ -132,7 +197,10 @@ impl Log {
     /// Tells the claimed keys from the seen ones. The copy may be past the offer by now, so a key
     /// whose claim has lapsed since then counts as claimed.
     fn verdicts(&mut self, asker: &str, offer: Offer, new: &[bool]) -> Vec<Verdict> {
-        let mut verdicts: Vec<_> = new.iter().map(|&new| if new { Verdict::New } else { Verdict::Seen }).collect();
+        let mut verdicts: Vec<_> = new
+            .iter()
+            .map(|&new| if new { Verdict::New } else { Verdict::Seen })
+            .collect();
         if !new.contains(&false) {
             return verdicts;
         }
@@ -157,8 +225,18 @@ impl Log {
         let bytes = self.replica.to_bytes();
         let (snapshot, parts) = (self.replica.version, bytes.len().div_ceil(PART_BYTES));
         for (part, bytes) in bytes.chunks(PART_BYTES).enumerate() {
-            let reply =
-                self.call(client, "draft", 0, Details { snapshot, part, parts, ..Details::default() }, bytes)?;
+            let reply = self.call(
+                client,
+                "draft",
+                0,
+                Details {
+                    snapshot,
+                    part,
+                    parts,
+                    ..Details::default()
+                },
+                bytes,
+            )?;
             if !client.parse::<bool>(reply.result)? {
                 break;
             }
@@ -174,7 +252,11 @@ impl Keeper for Log {
 
     fn offer(&mut self, client: &mut Client, offer: Offer) -> Result<Vec<Verdict>> {
         let sent = match offer.purpose {
-            Purpose::Recall => Offer { keys: &[], times: &[], ..offer },
+            Purpose::Recall => Offer {
+                keys: &[],
+                times: &[],
+                ..offer
+            },
             _ => offer,
         };
         let is_worker = client.worker.is_some();
@@ -187,13 +269,24 @@ impl Keeper for Log {
         };
         let timed = (!sent.times.is_empty()).then(|| replica::pack(sent.keys, sent.times));
         let bytes = timed.as_deref().unwrap_or(bytemuck::cast_slice(sent.keys));
-        let details = Details { kind: Some(kind), ..self.reading() };
+        let details = Details {
+            kind: Some(kind),
+            ..self.reading()
+        };
         let reply = self.call(client, "offer", sent.sequence, details, bytes)?;
         self.follow(client, reply, Some(&sent))?;
-        let receipt = self.replica.receipts.get(&client.id).filter(|receipt| receipt.sequence == sent.sequence);
+        let receipt = self
+            .replica
+            .receipts
+            .get(&client.id)
+            .filter(|receipt| receipt.sequence == sent.sequence);
         let mut new = match receipt.map(|receipt| receipt.verdicts.clone()) {
             Some(Some(new)) => new,
-            Some(None) => return Err(Error::Full { capacity: self.settings.capacity.unwrap_or(u64::MAX) }),
+            Some(None) => {
+                return Err(Error::Full {
+                    capacity: self.settings.capacity.unwrap_or(u64::MAX),
+                });
+            }
             // The log began again after our entry, so these keys are forgotten and can be offered anew.
             None if offer.purpose == Purpose::Recall => Vec::new(),
             None => {
@@ -219,8 +312,13 @@ impl Keeper for Log {
             let is_absent = absent[position];
             let standing = if self.replica.released.contains(key, times.get(position)) {
                 // A clock's window must start again for a key that has left it. An event's time must not be heard twice.
-                if is_absent && !self.settings.event_time { Standing::Forgotten } else { Standing::Released }
-            } else if let Some((worker, _)) = others.iter().find(|(_, claims)| claims.contains(key)) {
+                if is_absent && !self.settings.event_time {
+                    Standing::Forgotten
+                } else {
+                    Standing::Released
+                }
+            } else if let Some((worker, _)) = others.iter().find(|(_, claims)| claims.contains(key))
+            {
                 if !look.claimants.contains(*worker) {
                     look.claimants.insert(worker.to_string());
                 }
@@ -235,7 +333,12 @@ impl Keeper for Log {
         Ok(look)
     }
 
-    fn peek(&mut self, client: &mut Client, keys: &[Key], span: Option<Duration>) -> Result<Vec<bool>> {
+    fn peek(
+        &mut self,
+        client: &mut Client,
+        keys: &[Key],
+        span: Option<Duration>,
+    ) -> Result<Vec<bool>> {
         let now = self.catch_up(client)?;
         self.replica.peek(keys, now, span)
     }

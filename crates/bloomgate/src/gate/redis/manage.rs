@@ -16,11 +16,16 @@ static SCRIPT: LazyLock<Script> = LazyLock::new(|| Script::new(include_str!("lua
 type Found = (Option<String>, bool, bool);
 
 fn run(link: &mut Link, op: &str, spec: &str, shards: Range<usize>) -> Result<Vec<Found>> {
-    let calls: Vec<_> = shards.map(|shard| (shard, vec![op.as_bytes(), spec.as_bytes()])).collect();
+    let calls: Vec<_> = shards
+        .map(|shard| (shard, vec![op.as_bytes(), spec.as_bytes()]))
+        .collect();
     let mut found = Vec::new();
     // A few at a time, so that each reply comes within the time-out.
     for calls in calls.chunks(SPREAD) {
-        for reply in link.run(&SCRIPT, calls).map_err(|error| link.explain(error))? {
+        for reply in link
+            .run(&SCRIPT, calls)
+            .map_err(|error| link.explain(error))?
+        {
             found.push(redis::from_redis_value(reply).map_err(|error| link.explain(error))?);
         }
     }
@@ -28,7 +33,10 @@ fn run(link: &mut Link, op: &str, spec: &str, shards: Range<usize>) -> Result<Ve
 }
 
 pub(super) fn refuse(link: &Link, problem: impl Into<String>) -> Error {
-    Error::State { file: link.label(), problem: problem.into() }
+    Error::State {
+        file: link.label(),
+        problem: problem.into(),
+    }
 }
 
 pub(super) fn no_such_gate(link: &Link) -> Error {
@@ -37,10 +45,19 @@ pub(super) fn no_such_gate(link: &Link) -> Error {
 
 fn parse(link: &Link, text: &str) -> Result<Spec> {
     let value: serde_json::Value = serde_json::from_str(text).unwrap_or_default();
-    if let Some(format) = value["format"].as_u64().filter(|format| *format != u64::from(FORMAT)) {
-        return Err(refuse(link, format!("this has format version {format}; upgrade bloomgate to use it")));
+    if let Some(format) = value["format"]
+        .as_u64()
+        .filter(|format| *format != u64::from(FORMAT))
+    {
+        return Err(refuse(
+            link,
+            format!("this has format version {format}; upgrade bloomgate to use it"),
+        ));
     }
-    serde_json::from_value(value).ok().filter(Spec::is_sound).ok_or_else(|| refuse(link, "its settings are damaged"))
+    serde_json::from_value(value)
+        .ok()
+        .filter(Spec::is_sound)
+        .ok_or_else(|| refuse(link, "its settings are damaged"))
 }
 
 fn finish(link: &mut Link, text: &str, is_ready: bool) -> Result<Spec> {
@@ -53,13 +70,20 @@ fn finish(link: &mut Link, text: &str, is_ready: bool) -> Result<Spec> {
 }
 
 pub(super) fn lost_settings(link: &Link) -> Error {
-    Error::Forgotten { gate: link.label(), problem: "its settings are gone, as after an eviction".into() }
+    Error::Forgotten {
+        gate: link.label(),
+        problem: "its settings are gone, as after an eviction".into(),
+    }
 }
 
 /// `None` if there is no trace of the gate.
 pub(super) fn find(link: &mut Link) -> Result<Option<Spec>> {
     let mut first = run(link, "find", "", 0..1)?.remove(0);
-    if first.0.is_none() && run(link, "find", "", 1..SPREAD)?.iter().any(|(.., has_keys)| *has_keys) {
+    if first.0.is_none()
+        && run(link, "find", "", 1..SPREAD)?
+            .iter()
+            .any(|(.., has_keys)| *has_keys)
+    {
         // Those are remains, unless someone has made the gate since the first look.
         first = run(link, "find", "", 0..1)?.remove(0);
         first.2 = true;
@@ -82,7 +106,9 @@ pub(super) fn make(link: &mut Link, spec: &Spec) -> Result<Spec> {
 pub(super) fn row_record(link: &mut Link, proposal: Option<&str>) -> Result<Option<String>> {
     let mut arguments = vec!["row".as_bytes()];
     arguments.extend(proposal.map(str::as_bytes));
-    let mut replies = link.run(&SCRIPT, &[(0, arguments)]).map_err(|error| link.explain(error))?;
+    let mut replies = link
+        .run(&SCRIPT, &[(0, arguments)])
+        .map_err(|error| link.explain(error))?;
     redis::from_redis_value(replies.remove(0)).map_err(|error| link.explain(error))
 }
 
@@ -96,7 +122,10 @@ fn remains(link: &mut Link) -> Result<(Option<String>, bool)> {
 pub(super) fn clear(link: &mut Link) -> Result<()> {
     match remains(link)? {
         (Some(text), _) => run(link, "clear", &text, 0..parse(link, &text)?.shards).map(drop),
-        (None, true) => Err(refuse(link, "its settings are gone, so it can only be deleted")),
+        (None, true) => Err(refuse(
+            link,
+            "its settings are gone, so it can only be deleted",
+        )),
         (None, false) => Err(no_such_gate(link)),
     }
 }
@@ -105,7 +134,9 @@ pub(super) fn delete(link: &mut Link) -> Result<()> {
     let shards = match remains(link)? {
         (Some(text), _) => {
             // Even a gate whose settings cannot be used can be removed.
-            let shards = serde_json::from_str::<serde_json::Value>(&text).unwrap_or_default()["shards"].as_u64();
+            let shards =
+                serde_json::from_str::<serde_json::Value>(&text).unwrap_or_default()["shards"]
+                    .as_u64();
             shards.map_or(SPREAD, |shards| shards.min(1 << 16) as usize)
         }
         (None, true) => SPREAD,

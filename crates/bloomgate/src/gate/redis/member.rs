@@ -111,9 +111,16 @@ impl Member {
 
     /// Finds out what became of an offer that failed, without making it now.
     fn recall(&mut self) -> Result<()> {
-        let Some(unanswered) = self.unanswered.take() else { return Ok(()) };
+        let Some(unanswered) = self.unanswered.take() else {
+            return Ok(());
+        };
         let Batch { keys, times } = &unanswered.batch;
-        let offer = Offer { sequence: self.client.offers, keys, times, purpose: Purpose::Recall };
+        let offer = Offer {
+            sequence: self.client.offers,
+            keys,
+            times,
+            purpose: Purpose::Recall,
+        };
         match self.keeper.offer(&mut self.client, offer) {
             Ok(verdicts) if unanswered.has_receipt() => self.owe(keys, times, &verdicts),
             // Nothing tells which keys the offer won, and a repeat is better than a loss.
@@ -132,10 +139,22 @@ impl Member {
         self.client.keep_lease()?;
         let sequence = self.client.next_offer();
         let sent_at = SystemTime::now();
-        let outcome = self.keeper.offer(&mut self.client, Offer { sequence, keys, times, purpose });
-        let may_have_won = purpose != Purpose::GiveBack && !matches!(outcome, Err(Error::Full { .. }));
+        let outcome = self.keeper.offer(
+            &mut self.client,
+            Offer {
+                sequence,
+                keys,
+                times,
+                purpose,
+            },
+        );
+        let may_have_won =
+            purpose != Purpose::GiveBack && !matches!(outcome, Err(Error::Full { .. }));
         if outcome.is_err() && may_have_won {
-            self.unanswered = Some(Unanswered { batch: Batch::new(keys, times), sent_at });
+            self.unanswered = Some(Unanswered {
+                batch: Batch::new(keys, times),
+                sent_at,
+            });
         }
         outcome
     }
@@ -186,7 +205,9 @@ impl Member {
             self.client.keep_lease()?;
             let part = self.next_part(whole.standings.len(), keys.len());
             let part_times = times.get(part.clone()).unwrap_or_default();
-            let look = self.keeper.look(&mut self.client, &keys[part], part_times)?;
+            let look = self
+                .keeper
+                .look(&mut self.client, &keys[part], part_times)?;
             whole.standings.extend(look.standings);
             whole.claimants.extend(look.claimants);
         }
@@ -194,10 +215,22 @@ impl Member {
     }
 
     /// Tries to win the keys whose standing is `wanted`. The keys that it wins are owed.
-    fn take(&mut self, keys: &[Key], times: &[i64], standings: &mut [Standing], wanted: Standing) -> Result<()> {
-        let positions: Vec<_> = (0..keys.len()).filter(|position| standings[*position] == wanted).collect();
+    fn take(
+        &mut self,
+        keys: &[Key],
+        times: &[i64],
+        standings: &mut [Standing],
+        wanted: Standing,
+    ) -> Result<()> {
+        let positions: Vec<_> = (0..keys.len())
+            .filter(|position| standings[*position] == wanted)
+            .collect();
         let batch = Batch::select(keys, times, positions.iter().copied());
-        let purpose = if wanted == Standing::Released { Purpose::Retake } else { Purpose::Offer };
+        let purpose = if wanted == Standing::Released {
+            Purpose::Retake
+        } else {
+            Purpose::Offer
+        };
         let verdicts = self.send(&batch.keys, &batch.times, purpose)?;
         self.owe(&batch.keys, &batch.times, &verdicts);
         for (position, verdict) in positions.into_iter().zip(verdicts) {
@@ -212,7 +245,10 @@ impl Member {
     /// Decides again on keys that were `Claimed`. Only keys that are free to be won are offered.
     pub(super) fn reclaim(&mut self, keys: &[Key], times: &[i64]) -> Result<Reclaimed> {
         self.recall()?;
-        let Look { mut standings, claimants } = self.look(keys, times)?;
+        let Look {
+            mut standings,
+            claimants,
+        } = self.look(keys, times)?;
         self.take(keys, times, &mut standings, Standing::Released)?;
         self.take(keys, times, &mut standings, Standing::Forgotten)?;
         let mut claimants = Some(claimants);
@@ -233,7 +269,10 @@ impl Member {
                 verdicts.push(Verdict::Claimed);
             }
         }
-        Ok(Reclaimed { verdicts, claimants })
+        Ok(Reclaimed {
+            verdicts,
+            claimants,
+        })
     }
 
     /// Makes the keys that are owed new for every client.
@@ -261,11 +300,17 @@ impl Member {
             let part = self.next_part(new.len(), keys.len());
             new.append(&mut self.keeper.peek(&mut self.client, &keys[part], span)?);
         }
-        Ok(keys.iter().zip(new).map(|(key, new)| new || self.owed.contains(key, None)).collect())
+        Ok(keys
+            .iter()
+            .zip(new)
+            .map(|(key, new)| new || self.owed.contains(key, None))
+            .collect())
     }
 
     pub(super) fn stats(&mut self) -> Result<Stats> {
-        self.keeper.stats(&mut self.client).inspect(|stats| self.last_stats = stats.clone())
+        self.keeper
+            .stats(&mut self.client)
+            .inspect(|stats| self.last_stats = stats.clone())
     }
 
     /// Whether Redis may have keys whose rows were never handled.

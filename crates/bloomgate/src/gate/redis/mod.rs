@@ -95,7 +95,12 @@ trait Keeper: Send {
     fn offer(&mut self, client: &mut Client, offer: Offer) -> Result<Vec<Verdict>>;
     /// Frees the claims of lapsed leases, and changes nothing else.
     fn look(&mut self, client: &mut Client, keys: &[Key], times: &[i64]) -> Result<Look>;
-    fn peek(&mut self, client: &mut Client, keys: &[Key], span: Option<Duration>) -> Result<Vec<bool>>;
+    fn peek(
+        &mut self,
+        client: &mut Client,
+        keys: &[Key],
+        span: Option<Duration>,
+    ) -> Result<Vec<bool>>;
     fn stats(&mut self, client: &mut Client) -> Result<Stats>;
 }
 
@@ -109,15 +114,23 @@ struct Seat {
 
 impl Seat {
     fn new(member: Member) -> Self {
-        Self { member: Arc::new(Mutex::new(member)), heartbeat_process: OnceLock::new(), successor: OnceLock::new() }
+        Self {
+            member: Arc::new(Mutex::new(member)),
+            heartbeat_process: OnceLock::new(),
+            successor: OnceLock::new(),
+        }
     }
 
     fn latest(&self) -> &Self {
-        self.successor.get().map_or(self, |successor| successor.latest())
+        self.successor
+            .get()
+            .map_or(self, |successor| successor.latest())
     }
 
     fn is_in_another_process(&self) -> bool {
-        self.heartbeat_process.get().is_some_and(|process| *process != std::process::id())
+        self.heartbeat_process
+            .get()
+            .is_some_and(|process| *process != std::process::id())
     }
 
     fn member(&self) -> MutexGuard<'_, Member> {
@@ -166,26 +179,44 @@ impl RedisGate {
             None => {
                 let wanted = Spec::new(options, place.layout.unwrap_or_default(), nodes)?;
                 // A gate that no client can hold must not be left behind.
-                (wanted.layout == Layout::Log).then(|| wanted.settings.build()).transpose()?;
+                (wanted.layout == Layout::Log)
+                    .then(|| wanted.settings.build())
+                    .transpose()?;
                 let spec = manage::make(&mut link, &wanted)?;
                 let is_new = spec.id == wanted.id;
                 (spec, is_new)
             }
         };
-        let capacity = spec.capacity_for(options)?.map(Capacity::Keys).or(options.capacity);
+        let capacity = spec
+            .capacity_for(options)?
+            .map(Capacity::Keys)
+            .or(options.capacity);
         let other_layout = place.layout.filter(|layout| *layout != spec.layout);
-        let contradiction = GateOptions { capacity, ..options.clone() }
-            .contradiction(&spec.settings)?
-            .or(other_layout.map(|asked| format!("its layout is {}, not {}", spec.layout.name(), asked.name())));
+        let contradiction = GateOptions {
+            capacity,
+            ..options.clone()
+        }
+        .contradiction(&spec.settings)?
+        .or(other_layout
+            .map(|asked| format!("its layout is {}, not {}", spec.layout.name(), asked.name())));
         if let Some(contradiction) = contradiction {
-            return Err(manage::refuse(&link, format!("{contradiction}; leave that option out, or use another name")));
+            return Err(manage::refuse(
+                &link,
+                format!("{contradiction}; leave that option out, or use another name"),
+            ));
         }
         let label = link.label();
         if is_new {
             session.tell(&format!("created the gate {label}"));
         }
         let seat = Seat::new(Member::new(link, &spec)?);
-        let mut gate = Self { seat, place: place.clone(), spec, label, is_new };
+        let mut gate = Self {
+            seat,
+            place: place.clone(),
+            spec,
+            label,
+            is_new,
+        };
         if let Some(worker) = &place.worker {
             gate.start_work(worker.clone(), None)?;
             gate.member()?.client.resume()?;
@@ -317,8 +348,12 @@ impl RedisGate {
             return Ok(seat);
         }
         if self.place.worker.is_some() {
-            let problem = "a worker's claims stay with its process; open the gate again after a fork".into();
-            return Err(Error::State { file: self.label.clone(), problem });
+            let problem =
+                "a worker's claims stay with its process; open the gate again after a fork".into();
+            return Err(Error::State {
+                file: self.label.clone(),
+                problem,
+            });
         }
         let member = Member::new(self.place.link()?, &self.spec)?;
         Ok(seat.successor.get_or_init(|| Box::new(Seat::new(member))))
@@ -424,7 +459,9 @@ impl Gate for RedisGate {
     }
 
     fn stats(&self) -> Stats {
-        let Ok(mut member) = self.member() else { return Stats::default() };
+        let Ok(mut member) = self.member() else {
+            return Stats::default();
+        };
         member.stats().unwrap_or_else(|_| member.last_stats.clone())
     }
 }

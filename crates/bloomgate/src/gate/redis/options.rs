@@ -23,7 +23,11 @@ pub enum Layout {
 impl Layout {
     /// As users spell it.
     pub fn name(self) -> &'static str {
-        if self == Self::Direct { "direct" } else { "log" }
+        if self == Self::Direct {
+            "direct"
+        } else {
+            "log"
+        }
     }
 }
 
@@ -31,7 +35,9 @@ impl std::str::FromStr for Layout {
     type Err = Error;
 
     fn from_str(name: &str) -> Result<Self> {
-        let known = [Self::Direct, Self::Log].into_iter().find(|layout| layout.name().eq_ignore_ascii_case(name));
+        let known = [Self::Direct, Self::Log]
+            .into_iter()
+            .find(|layout| layout.name().eq_ignore_ascii_case(name));
         known.ok_or_else(|| Error::options(format!("a layout is direct or log, not {name:?}")))
     }
 }
@@ -55,7 +61,10 @@ impl Worker {
 
 impl Default for Worker {
     fn default() -> Self {
-        Self { name: None, lease: Duration::from_secs(10) }
+        Self {
+            name: None,
+            lease: Duration::from_secs(10),
+        }
     }
 }
 
@@ -77,16 +86,30 @@ pub struct RedisOptions {
 impl RedisOptions {
     /// The gate `name` at a URL such as `redis://localhost:6379`.
     pub fn new(url: &str, name: &str) -> Result<Self> {
-        Ok(Self { url: url.parse()?, name: name.into(), layout: None, must_exist: false, worker: None })
+        Ok(Self {
+            url: url.parse()?,
+            name: name.into(),
+            layout: None,
+            must_exist: false,
+            worker: None,
+        })
     }
 
     pub(super) fn link(&self) -> Result<Link> {
         let leases = Duration::from_millis(100)..=Duration::from_secs(86_400);
         if !(1..=200).contains(&self.name.len())
-            || self.name.contains(|sign: char| sign.is_control() || "{}".contains(sign))
+            || self
+                .name
+                .contains(|sign: char| sign.is_control() || "{}".contains(sign))
         {
-            Err(Error::options("a gate's name has 1 to 200 bytes, and no braces or control characters"))
-        } else if self.worker.as_ref().is_some_and(|worker| !leases.contains(&worker.lease)) {
+            Err(Error::options(
+                "a gate's name has 1 to 200 bytes, and no braces or control characters",
+            ))
+        } else if self
+            .worker
+            .as_ref()
+            .is_some_and(|worker| !leases.contains(&worker.lease))
+        {
             Err(Error::options("a lease is from 100ms to a day"))
         } else {
             Ok(Link::new(&self.url, &self.name))

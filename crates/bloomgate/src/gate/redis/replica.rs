@@ -56,13 +56,24 @@ pub(super) struct Receipt {
 mod flags {
     use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-    pub(super) fn serialize<S: Serializer>(flags: &Option<Vec<bool>>, out: S) -> Result<S::Ok, S::Error> {
-        let text = |flags: &Vec<bool>| flags.iter().map(|&flag| if flag { '1' } else { '0' }).collect::<String>();
+    pub(super) fn serialize<S: Serializer>(
+        flags: &Option<Vec<bool>>,
+        out: S,
+    ) -> Result<S::Ok, S::Error> {
+        let text = |flags: &Vec<bool>| {
+            flags
+                .iter()
+                .map(|&flag| if flag { '1' } else { '0' })
+                .collect::<String>()
+        };
         flags.as_ref().map(text).serialize(out)
     }
 
-    pub(super) fn deserialize<'a, D: Deserializer<'a>>(text: D) -> Result<Option<Vec<bool>>, D::Error> {
-        Ok(Option::<String>::deserialize(text)?.map(|text| text.bytes().map(|flag| flag == b'1').collect()))
+    pub(super) fn deserialize<'a, D: Deserializer<'a>>(
+        text: D,
+    ) -> Result<Option<Vec<bool>>, D::Error> {
+        Ok(Option::<String>::deserialize(text)?
+            .map(|text| text.bytes().map(|flag| flag == b'1').collect()))
     }
 }
 
@@ -112,7 +123,11 @@ fn read_batch(bytes: &mut Bounded, times: Vec<i64>) -> io::Result<Batch> {
 
 /// A batch's keys, followed by their event times if it has any.
 pub(super) fn pack(keys: &[Key], times: &[i64]) -> Vec<u8> {
-    [bytemuck::cast_slice::<_, u8>(keys), bytemuck::cast_slice(times)].concat()
+    [
+        bytemuck::cast_slice::<_, u8>(keys),
+        bytemuck::cast_slice(times),
+    ]
+    .concat()
 }
 
 impl Replica {
@@ -128,9 +143,17 @@ impl Replica {
     }
 
     pub(super) fn unpack(&self, bytes: &[u8]) -> (Vec<Key>, Vec<i64>) {
-        let count = bytes.len() / if self.gate.settings().event_time { 24 } else { 16 };
+        let count = bytes.len()
+            / if self.gate.settings().event_time {
+                24
+            } else {
+                16
+            };
         let (keys, times) = bytes.split_at(16 * count);
-        (bytemuck::pod_collect_to_vec(keys), bytemuck::pod_collect_to_vec(times))
+        (
+            bytemuck::pod_collect_to_vec(keys),
+            bytemuck::pod_collect_to_vec(times),
+        )
     }
 
     fn decide(&mut self, keys: &[Key], times: &[i64], now: i64) -> Result<Vec<bool>> {
@@ -150,7 +173,13 @@ impl Replica {
 
     /// Takes the next entry. After an error the copy is of no more use.
     pub(super) fn apply(&mut self, head: Head, keys: &[Key], times: &[i64]) -> Result<()> {
-        let Head { kind, client, sequence, time, .. } = head;
+        let Head {
+            kind,
+            client,
+            sequence,
+            time,
+            ..
+        } = head;
         (self.version, self.time) = (self.version + 1, time);
         let verdicts = match kind {
             EntryKind::Settle => {
@@ -169,7 +198,11 @@ impl Replica {
             }
             EntryKind::Retake | EntryKind::Reclaim => {
                 let positions = 0..keys.len();
-                Some(positions.map(|position| self.released.take(&keys[position], times.get(position))).collect())
+                Some(
+                    positions
+                        .map(|position| self.released.take(&keys[position], times.get(position)))
+                        .collect(),
+                )
             }
             EntryKind::Offer | EntryKind::Claim => match self.decide(keys, times, time) {
                 Err(Error::Full { .. }) => None,
@@ -178,22 +211,45 @@ impl Replica {
         };
         if let (EntryKind::Claim | EntryKind::Reclaim, Some(new)) = (kind, &verdicts) {
             let won = (0..keys.len()).filter(|position| new[*position]);
-            self.claims.add(&client, sequence, Batch::select(keys, times, won));
+            self.claims
+                .add(&client, sequence, Batch::select(keys, times, won));
         }
-        if self.receipts.insert(client, Receipt { sequence, time, verdicts }).is_none() {
-            self.receipts.retain(|_, receipt| receipt.time + RECEIPT_LIFE >= time);
+        if self
+            .receipts
+            .insert(
+                client,
+                Receipt {
+                    sequence,
+                    time,
+                    verdicts,
+                },
+            )
+            .is_none()
+        {
+            self.receipts
+                .retain(|_, receipt| receipt.time + RECEIPT_LIFE >= time);
         }
         Ok(())
     }
 
-    pub(super) fn peek(&mut self, keys: &[Key], now: i64, span: Option<Duration>) -> Result<Vec<bool>> {
+    pub(super) fn peek(
+        &mut self,
+        keys: &[Key],
+        now: i64,
+        span: Option<Duration>,
+    ) -> Result<Vec<bool>> {
         let new = self.gate.peek_at(keys, now, span)?;
-        Ok(keys.iter().zip(new).map(|(key, new)| new || self.released.contains(key, None)).collect())
+        Ok(keys
+            .iter()
+            .zip(new)
+            .map(|(key, new)| new || self.released.contains(key, None))
+            .collect())
     }
 
     /// About the size of a snapshot.
     pub(super) fn bytes(&self) -> u64 {
-        self.gate.snapshot_size() + 16 * (self.claims.key_count() + self.released.key_count()) as u64
+        self.gate.snapshot_size()
+            + 16 * (self.claims.key_count() + self.released.key_count()) as u64
     }
 
     /// Writes all of a snapshot that comes before the gate.
@@ -201,7 +257,16 @@ impl Replica {
         let claims = self.claims.batches().count();
         let timed = self.released.timed();
         let timed_releases = timed.keys.len().div_ceil(MOST_TIMES);
-        put_json(out, &(self.version, self.time, claims, self.receipts.len(), timed_releases))?;
+        put_json(
+            out,
+            &(
+                self.version,
+                self.time,
+                claims,
+                self.receipts.len(),
+                timed_releases,
+            ),
+        )?;
         for receipt in &self.receipts {
             put_json(out, &receipt)?;
         }
@@ -209,7 +274,11 @@ impl Replica {
             put_json(out, &(worker, sequence, &batch.times))?;
             put_keys(out, &batch.keys)?;
         }
-        for (keys, times) in timed.keys.chunks(MOST_TIMES).zip(timed.times.chunks(MOST_TIMES)) {
+        for (keys, times) in timed
+            .keys
+            .chunks(MOST_TIMES)
+            .zip(timed.times.chunks(MOST_TIMES))
+        {
             put_json(out, &times)?;
             put_keys(out, keys)?;
         }
@@ -225,13 +294,22 @@ impl Replica {
 
     pub(super) fn from_bytes(mut bytes: &[u8]) -> io::Result<Self> {
         let left = bytes.len() as u64;
-        let head = &mut Bounded { bytes: &mut bytes, left };
+        let head = &mut Bounded {
+            bytes: &mut bytes,
+            left,
+        };
         let counts: Counts = head.json("its counts")?;
-        let receipts = (0..counts.receipts).map(|_| head.json("a receipt")).collect::<io::Result<_>>()?;
+        let receipts = (0..counts.receipts)
+            .map(|_| head.json("a receipt"))
+            .collect::<io::Result<_>>()?;
         let mut claims = Claims::default();
         for _ in 0..counts.claims {
             let claim: ClaimHead = head.json("a claim")?;
-            claims.add(&claim.worker, claim.sequence, read_batch(head, claim.times)?);
+            claims.add(
+                &claim.worker,
+                claim.sequence,
+                read_batch(head, claim.times)?,
+            );
         }
         let mut releases = Vec::new();
         for _ in 0..counts.timed_releases {
@@ -245,6 +323,13 @@ impl Replica {
         for batch in releases {
             released.insert_all(&batch.keys, &batch.times);
         }
-        Ok(Self { gate, version: counts.version, time: counts.time, receipts, claims, released })
+        Ok(Self {
+            gate,
+            version: counts.version,
+            time: counts.time,
+            receipts,
+            claims,
+            released,
+        })
     }
 }

@@ -25,7 +25,9 @@ const MOST_QUIET_WAITS: u32 = 10;
 type Fields = HashMap<String, String>;
 
 fn has_flag(fields: &Fields, flag: &str) -> bool {
-    fields.get("flags").is_some_and(|flags| flags.split(',').any(|each| each == flag))
+    fields
+        .get("flags")
+        .is_some_and(|flags| flags.split(',').any(|each| each == flag))
 }
 
 /// Whether the Sentinel is about to promote a replica.
@@ -103,7 +105,9 @@ impl Sentinels {
                 Ok(Some(opinion)) => opinions.push(opinion),
                 Ok(None) => is_name_unknown = true,
                 // A refusal says more than a Sentinel that is down.
-                Err(error) if failure.as_ref().is_none_or(RedisError::is_io_error) => failure = Some(error),
+                Err(error) if failure.as_ref().is_none_or(RedisError::is_io_error) => {
+                    failure = Some(error)
+                }
                 Err(_) => {}
             }
         }
@@ -111,13 +115,23 @@ impl Sentinels {
         if opinions.iter().any(|opinion| opinion.is_promoting) {
             return Err(passing_fault("the Sentinels are replacing the master"));
         }
-        if let Some(latest) = opinions.into_iter().rev().max_by_key(|opinion| opinion.epoch) {
+        if let Some(latest) = opinions
+            .into_iter()
+            .rev()
+            .max_by_key(|opinion| opinion.epoch)
+        {
             return Ok(latest.master);
         }
         match failure {
             Some(error) if !error.is_io_error() => Err(error),
-            Some(error) if !is_name_unknown => Err(passing_fault(format!("no Sentinel answers ({error})"))),
-            _ => Err((ErrorKind::MasterNameNotFoundBySentinel, "no Sentinel knows a master of that name").into()),
+            Some(error) if !is_name_unknown => {
+                Err(passing_fault(format!("no Sentinel answers ({error})")))
+            }
+            _ => Err((
+                ErrorKind::MasterNameNotFoundBySentinel,
+                "no Sentinel knows a master of that name",
+            )
+                .into()),
         }
     }
 
@@ -128,19 +142,33 @@ impl Sentinels {
         // The address comes second, so that it is never older than the epoch.
         let fields: RedisResult<Fields> = command("MASTER").query(&mut sentinel);
         let master: Option<Node> = command("GET-MASTER-ADDR-BY-NAME").query(&mut sentinel)?;
-        let Some(master) = master else { return Ok(None) };
+        let Some(master) = master else {
+            return Ok(None);
+        };
         let fields = fields?;
         let peers: Vec<Fields> = command("SENTINELS").query(&mut sentinel)?;
         for peer in peers {
             self.learn(&peer);
         }
-        let epoch = fields.get("config-epoch").and_then(|epoch| epoch.parse().ok()).unwrap_or(0);
-        Ok(Some(Opinion { master, epoch, is_promoting: is_promoting(&fields) }))
+        let epoch = fields
+            .get("config-epoch")
+            .and_then(|epoch| epoch.parse().ok())
+            .unwrap_or(0);
+        Ok(Some(Opinion {
+            master,
+            epoch,
+            is_promoting: is_promoting(&fields),
+        }))
     }
 
     fn learn(&mut self, peer: &Fields) {
-        let port = peer.get("port").and_then(|port| port.parse().ok()).filter(|port| *port > 0);
-        let Some(node) = peer.get("ip").cloned().zip(port) else { return };
+        let port = peer
+            .get("port")
+            .and_then(|port| port.parse().ok())
+            .filter(|port| *port > 0);
+        let Some(node) = peer.get("ip").cloned().zip(port) else {
+            return;
+        };
         if !has_flag(peer, "s_down") && !self.nodes.contains(&node) {
             self.nodes.push(node);
         }
@@ -171,7 +199,9 @@ pub(super) fn check_role(server: &mut Connection) -> RedisResult<()> {
     let role: Vec<Value> = redis::cmd("ROLE").query(server)?;
     match role.first() {
         Some(Value::BulkString(name)) if name == b"master" => Ok(()),
-        _ => Err(passing_fault("the server that the Sentinels name is not a master")),
+        _ => Err(passing_fault(
+            "the server that the Sentinels name is not a master",
+        )),
     }
 }
 

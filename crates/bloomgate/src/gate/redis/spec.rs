@@ -35,7 +35,14 @@ impl Spec {
     /// `nodes` is the number of masters in a Cluster, or 0.
     pub(super) fn new(options: &GateOptions, layout: Layout, nodes: usize) -> Result<Self> {
         let settings = options.settings()?;
-        let mut spec = Self { format: FORMAT, id: random_id(), layout, settings, shards: 1, layers: Vec::new() };
+        let mut spec = Self {
+            format: FORMAT,
+            id: random_id(),
+            layout,
+            settings,
+            shards: 1,
+            layers: Vec::new(),
+        };
         if layout == Layout::Log {
             return Ok(spec);
         }
@@ -45,7 +52,8 @@ impl Spec {
             ));
         }
         if spec.settings.kind == Kind::Bloom {
-            spec.shards = (spec.first_layer(1)?.bytes().div_ceil(FIRST_LAYER_BYTES) as usize).min(MOST_SHARDS);
+            spec.shards = (spec.first_layer(1)?.bytes().div_ceil(FIRST_LAYER_BYTES) as usize)
+                .min(MOST_SHARDS);
         }
         match spec.settings.on_full {
             OnFull::Grow if nodes > 0 => spec.shards = spec.shards.max(SPREAD).max(4 * nodes),
@@ -56,13 +64,20 @@ impl Spec {
         spec.settings.capacity = spec.capacity_for(options)?.or(spec.settings.capacity);
         let first = spec.first_layer(spec.shards)?;
         if first.bytes() > MOST_LAYER_BYTES {
-            let (bytes, most) =
-                (first.bytes().saturating_mul(spec.shards as u64), MOST_LAYER_BYTES * spec.shards as u64);
-            return Err(Error::options(format!("this filter needs {bytes} bytes, and may have {most} in Redis")));
+            let (bytes, most) = (
+                first.bytes().saturating_mul(spec.shards as u64),
+                MOST_LAYER_BYTES * spec.shards as u64,
+            );
+            return Err(Error::options(format!(
+                "this filter needs {bytes} bytes, and may have {most} in Redis"
+            )));
         }
         let grows = spec.settings.kind == Kind::Bloom && spec.settings.on_full == OnFull::Grow;
         let later = first.followers(spec.settings.slice_rate(), MOST_LAYER_BYTES);
-        spec.layers = [first].into_iter().chain(later.take(if grows { MOST_LAYERS - 1 } else { 0 })).collect();
+        spec.layers = [first]
+            .into_iter()
+            .chain(later.take(if grows { MOST_LAYERS - 1 } else { 0 }))
+            .collect();
         Ok(spec)
     }
 
@@ -72,8 +87,16 @@ impl Spec {
         let capacity = share.saturating_add(if shards > 1 { 5 * share.isqrt() } else { 0 });
         Ok(match (self.settings.kind, self.settings.on_full) {
             (Kind::Bloom, _) => WordLayer::first(capacity, self.settings.slice_rate())?,
-            (Kind::Exact, OnFull::Grow) => WordLayer { capacity: UNBOUNDED, words: 0, probes: 0 },
-            (Kind::Exact, _) => WordLayer { capacity: capacity.min(UNBOUNDED), words: 0, probes: 0 },
+            (Kind::Exact, OnFull::Grow) => WordLayer {
+                capacity: UNBOUNDED,
+                words: 0,
+                probes: 0,
+            },
+            (Kind::Exact, _) => WordLayer {
+                capacity: capacity.min(UNBOUNDED),
+                words: 0,
+                probes: 0,
+            },
         })
     }
 
@@ -94,19 +117,30 @@ impl Spec {
                 _ => too_many = capacity,
             }
         }
-        if fits == 0 { Err(bloomgate_core::Error::ZeroCapacity.into()) } else { Ok(Some(fits)) }
+        if fits == 0 {
+            Err(bloomgate_core::Error::ZeroCapacity.into())
+        } else {
+            Ok(Some(fits))
+        }
     }
 
     /// Whether a stored one can be used.
     pub(super) fn is_sound(&self) -> bool {
         let has_layers = self.layers.is_empty() == (self.layout == Layout::Log);
-        let is_small = self.layers.iter().all(|layer| layer.probes <= 64) && (1..=1 << 16).contains(&self.shards);
+        let is_small = self.layers.iter().all(|layer| layer.probes <= 64)
+            && (1..=1 << 16).contains(&self.shards);
         has_layers && is_small && self.settings.check().is_ok()
     }
 
     /// `rules` in the scripts.
     pub(super) fn rules(&self) -> String {
-        let Settings { on_full, refresh, window, event_time, .. } = self.settings;
+        let Settings {
+            on_full,
+            refresh,
+            window,
+            event_time,
+            ..
+        } = self.settings;
         let mut rules = serde_json::json!({
             "id": self.id,
             "on_full": on_full,
@@ -115,7 +149,8 @@ impl Spec {
             "receipt_life": RECEIPT_LIFE,
         });
         if let Some(window) = window.filter(|_| !event_time) {
-            (rules["window"], rules["resolution"]) = (window.length.into(), window.resolution.into());
+            (rules["window"], rules["resolution"]) =
+                (window.length.into(), window.resolution.into());
         }
         rules.to_string()
     }

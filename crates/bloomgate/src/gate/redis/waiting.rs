@@ -57,7 +57,12 @@ impl WaitingOffer {
 
     /// Whether each key is new, once the offer has ended.
     pub fn verdicts(&self) -> Option<Vec<bool>> {
-        self.is_decided.then(|| self.verdicts.iter().map(|verdict| *verdict == Verdict::New).collect())
+        self.is_decided.then(|| {
+            self.verdicts
+                .iter()
+                .map(|verdict| *verdict == Verdict::New)
+                .collect()
+        })
     }
 
     /// How long to sleep before the next step.
@@ -82,13 +87,19 @@ impl WaitingOffer {
     /// Asks what has become of the claimed keys. Returns whether all that are still claimed have live claimants.
     fn ask_again(&mut self, member: &mut Member) -> Result<bool> {
         let positions = self.positions_of(Verdict::Claimed);
-        let claimed = Batch::select(&self.batch.keys, &self.batch.times, positions.iter().copied());
+        let claimed = Batch::select(
+            &self.batch.keys,
+            &self.batch.times,
+            positions.iter().copied(),
+        );
         let reclaimed = member.reclaim(&claimed.keys, &claimed.times)?;
         member.owe(&claimed.keys, &claimed.times, &reclaimed.verdicts);
         for (position, verdict) in positions.into_iter().zip(reclaimed.verdicts) {
             self.verdicts[position] = verdict;
         }
-        let Some(claimants) = reclaimed.claimants else { return Ok(false) };
+        let Some(claimants) = reclaimed.claimants else {
+            return Ok(false);
+        };
         for claimant in claimants.difference(&self.alive) {
             self.silent.insert(claimant.clone(), None);
         }
@@ -118,7 +129,8 @@ impl WaitingOffer {
             *last_pulse = Some(pulse);
         }
         let has_lease = |claimant: &String| leases.iter().any(|lease| lease.client == *claimant);
-        self.silent.retain(|claimant, _| !self.alive.contains(claimant) && has_lease(claimant));
+        self.silent
+            .retain(|claimant, _| !self.alive.contains(claimant) && has_lease(claimant));
         self.leases = Some(leases);
         Ok(())
     }
@@ -139,6 +151,8 @@ impl WaitingOffer {
     }
 
     fn positions_of(&self, wanted: Verdict) -> Vec<usize> {
-        (0..self.verdicts.len()).filter(|position| self.verdicts[*position] == wanted).collect()
+        (0..self.verdicts.len())
+            .filter(|position| self.verdicts[*position] == wanted)
+            .collect()
     }
 }

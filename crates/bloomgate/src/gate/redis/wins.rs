@@ -15,11 +15,18 @@ pub(super) struct Batch {
 
 impl Batch {
     pub(super) fn new(keys: &[Key], times: &[i64]) -> Self {
-        Self { keys: keys.into(), times: times.into() }
+        Self {
+            keys: keys.into(),
+            times: times.into(),
+        }
     }
 
     /// The keys at `positions`, with their times.
-    pub(super) fn select(keys: &[Key], times: &[i64], positions: impl IntoIterator<Item = usize>) -> Self {
+    pub(super) fn select(
+        keys: &[Key],
+        times: &[i64],
+        positions: impl IntoIterator<Item = usize>,
+    ) -> Self {
         let mut batch = Self::default();
         for position in positions {
             batch.keys.push(keys[position]);
@@ -40,13 +47,23 @@ pub(super) struct Wins {
 
 impl Wins {
     pub(super) fn new(settings: &Settings) -> Self {
-        let reach = settings.window.map_or(0, |window| window.length + window.resolution);
-        Self { untimed: HashSet::default(), timed: HashMap::default(), reach }
+        let reach = settings
+            .window
+            .map_or(0, |window| window.length + window.resolution);
+        Self {
+            untimed: HashSet::default(),
+            timed: HashMap::default(),
+            reach,
+        }
     }
 
     /// An empty set for the same gate.
     pub(super) fn fresh(&self) -> Self {
-        Self { untimed: HashSet::default(), timed: HashMap::default(), reach: self.reach }
+        Self {
+            untimed: HashSet::default(),
+            timed: HashMap::default(),
+            reach: self.reach,
+        }
     }
 
     pub(super) fn is_empty(&self) -> bool {
@@ -73,8 +90,14 @@ impl Wins {
 
     /// Which of the key's timed wins serves a row at `time`. Without a time, any win does.
     fn nearest(&self, key: &Key, time: Option<&i64>) -> Option<usize> {
-        let distances = self.timed.get(key)?.iter().map(|won_at| time.map_or(0, |time| time.abs_diff(*won_at)));
-        let (place, distance) = distances.enumerate().min_by_key(|(_, distance)| *distance)?;
+        let distances = self
+            .timed
+            .get(key)?
+            .iter()
+            .map(|won_at| time.map_or(0, |time| time.abs_diff(*won_at)));
+        let (place, distance) = distances
+            .enumerate()
+            .min_by_key(|(_, distance)| *distance)?;
         (distance <= self.reach).then_some(place)
     }
 
@@ -84,7 +107,9 @@ impl Wins {
 
     /// Uses up a win of `key`, and says whether there was one.
     pub(super) fn take(&mut self, key: &Key, time: Option<&i64>) -> bool {
-        let Some(place) = self.nearest(key, time) else { return self.untimed.remove(key) };
+        let Some(place) = self.nearest(key, time) else {
+            return self.untimed.remove(key);
+        };
         let times = self.timed.get_mut(key).expect("the key has a nearest win");
         times.remove(place);
         if times.is_empty() {

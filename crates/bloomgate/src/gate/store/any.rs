@@ -78,7 +78,12 @@ pub(crate) trait Stored {
 pub(in crate::gate) trait Storable: Stored {
     /// Peeks as at the time `now`, and leaves the gate's own time where it was.
     #[cfg(feature = "redis")]
-    fn peek_at(&mut self, keys: &[Key], now: i64, span: Option<std::time::Duration>) -> Result<Vec<bool>>;
+    fn peek_at(
+        &mut self,
+        keys: &[Key],
+        now: i64,
+        span: Option<std::time::Duration>,
+    ) -> Result<Vec<bool>>;
 }
 
 impl GateOptions {
@@ -102,16 +107,28 @@ pub(super) fn read_snapshot(bytes: &mut Bounded) -> io::Result<Box<dyn AnyGate>>
         bytes: &mut Bounded,
         settings: Settings,
     ) -> io::Result<Box<dyn AnyGate>> {
-        let (state, [count]) = (bytes.json("the counts")?, bytes.numbers("a count of slices")?);
+        let (state, [count]) = (
+            bytes.json("the counts")?,
+            bytes.numbers("a count of slices")?,
+        );
         let slice = |_| {
-            Ok(Slice { number: bytes.numbers::<1>("a slice's number")?[0] as i64, set: S::decode(bytes, &settings)? })
+            Ok(Slice {
+                number: bytes.numbers::<1>("a slice's number")?[0] as i64,
+                set: S::decode(bytes, &settings)?,
+            })
         };
         let mut slices = (0..count).map(slice).collect::<io::Result<Vec<_>>>()?;
         let open = slices.pop().ok_or_else(|| damaged("it has no slice"))?;
-        Ok(Box::new(LocalGate::of_parts(Ring::new(slices, open), settings, state)))
+        Ok(Box::new(LocalGate::of_parts(
+            Ring::new(slices, open),
+            settings,
+            state,
+        )))
     }
     let settings: Settings = bytes.json("the settings")?;
-    settings.check().map_err(|_| damaged("its settings are impossible"))?;
+    settings
+        .check()
+        .map_err(|_| damaged("its settings are impossible"))?;
     match settings.kind {
         Kind::Exact => read::<bloomgate_core::KeyIndex>(bytes, settings),
         Kind::Bloom => read::<crate::GrowingFilter>(bytes, settings),
@@ -127,7 +144,9 @@ impl<S: Codec> Stored for LocalGate<S> {
         put_json(out, &self.settings)?;
         put_json(out, &self.state)?;
         put(out, &[self.ring.slices().count() as u64])?;
-        self.ring.slices().try_for_each(|slice| put(out, &[slice.number as u64]).and_then(|()| slice.set.encode(out)))
+        self.ring.slices().try_for_each(|slice| {
+            put(out, &[slice.number as u64]).and_then(|()| slice.set.encode(out))
+        })
     }
 
     fn snapshot_size(&self) -> u64 {
@@ -135,13 +154,18 @@ impl<S: Codec> Stored for LocalGate<S> {
     }
 
     fn take_record(&mut self, budget: u64) -> Option<Vec<u8>> {
-        let journal = self.journal.replace(Journal { budget, ..Journal::default() });
+        let journal = self.journal.replace(Journal {
+            budget,
+            ..Journal::default()
+        });
         self.changed();
         let journal = journal.filter(|journal| journal.bytes <= journal.budget)?;
         let mut record = Vec::with_capacity(journal.bytes as usize + 512);
         put_json(&mut record, &self.state).ok()?;
         for (slice, keys) in &journal.runs {
-            put(&mut record, &[*slice as u64]).and_then(|()| put_keys(&mut record, keys)).ok()?;
+            put(&mut record, &[*slice as u64])
+                .and_then(|()| put_keys(&mut record, keys))
+                .ok()?;
         }
         Some(record)
     }
@@ -149,12 +173,15 @@ impl<S: Codec> Stored for LocalGate<S> {
     fn replay(&mut self, record: &mut Bounded) -> io::Result<()> {
         let state: State = record.json("the counts")?;
         while record.left > 0 {
-            self.move_to(record.numbers::<1>("a slice's number")?[0] as i64).map_err(io::Error::other)?;
+            self.move_to(record.numbers::<1>("a slice's number")?[0] as i64)
+                .map_err(io::Error::other)?;
             record.keys_into(self.ring.open_set())?;
         }
         self.state = state;
         self.changed();
-        self.move_to(self.ring.open().number).map(drop).map_err(io::Error::other)
+        self.move_to(self.ring.open().number)
+            .map(drop)
+            .map_err(io::Error::other)
     }
 
     fn offered(&self) -> u64 {
@@ -168,7 +195,12 @@ impl<S: Codec> Stored for LocalGate<S> {
 
 impl<S: Codec> Storable for LocalGate<S> {
     #[cfg(feature = "redis")]
-    fn peek_at(&mut self, keys: &[Key], now: i64, span: Option<std::time::Duration>) -> Result<Vec<bool>> {
+    fn peek_at(
+        &mut self,
+        keys: &[Key],
+        now: i64,
+        span: Option<std::time::Duration>,
+    ) -> Result<Vec<bool>> {
         let timeline = self.state.timeline.clone();
         self.clock = Clock::new(move || now);
         let new = match span {
@@ -194,14 +226,22 @@ impl<S: Codec + Clone + Send + 'static> AnyGate for LocalGate<S> {
         // A gate that a program made records no fields, and may be merged with any.
         let alike = |other: &&Self| {
             let fields = if self.settings.fields.is_some() {
-                other.settings.fields.clone().or(self.settings.fields.clone())
+                other
+                    .settings
+                    .fields
+                    .clone()
+                    .or(self.settings.fields.clone())
             } else {
                 None
             };
-            Settings { fields, ..other.settings.clone() } == self.settings
+            Settings {
+                fields,
+                ..other.settings.clone()
+            } == self.settings
         };
         let other = (other as &dyn Any).downcast_ref::<Self>().filter(alike);
-        let other = other.ok_or_else(|| Error::options("only gates with the same settings can be merged"))?;
+        let other = other
+            .ok_or_else(|| Error::options("only gates with the same settings can be merged"))?;
         if self.settings.on_full == OnFull::Rotate {
             return Err(Error::options(
                 "gates that rotate by count cannot be merged, since their generations do not line up",
@@ -210,7 +250,9 @@ impl<S: Codec + Clone + Send + 'static> AnyGate for LocalGate<S> {
         if let (Some(own), Some(theirs)) = (&self.state.rows, &other.state.rows)
             && !own.can_merge_with(theirs)
         {
-            return Err(Error::options("these gates were made from different kinds of rows or different columns"));
+            return Err(Error::options(
+                "these gates were made from different kinds of rows or different columns",
+            ));
         }
         let mut merged = self.clone();
         if merged.state.rows.is_none() {
@@ -221,7 +263,10 @@ impl<S: Codec + Clone + Send + 'static> AnyGate for LocalGate<S> {
             merged.move_to(slice.number)?;
             merged.ring.open_set().union(&slice.set)?;
         }
-        let limit = self.settings.capacity.filter(|_| self.settings.on_full == OnFull::Error);
+        let limit = self
+            .settings
+            .capacity
+            .filter(|_| self.settings.on_full == OnFull::Error);
         if let Some(capacity) = limit.filter(|capacity| merged.ring.sum(S::count) > *capacity) {
             return Err(Error::Full { capacity });
         }
@@ -233,7 +278,13 @@ impl<S: Codec + Clone + Send + 'static> AnyGate for LocalGate<S> {
     }
 
     fn clear(&mut self) -> Result<()> {
-        self.ring = Ring::new(Vec::new(), Slice { number: 0, set: self.ring.open().set.fresh()? });
+        self.ring = Ring::new(
+            Vec::new(),
+            Slice {
+                number: 0,
+                set: self.ring.open().set.fresh()?,
+            },
+        );
         self.state = State::default();
         self.needs_snapshot();
         Ok(())
@@ -243,7 +294,9 @@ impl<S: Codec + Clone + Send + 'static> AnyGate for LocalGate<S> {
 impl<S: KeySet> LocalGate<S> {
     /// After a change that a list of keys cannot describe.
     fn needs_snapshot(&mut self) {
-        self.journal.iter_mut().for_each(|journal| journal.bytes = u64::MAX);
+        self.journal
+            .iter_mut()
+            .for_each(|journal| journal.bytes = u64::MAX);
         self.changed();
     }
 }

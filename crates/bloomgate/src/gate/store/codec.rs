@@ -34,10 +34,18 @@ pub(crate) struct Bounded<'a> {
 
 impl Bounded<'_> {
     pub(in crate::gate) fn expect(&self, count: u64, size: usize, what: &str) -> io::Result<()> {
-        if count <= self.left / size as u64 { Ok(()) } else { Err(damaged(&format!("it ends within {what}"))) }
+        if count <= self.left / size as u64 {
+            Ok(())
+        } else {
+            Err(damaged(&format!("it ends within {what}")))
+        }
     }
 
-    pub(in crate::gate) fn fill<T: bytemuck::Pod>(&mut self, items: &mut [T], what: &str) -> io::Result<()> {
+    pub(in crate::gate) fn fill<T: bytemuck::Pod>(
+        &mut self,
+        items: &mut [T],
+        what: &str,
+    ) -> io::Result<()> {
         self.expect(items.len() as u64, size_of::<T>(), what)?;
         self.left -= size_of_val(items) as u64;
         self.bytes.read_exact(bytemuck::cast_slice_mut(items))
@@ -72,7 +80,8 @@ impl Bounded<'_> {
         while count > 0 {
             let mut keys = vec![Key::NONE; count.min(STRIDE) as usize];
             self.fill(&mut keys, "a list of keys")?;
-            set.insert_flagged(&keys, &mut vec![true; keys.len()]).map_err(io::Error::other)?;
+            set.insert_flagged(&keys, &mut vec![true; keys.len()])
+                .map_err(io::Error::other)?;
             count -= keys.len() as u64;
         }
         Ok(())
@@ -109,7 +118,10 @@ impl Codec for KeyIndex {
 
 pub(super) fn put_filter(out: &mut dyn Write, filter: &BloomFilter) -> io::Result<()> {
     let shape = filter.shape();
-    put(out, &[filter.capacity(), shape.lines, shape.lines_per_key.into()])?;
+    put(
+        out,
+        &[filter.capacity(), shape.lines, shape.lines_per_key.into()],
+    )?;
     put(out, filter.words())
 }
 
@@ -119,9 +131,17 @@ pub(super) fn take_filter(bytes: &mut Bounded) -> io::Result<BloomFilter> {
     if lines == 0 || !(1..=64).contains(&lines_per_key) || capacity / 4096 > lines {
         return Err(damaged("a filter's shape is impossible"));
     }
-    let mut filter = BloomFilter::with_shape(Shape { lines, lines_per_key: lines_per_key as u32 }, capacity)
-        .map_err(io::Error::other)?;
-    bytes.fill(filter.words_mut(), "a filter's bits").map(|()| filter)
+    let mut filter = BloomFilter::with_shape(
+        Shape {
+            lines,
+            lines_per_key: lines_per_key as u32,
+        },
+        capacity,
+    )
+    .map_err(io::Error::other)?;
+    bytes
+        .fill(filter.words_mut(), "a filter's bits")
+        .map(|()| filter)
 }
 
 impl Codec for GrowingFilter {
@@ -132,8 +152,11 @@ impl Codec for GrowingFilter {
 
     fn decode(bytes: &mut Bounded, settings: &Settings) -> io::Result<Self> {
         let [count, layers] = bytes.numbers("a count of layers")?;
-        let layers = (0..layers).map(|_| take_filter(bytes)).collect::<io::Result<_>>()?;
-        Self::from_layers(layers, count, settings.slice_rate()).ok_or_else(|| damaged("a filter has no layer"))
+        let layers = (0..layers)
+            .map(|_| take_filter(bytes))
+            .collect::<io::Result<_>>()?;
+        Self::from_layers(layers, count, settings.slice_rate())
+            .ok_or_else(|| damaged("a filter has no layer"))
     }
 
     fn encoded_size(&self) -> u64 {

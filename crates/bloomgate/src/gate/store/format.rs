@@ -26,7 +26,11 @@ struct Summed<T> {
 
 impl<T> Summed<T> {
     fn new(inner: T) -> Self {
-        Self { inner, sum: crc32fast::Hasher::new(), count: 0 }
+        Self {
+            inner,
+            sum: crc32fast::Hasher::new(),
+            count: 0,
+        }
     }
 
     fn note(&mut self, bytes: &[u8]) -> usize {
@@ -38,7 +42,9 @@ impl<T> Summed<T> {
 
 impl<T: Write> Write for Summed<T> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.inner.write(bytes).map(|count| self.note(&bytes[..count]))
+        self.inner
+            .write(bytes)
+            .map(|count| self.note(&bytes[..count]))
     }
 
     fn flush(&mut self) -> io::Result<()> {
@@ -48,7 +54,9 @@ impl<T: Write> Write for Summed<T> {
 
 impl<T: Read> Read for Summed<T> {
     fn read(&mut self, bytes: &mut [u8]) -> io::Result<usize> {
-        self.inner.read(bytes).map(|count| self.note(&bytes[..count]))
+        self.inner
+            .read(bytes)
+            .map(|count| self.note(&bytes[..count]))
     }
 }
 
@@ -92,18 +100,26 @@ fn read_framed<T>(
         return refuse(match (magic, &start) {
             (GATE, NEAR_GATE) => "this is a near gate, which holds shingles and not keys".into(),
             (NEAR_GATE, GATE) => "this gate holds keys, and is no near gate".into(),
-            _ => format!("this is not a stored {}", if magic == FILTER { "filter" } else { "gate" }),
+            _ => format!(
+                "this is not a stored {}",
+                if magic == FILTER { "filter" } else { "gate" }
+            ),
         });
     }
     let [version, length, check] = bytes.numbers("its header")?;
     if version != VERSION {
-        return refuse(format!("this has format version {version}; upgrade bloomgate to read it"));
+        return refuse(format!(
+            "this has format version {version}; upgrade bloomgate to read it"
+        ));
     }
     if committed(length) != [length, check] || length.saturating_sub(32) > bytes.left {
         return Err(damaged("it is shorter than its header says"));
     }
     let mut summed = Summed::new(&mut *bytes.bytes);
-    let value = body(&mut Bounded { bytes: &mut summed, left: bytes.left })?;
+    let value = body(&mut Bounded {
+        bytes: &mut summed,
+        left: bytes.left,
+    })?;
     let (sum, count) = (summed.sum.finalize(), summed.count);
     bytes.left -= count;
     if bytes.numbers("its checksum")? == [u64::from(sum)] {
@@ -116,10 +132,20 @@ fn read_framed<T>(
 fn explain(name: &str, error: io::Error) -> Error {
     let problem = match error.kind() {
         io::ErrorKind::Unsupported => error.to_string(),
-        io::ErrorKind::InvalidData | io::ErrorKind::UnexpectedEof => format!("this is damaged or cut short: {error}"),
-        _ => return Error::Io { name: name.into(), source: error },
+        io::ErrorKind::InvalidData | io::ErrorKind::UnexpectedEof => {
+            format!("this is damaged or cut short: {error}")
+        }
+        _ => {
+            return Error::Io {
+                name: name.into(),
+                source: error,
+            };
+        }
     };
-    Error::State { file: name.into(), problem }
+    Error::State {
+        file: name.into(),
+        problem,
+    }
 }
 
 /// The gate, and how many of the `length` bytes are good. What a crash tore off the log is left out.
@@ -129,15 +155,25 @@ pub(super) fn read_gate<G: Stored + ?Sized>(
     length: u64,
     (magic, snapshot): Kind<G>,
 ) -> Result<(Box<G>, u64)> {
-    let bytes = &mut Bounded { bytes: reader, left: length };
+    let bytes = &mut Bounded {
+        bytes: reader,
+        left: length,
+    };
     let mut read = || {
         let (mut gate, committed) = read_framed(bytes, magic, snapshot)?;
         let mut good = length - bytes.left;
         while let Some(record) = next_record(bytes)? {
-            gate.replay(&mut Bounded { bytes: &mut &record[..], left: record.len() as u64 })?;
+            gate.replay(&mut Bounded {
+                bytes: &mut &record[..],
+                left: record.len() as u64,
+            })?;
             good = length - bytes.left;
         }
-        if good < committed { Err(damaged("a record of its log is wrong")) } else { Ok((gate, good)) }
+        if good < committed {
+            Err(damaged("a record of its log is wrong"))
+        } else {
+            Ok((gate, good))
+        }
     };
     read().map_err(|error| explain(name, error))
 }
@@ -171,7 +207,10 @@ pub fn gate_from_bytes(bytes: &[u8]) -> Result<Box<dyn AnyGate>> {
     from_bytes_as(bytes, KEYS)
 }
 
-pub(in crate::gate) fn from_bytes_as<G: Stored + ?Sized>(mut bytes: &[u8], kind: Kind<G>) -> Result<Box<G>> {
+pub(in crate::gate) fn from_bytes_as<G: Stored + ?Sized>(
+    mut bytes: &[u8],
+    kind: Kind<G>,
+) -> Result<Box<G>> {
     let length = bytes.len() as u64;
     read_gate("the bytes", &mut bytes, length, kind).map(|(gate, _)| gate)
 }
@@ -186,8 +225,16 @@ pub fn filter_to_bytes(filter: &BloomFilter) -> Vec<u8> {
 /// The filter in these bytes.
 pub fn filter_from_bytes(mut bytes: &[u8]) -> Result<BloomFilter> {
     let left = bytes.len() as u64;
-    let read = read_framed(&mut Bounded { bytes: &mut bytes, left }, FILTER, take_filter);
-    read.map(|(filter, _)| filter).map_err(|error| explain("the bytes", error))
+    let read = read_framed(
+        &mut Bounded {
+            bytes: &mut bytes,
+            left,
+        },
+        FILTER,
+        take_filter,
+    );
+    read.map(|(filter, _)| filter)
+        .map_err(|error| explain("the bytes", error))
 }
 
 pub(super) fn is_gate_or_empty(file: impl Read) -> bool {

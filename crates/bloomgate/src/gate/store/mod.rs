@@ -39,7 +39,10 @@ pub(super) fn load_as<G: Stored + ?Sized>(path: &Path, kind: Kind<G>) -> Result<
 /// Writes `gate` to `path`, whole or not at all. A file that is not a gate is never replaced.
 pub fn save(gate: &dyn AnyGate, path: impl AsRef<Path>) -> Result<()> {
     let mut store = Store::at(path.as_ref());
-    if store.lock()?.is_some_and(|file| !format::is_gate_or_empty(file)) {
+    if store
+        .lock()?
+        .is_some_and(|file| !format::is_gate_or_empty(file))
+    {
         return Err(store.error("this is not a stored gate, so it is not replaced"));
     }
     store.replace(|out| format::write_gate(out, gate))
@@ -47,7 +50,12 @@ pub fn save(gate: &dyn AnyGate, path: impl AsRef<Path>) -> Result<()> {
 
 fn read<G: Stored + ?Sized>(file: &File, name: &str, kind: Kind<G>) -> Result<(Box<G>, u64)> {
     let length = file.metadata().in_file(name)?.len();
-    format::read_gate(name, &mut BufReader::with_capacity(256 << 10, file), length, kind)
+    format::read_gate(
+        name,
+        &mut BufReader::with_capacity(256 << 10, file),
+        length,
+        kind,
+    )
 }
 
 /// The file of a gate, locked against other writers.
@@ -97,18 +105,37 @@ impl Store {
     fn at(path: &Path) -> Self {
         let (name, path) = (
             path.display().to_string(),
-            path.canonicalize().or_else(|_| std::path::absolute(path)).unwrap_or(path.into()),
+            path.canonicalize()
+                .or_else(|_| std::path::absolute(path))
+                .unwrap_or(path.into()),
         );
-        Self { path, name, file: None, length: 0, planned: 0, offered: 0, behind: false, process: std::process::id() }
+        Self {
+            path,
+            name,
+            file: None,
+            length: 0,
+            planned: 0,
+            offered: 0,
+            behind: false,
+            process: std::process::id(),
+        }
     }
 
     fn error(&self, problem: impl Into<String>) -> Error {
-        Error::State { file: self.name.clone(), problem: problem.into() }
+        Error::State {
+            file: self.name.clone(),
+            problem: problem.into(),
+        }
     }
 
     /// Opens the gate at `path`, or makes it if there is no such file.
     pub fn open(path: impl AsRef<Path>, options: &GateOptions) -> Result<(Self, Box<dyn AnyGate>)> {
-        Self::open_as(path.as_ref(), format::KEYS, || options.build(), |gate| options.contradiction(gate.settings()))
+        Self::open_as(
+            path.as_ref(),
+            format::KEYS,
+            || options.build(),
+            |gate| options.contradiction(gate.settings()),
+        )
     }
 
     pub(super) fn open_as<G: Stored + ?Sized>(
@@ -128,11 +155,15 @@ impl Store {
             }
             None => {
                 let gate = make()?;
-                store.replace(|out| format::write_gate(out, &*gate)).map(|()| gate)?
+                store
+                    .replace(|out| format::write_gate(out, &*gate))
+                    .map(|()| gate)?
             }
         };
         if let Some(contradiction) = contradiction(&gate)? {
-            return Err(store.error(format!("{contradiction}; leave that option out, or use another file")));
+            return Err(store.error(format!(
+                "{contradiction}; leave that option out, or use another file"
+            )));
         }
         store.take_record(&mut *gate);
         store.planned = store.length;
@@ -147,7 +178,9 @@ impl Store {
                 opened => opened.in_file(&self.name)?,
             };
             match system::try_lock(&file) {
-                Err(TryLockError::WouldBlock) => return Err(self.error("another writer has this gate open")),
+                Err(TryLockError::WouldBlock) => {
+                    return Err(self.error("another writer has this gate open"));
+                }
                 locked => locked.map_err(io::Error::from).in_file(&self.name)?,
             }
             // The last writer may have put a new file in its place meanwhile.
@@ -181,8 +214,12 @@ impl Store {
     fn take_record(&mut self, gate: &mut (impl Stored + ?Sized)) -> Option<Vec<u8>> {
         let limit = 2 * gate.snapshot_size() + LOG_ALLOWANCE;
         self.offered = gate.offered();
-        let record = gate.take_record(limit).filter(|record| self.planned + record.len() as u64 <= limit);
-        self.planned = record.as_ref().map_or(gate.snapshot_size(), |record| self.planned + record.len() as u64);
+        let record = gate
+            .take_record(limit)
+            .filter(|record| self.planned + record.len() as u64 <= limit);
+        self.planned = record.as_ref().map_or(gate.snapshot_size(), |record| {
+            self.planned + record.len() as u64
+        });
         record
     }
 
@@ -202,7 +239,9 @@ impl Store {
 
     pub(crate) fn commit_any(&mut self, gate: &mut dyn Stored) -> Result<()> {
         if self.process != std::process::id() {
-            return Err(self.error("this gate was opened before a fork; only the parent can commit it"));
+            return Err(
+                self.error("this gate was opened before a fork; only the parent can commit it")
+            );
         }
         let was_behind = std::mem::replace(&mut self.behind, true);
         match self.take_record(gate).filter(|_| !was_behind) {
@@ -211,21 +250,29 @@ impl Store {
         }
         let mut file = self.file.as_ref().expect("an open store has a file");
         // Only what is on disk may be called whole.
-        let seal = file.sync_data().and_then(|()| file.seek(SeekFrom::Start(format::COMMITTED_AT)));
-        seal.and_then(|_| put(&mut file, &format::committed(self.length))).in_file(&self.name)?;
+        let seal = file
+            .sync_data()
+            .and_then(|()| file.seek(SeekFrom::Start(format::COMMITTED_AT)));
+        seal.and_then(|_| put(&mut file, &format::committed(self.length)))
+            .in_file(&self.name)?;
         self.behind = false;
         Ok(())
     }
 
     /// The first half of a commit, for a pipeline that goes on deciding while rows are written.
     pub(crate) fn take_change(&mut self, gate: &mut dyn Stored) -> Change {
-        self.take_record(gate).map_or_else(|| Change::Snapshot(format::stored_bytes(gate)), Change::Record)
+        self.take_record(gate).map_or_else(
+            || Change::Snapshot(format::stored_bytes(gate)),
+            Change::Record,
+        )
     }
 
     /// The second half. It outlasts the process, and after [`commit`](Self::commit), the machine.
     pub(crate) fn apply(&mut self, change: Change) -> Result<()> {
         let record = match change {
-            Change::Snapshot(bytes) => return self.replace(|out| out.write_all(&bytes).map(|()| bytes.len() as u64)),
+            Change::Snapshot(bytes) => {
+                return self.replace(|out| out.write_all(&bytes).map(|()| bytes.len() as u64));
+            }
             Change::Record(record) => record,
         };
         let mut file = self.file.as_ref().expect("an open store has a file");

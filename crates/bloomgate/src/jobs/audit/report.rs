@@ -4,7 +4,8 @@ use serde::Serialize;
 
 use super::{CleanSplit, Predictions};
 use crate::jobs::{
-    ContaminationReport, DatasetPrint, Excerpt, Inputs, LabelConflict, Limit, Methods, Pair, SimilarPair, Split,
+    ContaminationReport, DatasetPrint, Excerpt, Inputs, LabelConflict, Limit, Methods, Pair,
+    SimilarPair, Split,
 };
 
 /// What `audit` found: a section for each check.
@@ -55,14 +56,34 @@ impl AuditReport {
     /// near and semantic matches if they were asked for.
     pub fn exceeds(&self, limit: Limit) -> bool {
         let duplicates = self.duplicates.iter().map(|found| {
-            (if self.removes_near { found.near } else { found.exact }.max(found.semantic.unwrap_or(0)), found.rows)
+            (
+                if self.removes_near {
+                    found.near
+                } else {
+                    found.exact
+                }
+                .max(found.semantic.unwrap_or(0)),
+                found.rows,
+            )
         });
         let leaks = self.pairs.iter().flat_map(|pair| {
-            let levels = [Some(pair.normalized), pair.near.filter(|_| self.removes_near), pair.semantic];
-            levels.into_iter().flatten().map(|level| (level.rows, pair.target_rows))
+            let levels = [
+                Some(pair.normalized),
+                pair.near.filter(|_| self.removes_near),
+                pair.semantic,
+            ];
+            levels
+                .into_iter()
+                .flatten()
+                .map(|level| (level.rows, pair.target_rows))
         });
-        duplicates.chain(leaks).any(|(found, rows)| limit.is_exceeded(found, rows))
-            || self.contamination.as_ref().is_some_and(|report| report.exceeds(limit))
+        duplicates
+            .chain(leaks)
+            .any(|(found, rows)| limit.is_exceeded(found, rows))
+            || self
+                .contamination
+                .as_ref()
+                .is_some_and(|report| report.exceeds(limit))
     }
 }
 

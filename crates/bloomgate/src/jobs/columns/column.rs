@@ -23,9 +23,15 @@ impl Column {
     pub(super) fn is_id(&self) -> bool {
         let name = fold_name(&self.name);
         let last_word = name.rsplit(['_', ' ', '-', '.']).next().unwrap_or_default();
-        let by_name = ["id", "idx", "index", "uid", "uuid", "guid", "rowid", "qid", "#"].contains(&last_word)
+        let by_name = [
+            "id", "idx", "index", "uid", "uuid", "guid", "rowid", "qid", "#",
+        ]
+        .contains(&last_word)
             || self.name.ends_with("Id")
-            || self.name.strip_suffix("ID").is_some_and(|rest| rest.ends_with(char::is_lowercase))
+            || self
+                .name
+                .strip_suffix("ID")
+                .is_some_and(|rest| rest.ends_with(char::is_lowercase))
             || ["", "unnamed: 0", "__index_level_0__"].contains(&name.as_str());
         by_name || self.samples.iter().any(is_serial) || is_tokens(&self.samples)
     }
@@ -33,8 +39,11 @@ impl Column {
     /// One short value throughout a split, such as a placeholder for its labels or its own name,
     /// and others elsewhere.
     pub(super) fn marks_split(&self) -> bool {
-        let is_placeholder =
-            |value: &Option<String>| value.as_deref().is_none_or(|value| ["-1", "-1.0", "?", "NA"].contains(&value));
+        let is_placeholder = |value: &Option<String>| {
+            value
+                .as_deref()
+                .is_none_or(|value| ["-1", "-1.0", "?", "NA"].contains(&value))
+        };
         self.samples.iter().any(|sample| {
             let constant = distinct(sample).len() == 1
                 && words(&sample[0]) <= 1
@@ -52,23 +61,37 @@ impl Column {
     }
 
     fn rarely_repeats(&self) -> bool {
-        self.samples.iter().all(|sample| 10 * distinct(sample).len() >= 9 * sample.len())
+        self.samples
+            .iter()
+            .all(|sample| 10 * distinct(sample).len() >= 9 * sample.len())
     }
 
     pub(super) fn is_prose(&self) -> bool {
         let is_sentence = |value: &str| {
-            value.split_whitespace().count() > 3 || value.chars().filter(|letter| !letter.is_ascii()).count() > 8
+            value.split_whitespace().count() > 3
+                || value.chars().filter(|letter| !letter.is_ascii()).count() > 8
         };
         self.mostly(|value| !value.starts_with('{') && is_sentence(value))
             && !self.is_numbers()
-            && self.samples.iter().all(|sample| 5 * distinct(sample).len() >= sample.len())
+            && self
+                .samples
+                .iter()
+                .all(|sample| 5 * distinct(sample).len() >= sample.len())
     }
 
     /// Texts of any length, as opposed to numbers, codes and classes.
     pub(super) fn is_words(&self) -> bool {
-        self.mostly(|value| 2 * value.chars().filter(|letter| letter.is_alphabetic()).count() > value.chars().count())
-            && !self.is_id()
-            && self.samples.iter().all(|sample| 2 * distinct(sample).len() > sample.len())
+        self.mostly(|value| {
+            2 * value
+                .chars()
+                .filter(|letter| letter.is_alphabetic())
+                .count()
+                > value.chars().count()
+        }) && !self.is_id()
+            && self
+                .samples
+                .iter()
+                .all(|sample| 2 * distinct(sample).len() > sample.len())
     }
 
     /// When each row was made.
@@ -78,7 +101,12 @@ impl Column {
 
     /// An embedding or token ids. They are made from the text, and may differ from one making to the next.
     pub(super) fn is_numbers(&self) -> bool {
-        self.mostly(|value| value.starts_with('[') && value.bytes().all(|byte| b"0123456789.e+-,[] \n".contains(&byte)))
+        self.mostly(|value| {
+            value.starts_with('[')
+                && value
+                    .bytes()
+                    .all(|byte| b"0123456789.e+-,[] \n".contains(&byte))
+        })
     }
 
     /// Short values that repeat in the first split.
@@ -95,43 +123,69 @@ impl Column {
 
     /// A label that the splits spell differently, such as by name and by number.
     pub(super) fn is_recoded(&self) -> bool {
-        let is_foreign =
-            |sample: &Sample| !sample.is_empty() && distinct(sample).is_disjoint(&distinct(&self.samples[0]));
-        !self.rarely_repeats() && self.values().all(|value| words(value) <= 2) && self.samples.iter().any(is_foreign)
+        let is_foreign = |sample: &Sample| {
+            !sample.is_empty() && distinct(sample).is_disjoint(&distinct(&self.samples[0]))
+        };
+        !self.rarely_repeats()
+            && self.values().all(|value| words(value) <= 2)
+            && self.samples.iter().any(is_foreign)
     }
 
     /// Beside a text: a time, a path, a counter or a record about the row, which differs for each.
     pub(super) fn is_metadata(&self) -> bool {
         let is_stamp = |value: &str| {
-            value.contains(|letter: char| letter.is_ascii_digit()) && value.split_whitespace().count() <= 3
+            value.contains(|letter: char| letter.is_ascii_digit())
+                && value.split_whitespace().count() <= 3
         };
         self.values().count() >= 4
             && self.rarely_repeats()
-            && self.mostly(|value| is_stamp(value) || (value.starts_with('{') && value.contains("id: ")))
+            && self.mostly(|value| {
+                is_stamp(value) || (value.starts_with('{') && value.contains("id: "))
+            })
     }
 }
 
 fn words(value: &Option<String>) -> usize {
-    value.as_ref().map_or(0, |value| value.split_whitespace().count())
+    value
+        .as_ref()
+        .map_or(0, |value| value.split_whitespace().count())
 }
 
 /// Whether the columns together take only a few short values.
 pub(super) fn are_labels(columns: &[Column]) -> bool {
     let repeats = |split: usize| {
         let count = columns[0].samples[split].len();
-        let rows: HashSet<Vec<_>> =
-            (0..count).map(|row| columns.iter().map(|column| &column.samples[split][row]).collect()).collect();
+        let rows: HashSet<Vec<_>> = (0..count)
+            .map(|row| {
+                columns
+                    .iter()
+                    .map(|column| &column.samples[split][row])
+                    .collect()
+            })
+            .collect();
         count >= 20 && 4 * rows.len() <= count
     };
-    columns.iter().flat_map(Column::values).all(|value| words(value) <= 2) && (0..columns[0].samples.len()).any(repeats)
+    columns
+        .iter()
+        .flat_map(Column::values)
+        .all(|value| words(value) <= 2)
+        && (0..columns[0].samples.len()).any(repeats)
 }
 
 /// Integers that count up by one, or that rise for too long to be chance.
 fn is_serial(sample: &Sample) -> bool {
-    let numbers: Option<Vec<i128>> = sample.iter().map(|value| value.as_ref()?.parse().ok()).collect();
+    let numbers: Option<Vec<i128>> = sample
+        .iter()
+        .map(|value| value.as_ref()?.parse().ok())
+        .collect();
     numbers.is_some_and(|numbers| {
-        let steps = || numbers.windows(2).map(|pair| pair[1].saturating_sub(pair[0]));
-        (numbers.len() >= 3 && steps().all(|step| step == 1)) || (numbers.len() >= 20 && steps().all(|step| step > 0))
+        let steps = || {
+            numbers
+                .windows(2)
+                .map(|pair| pair[1].saturating_sub(pair[0]))
+        };
+        (numbers.len() >= 3 && steps().all(|step| step == 1))
+            || (numbers.len() >= 20 && steps().all(|step| step > 0))
     })
 }
 
@@ -140,17 +194,28 @@ fn is_tokens(samples: &[Sample]) -> bool {
     let all: Vec<_> = samples.iter().flatten().collect();
     let is_token = |value: &&Option<String>| {
         value.as_ref().is_some_and(|value| {
-            value.len() <= 64 && value.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte))
+            value.len() <= 64
+                && value
+                    .bytes()
+                    .all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte))
         })
     };
-    let with_digit = all
-        .iter()
-        .filter(|value| value.as_ref().is_some_and(|value| value.contains(|letter: char| letter.is_ascii_digit())));
-    let is_number = |value: &&Option<String>| value.as_ref().is_some_and(|value| value.parse::<i128>().is_ok());
+    let with_digit = all.iter().filter(|value| {
+        value
+            .as_ref()
+            .is_some_and(|value| value.contains(|letter: char| letter.is_ascii_digit()))
+    });
+    let is_number = |value: &&Option<String>| {
+        value
+            .as_ref()
+            .is_some_and(|value| value.parse::<i128>().is_ok())
+    };
     // A few measurements are all different too.
     let enough = if all.iter().all(is_number) { 200 } else { 4 };
     all.len() >= enough
         && all.iter().all(is_token)
         && 2 * with_digit.count() >= all.len()
-        && samples.iter().all(|sample| distinct(sample).len() == sample.len())
+        && samples
+            .iter()
+            .all(|sample| distinct(sample).len() == sample.len())
 }

@@ -28,7 +28,10 @@ pub(super) struct Items {
 impl Contamination {
     fn writes(&self) -> bool {
         self.write != Destination::Nowhere
-            || self.benchmarks.iter().any(|benchmark| benchmark.write != Destination::Nowhere)
+            || self
+                .benchmarks
+                .iter()
+                .any(|benchmark| benchmark.write != Destination::Nowhere)
     }
 
     fn fields_of(
@@ -45,7 +48,9 @@ impl Contamination {
         let (columns, header) = (source.data_columns(), Header::new(source.data_columns()));
         let has = |field: &String| {
             let roots = field.match_indices('.').map(|(dot, _)| &field[..dot]);
-            roots.chain([&**field]).any(|name| !header.namesakes(name).is_empty())
+            roots
+                .chain([&**field])
+                .any(|name| !header.namesakes(name).is_empty())
         };
         if !self.fields.is_empty() && self.fields.iter().all(has) {
             Ok(self.fields.clone())
@@ -58,7 +63,10 @@ impl Contamination {
             )))
         } else {
             let mut choice = columns::choose_text(&[dataset], &[], session)?;
-            notes.push(format!("{name}: {}", choice.note.replace("--fields", "--benchmark-fields")));
+            notes.push(format!(
+                "{name}: {}",
+                choice.note.replace("--fields", "--benchmark-fields")
+            ));
             Ok(choice.fields.remove(0))
         }
     }
@@ -70,9 +78,19 @@ impl Contamination {
         notes: &mut Vec<String>,
         session: &Session,
     ) -> Result<Items> {
-        let dataset = benchmark.dataset.expecting(&self.benchmark_fields).rereadable(session)?;
-        let (selectors, first) =
-            ([Selector::of(&self.fields_of(&benchmark.name, &dataset, notes, session)?)], items.len());
+        let dataset = benchmark
+            .dataset
+            .expecting(&self.benchmark_fields)
+            .rereadable(session)?;
+        let (selectors, first) = (
+            [Selector::of(&self.fields_of(
+                &benchmark.name,
+                &dataset,
+                notes,
+                session,
+            )?)],
+            items.len(),
+        );
         dataset.check_searchable(&selectors[0].fields)?;
         let split = |rows: &Rows, _: &mut _| {
             let mut words = Words::default();
@@ -86,23 +104,41 @@ impl Contamination {
                     View::List(mut fields) if selectors[0].fields.len() != 1 => fields.next(),
                     _ => None,
                 };
-                Item { words: hashes(*value), first_field: first.map_or(0, |field| hashes(field).len()) }
+                Item {
+                    words: hashes(*value),
+                    first_field: first.map_or(0, |field| hashes(field).len()),
+                }
             };
             rows.values[0].iter().map(item).collect::<Vec<_>>()
         };
-        let mut ledger = Scan::new(&dataset, &selectors, session, "reading benchmarks").run(split, |_, more| {
-            items.extend(more);
-            Ok(Decision::Next)
-        })?;
+        let mut ledger = Scan::new(&dataset, &selectors, session, "reading benchmarks").run(
+            split,
+            |_, more| {
+                items.extend(more);
+                Ok(Decision::Next)
+            },
+        )?;
         if items[first..].iter().all(|item| item.words.is_empty()) {
-            return Err(Error::data(&dataset.name(), None, "this benchmark has no items with any words"));
+            return Err(Error::data(
+                &dataset.name(),
+                None,
+                "this benchmark has no items with any words",
+            ));
         }
         notes.append(&mut ledger.inputs.notes);
-        notes.extend(
-            (ledger.inputs.bad_rows > 0)
-                .then(|| format!("{} malformed rows of {} were skipped", ledger.inputs.bad_rows, benchmark.name)),
-        );
-        Ok(Items { dataset, selectors, locator: ledger.locator(), ledger, range: first..items.len() })
+        notes.extend((ledger.inputs.bad_rows > 0).then(|| {
+            format!(
+                "{} malformed rows of {} were skipped",
+                ledger.inputs.bad_rows, benchmark.name
+            )
+        }));
+        Ok(Items {
+            dataset,
+            selectors,
+            locator: ledger.locator(),
+            ledger,
+            range: first..items.len(),
+        })
     }
 }
 
@@ -116,23 +152,45 @@ impl Items {
         output: Option<&Output>,
         session: &Session,
     ) -> Result<BenchmarkReport> {
-        let own =
-            || found.range(self.range.clone()).map(|(item, sightings)| ((item - self.range.start) as u64, sightings));
+        let own = || {
+            found
+                .range(self.range.clone())
+                .map(|(item, sightings)| ((item - self.range.start) as u64, sightings))
+        };
         let show = |rows: &Rows, row| Excerpt::of(rows, row, 0, None);
-        let shown = look_up(&self.dataset, (&self.selectors, &self.ledger), own().map(|(row, _)| row), session, show)?;
-        let describe =
-            |(item, (_, Sightings { covered, documents, first, word })): (Excerpt, (_, &Sightings))| ContaminatedItem {
-                item,
-                coverage: coverage(covered),
-                documents: *documents,
-                first_document: first.clone(),
-                word: *word,
-            };
+        let shown = look_up(
+            &self.dataset,
+            (&self.selectors, &self.ledger),
+            own().map(|(row, _)| row),
+            session,
+            show,
+        )?;
+        let describe = |(
+            item,
+            (
+                _,
+                Sightings {
+                    covered,
+                    documents,
+                    first,
+                    word,
+                },
+            ),
+        ): (Excerpt, (_, &Sightings))| ContaminatedItem {
+            item,
+            coverage: coverage(covered),
+            documents: *documents,
+            first_document: first.clone(),
+            word: *word,
+        };
         if output.is_some() {
             let is_clean = |row: u64| !found.contains_key(&(self.range.start + row as usize));
-            let scan = Scan::new(&self.dataset, &self.selectors, session, "writing").writing(output);
-            scan.revisiting(&self.ledger, &|_, _| true)
-                .run(|_, _| (), |rows, ()| Ok(Decision::Keep(rows.numbers().map(is_clean).collect())))?;
+            let scan =
+                Scan::new(&self.dataset, &self.selectors, session, "writing").writing(output);
+            scan.revisiting(&self.ledger, &|_, _| true).run(
+                |_, _| (),
+                |rows, ()| Ok(Decision::Keep(rows.numbers().map(is_clean).collect())),
+            )?;
         }
         let (items, contaminated) = (self.ledger.rows, own().count() as u64);
         Ok(BenchmarkReport {

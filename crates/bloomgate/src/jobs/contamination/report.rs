@@ -29,7 +29,9 @@ pub struct ContaminationReport {
 impl ContaminationReport {
     /// Whether the contaminated items of any benchmark go over `limit`.
     pub fn exceeds(&self, limit: Limit) -> bool {
-        self.benchmarks.iter().any(|benchmark| limit.is_exceeded(benchmark.contaminated, benchmark.items))
+        self.benchmarks
+            .iter()
+            .any(|benchmark| limit.is_exceeded(benchmark.contaminated, benchmark.items))
     }
 }
 

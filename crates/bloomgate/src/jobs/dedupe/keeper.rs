@@ -66,13 +66,21 @@ pub(super) struct Verdicts {
 
 impl Verdicts {
     fn settled(new: Vec<bool>) -> Self {
-        Self { new, claimed: Vec::new() }
+        Self {
+            new,
+            claimed: Vec::new(),
+        }
     }
 
     #[cfg(feature = "redis")]
     fn of(verdicts: &[Verdict]) -> Self {
-        let new = verdicts.iter().map(|verdict| *verdict == Verdict::New).collect();
-        let claimed = (0..verdicts.len()).filter(|&at| verdicts[at] == Verdict::Claimed).collect();
+        let new = verdicts
+            .iter()
+            .map(|verdict| *verdict == Verdict::New)
+            .collect();
+        let claimed = (0..verdicts.len())
+            .filter(|&at| verdicts[at] == Verdict::Claimed)
+            .collect();
         Self { new, claimed }
     }
 }
@@ -102,7 +110,12 @@ fn offer_keys(gate: &mut dyn Gate, keys: &[Key], times: Option<&[i64]>) -> Resul
 }
 
 impl Gates {
-    pub(super) fn offer(&mut self, keys: &[Key], sketches: Vec<Sketch>, times: Option<&[i64]>) -> Result<Verdicts> {
+    pub(super) fn offer(
+        &mut self,
+        keys: &[Key],
+        sketches: Vec<Sketch>,
+        times: Option<&[i64]>,
+    ) -> Result<Verdicts> {
         let verdicts = match &mut self.judge {
             RunGate::Keys(gate) => Verdicts::settled(offer_keys(&mut **gate, keys, times)?),
             RunGate::Near(gate) => Verdicts::settled(gate.offer_sketches(sketches, times)?),
@@ -113,7 +126,11 @@ impl Gates {
         self.kept += count_flags(&verdicts.new);
         if let Some(trial) = &mut self.trial {
             let passed = offer_keys(trial, keys, times)?;
-            let lost = verdicts.new.iter().zip(passed).filter(|(new, passed)| **new & !passed);
+            let lost = verdicts
+                .new
+                .iter()
+                .zip(passed)
+                .filter(|(new, passed)| **new & !passed);
             self.false_positives += lost.count() as u64;
         }
         Ok(verdicts)
@@ -121,7 +138,10 @@ impl Gates {
 
     /// Asks again about keys that were claimed. A key whose claim has lapsed is won, and so is new.
     #[cfg_attr(not(feature = "redis"), expect(unused_variables))]
-    pub(super) fn offer_again(&mut self, held: impl Iterator<Item = HeldKey> + Clone) -> Result<Verdicts> {
+    pub(super) fn offer_again(
+        &mut self,
+        held: impl Iterator<Item = HeldKey> + Clone,
+    ) -> Result<Verdicts> {
         match &mut self.judge {
             #[cfg(feature = "redis")]
             RunGate::Redis(gate) => {
@@ -151,14 +171,18 @@ impl Gates {
             RunGate::Keys(gate) => Ok(gate.row_kind().get_or_insert(rows).clone()),
             RunGate::Near(gate) => Ok(gate.row_kind().get_or_insert(rows).clone()),
             #[cfg(feature = "redis")]
-            RunGate::Redis(gate) => RowKind::from_json(&gate.propose_row_record(&rows.to_json())?, gate.label()),
+            RunGate::Redis(gate) => {
+                RowKind::from_json(&gate.propose_row_record(&rows.to_json())?, gate.label())
+            }
         }
     }
 
     /// The filter's figures if there is one, with the counts of the gate that decides.
     pub(super) fn stats(&self) -> Stats {
         let judge = self.judge.stats();
-        let Some(trial) = self.trial.as_ref().map(Gate::stats) else { return judge };
+        let Some(trial) = self.trial.as_ref().map(Gate::stats) else {
+            return judge;
+        };
         Stats {
             bytes: judge.bytes + trial.bytes,
             fill_ratio: trial.fill_ratio,
@@ -186,8 +210,17 @@ pub(super) struct Keeper {
 
 impl Keeper {
     pub(super) fn new(judge: RunGate, store: Option<Store>, trial: Option<BloomGate>) -> Self {
-        let gates = Gates { judge, trial, false_positives: 0, offered: 0, kept: 0 };
-        Self { gates: Arc::new(Mutex::new(gates)), store: store.map(Mutex::new) }
+        let gates = Gates {
+            judge,
+            trial,
+            false_positives: 0,
+            offered: 0,
+            kept: 0,
+        };
+        Self {
+            gates: Arc::new(Mutex::new(gates)),
+            store: store.map(Mutex::new),
+        }
     }
 
     pub(super) fn lock(&self) -> MutexGuard<'_, Gates> {
@@ -210,7 +243,9 @@ impl Keeper {
     /// Takes commits in the order in which they were cut.
     pub(super) fn apply(&self, commit: Commit) -> Result<()> {
         match commit {
-            Commit::Change(change) => lock(self.store.as_ref().expect("a change comes from a store")).apply(change),
+            Commit::Change(change) => {
+                lock(self.store.as_ref().expect("a change comes from a store")).apply(change)
+            }
             #[cfg(feature = "redis")]
             Commit::Claims(offers) => match &mut self.lock().judge {
                 RunGate::Redis(gate) => gate.commit_through(offers),

@@ -30,7 +30,10 @@ use crate::read::Selector;
 use crate::write::{Output, Style, check_distinct};
 use crate::{BloomGate, Dataset, Destination, Error, Gate, Result, Session, Stats};
 
-const STYLE: Style = Style { terminate: true, mark: false };
+const STYLE: Style = Style {
+    terminate: true,
+    mark: false,
+};
 
 /// The options of `dedupe`.
 #[derive(Debug, Clone)]
@@ -119,7 +122,10 @@ impl Dedupe {
     pub fn run(&self, dataset: &Dataset, session: &Session) -> Result<DedupeReport> {
         with_headroom(1, self.headroom)?;
         self.check_state(dataset)?;
-        let mut options = GateOptions { event_time: Some(self.time_field.is_some()), ..self.gate.clone() };
+        let mut options = GateOptions {
+            event_time: Some(self.time_field.is_some()),
+            ..self.gate.clone()
+        };
         let mut reopened = self.reopen(&options)?;
         let known = self.known(reopened.as_mut())?;
         let (mut dataset, fields) = self.adopt(&known, dataset);
@@ -138,26 +144,40 @@ impl Dedupe {
             records_streams = false;
         }
         let output = Output::new(&dataset, &self.write, STYLE, session)?;
-        let outputs = output.iter().flat_map(Output::paths).chain(self.state.as_deref());
+        let outputs = output
+            .iter()
+            .flat_map(Output::paths)
+            .chain(self.state.as_deref());
         check_distinct(outputs, self.write == Destination::Stdout, &[&dataset])?;
         // The runs of a stored gate add up to one result, so they may share a folder.
         if !self.is_stored() {
             let paths: Vec<_> = output.iter().flat_map(Output::paths).collect();
-            self.write.check_no_stale_files(&dataset, &paths, &[&dataset])?;
+            self.write
+                .check_no_stale_files(&dataset, &paths, &[&dataset])?;
         }
 
-        let Opened { gate, store, trial, created } = match reopened {
+        let Opened {
+            gate,
+            store,
+            trial,
+            created,
+        } = match reopened {
             Some(opened) => opened,
             None => self.open(options, &dataset, session)?,
         };
         let settings = gate.settings().clone();
         dataset.check_comparable(&fields, settings.matching)?;
-        let mut methods = Methods { near: None, semantic: None };
+        let mut methods = Methods {
+            near: None,
+            semantic: None,
+        };
         let mut sketcher = None;
         if let RunGate::Near(gate) = &gate {
             dataset.check_searchable(&fields)?;
             let near = gate.near();
-            methods.near = near.shingle.map(|shingle| near.method(shingle, near.threshold));
+            methods.near = near
+                .shingle
+                .map(|shingle| near.method(shingle, near.threshold));
             sketcher = Some(gate.sketcher().clone());
         }
         let keeper = Keeper::new(gate, store, trial);
@@ -188,7 +208,10 @@ impl Dedupe {
             output => one_pass::run(&pass, &dataset, output, session)?,
         };
         if pass.drains && session.check().is_err() {
-            ledger.inputs.notes.push("a signal ended the input; the whole rows that had come were kept".into());
+            ledger
+                .inputs
+                .notes
+                .push("a signal ended the input; the whole rows that had come were kept".into());
         }
 
         let judged = keeper.measure()?;
@@ -209,10 +232,17 @@ impl Dedupe {
 
     /// The dataset as a stored gate needs it read, and the fields that keys are made of.
     fn adopt(&self, known: &Known, dataset: &Dataset) -> (Dataset, Vec<String>) {
-        let stored_fields = known.settings.as_ref().and_then(|settings| settings.fields.as_deref());
+        let stored_fields = known
+            .settings
+            .as_ref()
+            .and_then(|settings| settings.fields.as_deref());
         let fields = match &self.gate.fields {
             Some(given) => given.clone(),
-            None => rows::adopted_fields(stored_fields.unwrap_or_default(), known.rows.as_ref(), dataset),
+            None => rows::adopted_fields(
+                stored_fields.unwrap_or_default(),
+                known.rows.as_ref(),
+                dataset,
+            ),
         };
         let mut dataset = dataset.expecting(fields.iter().chain(&self.time_field));
         if let Some(recorded) = &known.rows {
@@ -222,7 +252,9 @@ impl Dedupe {
     }
 
     fn serve_metrics(&self, keeper: &Keeper) -> Result<Option<MetricsServer>> {
-        let Some(address) = &self.metrics else { return Ok(None) };
+        let Some(address) = &self.metrics else {
+            return Ok(None);
+        };
         let gates = keeper.gates.clone();
         MetricsServer::start(address, move || lock(&gates).stats()).map(Some)
     }
@@ -276,10 +308,16 @@ impl Dedupe {
         let settings = gates.judge.settings();
         let confirmed = settings.kind == Kind::Exact;
         let filter = match &gates.trial {
-            Some(trial) => Stats { false_positives: Some(gates.false_positives), ..trial.stats() },
+            Some(trial) => Stats {
+                false_positives: Some(gates.false_positives),
+                ..trial.stats()
+            },
             None if confirmed && !self.is_stored() && self.near.is_none() => {
                 let capacity = Some(Capacity::Keys(with_headroom(judged.kept, self.headroom)?));
-                let mut trial = BloomGate::with(&GateOptions { capacity, ..self.gate.clone() })?;
+                let mut trial = BloomGate::with(&GateOptions {
+                    capacity,
+                    ..self.gate.clone()
+                })?;
                 for keys in gates.judge.exact_keys().chunks(1 << 16) {
                     trial.offer_keys(keys)?;
                 }
@@ -294,6 +332,11 @@ impl Dedupe {
             None => judged.clone(),
         };
         let exact_bytes = confirmed.then_some(judged.bytes);
-        Ok(GateReport { confirmed, exact_bytes, target_error_rate: settings.error_rate, filter })
+        Ok(GateReport {
+            confirmed,
+            exact_bytes,
+            target_error_rate: settings.error_rate,
+            filter,
+        })
     }
 }

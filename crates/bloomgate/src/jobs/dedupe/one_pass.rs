@@ -86,10 +86,15 @@ pub(super) fn run(
         stopped: Arc::default(),
     };
     let is_stored = pass.guard.is_some();
-    let outcome = if is_stored { run.scan_while_committing(dataset) } else { run.scan(dataset) };
+    let outcome = if is_stored {
+        run.scan_while_committing(dataset)
+    } else {
+        run.scan(dataset)
+    };
     let mut ledger = outcome.inspect_err(|_| run.salvage())?;
     if is_stored && let Some(outlet) = output.as_ref().and_then(Output::outlet) {
-        run.wait_for_delivery(&outlet, false).inspect_err(|_| drop(run.write_held(&outlet)))?;
+        run.wait_for_delivery(&outlet, false)
+            .inspect_err(|_| drop(run.write_held(&outlet)))?;
     }
     drop(run);
     let written = finish_output(output, None, &mut ledger.inputs)?;
@@ -100,9 +105,15 @@ pub(super) fn run(
 impl OnePass<'_> {
     fn scan(&self, dataset: &Dataset) -> Result<Ledger> {
         let after_writing = || self.note_written();
-        let scan = self.pass.scan(dataset, self.session).writing(self.output).after_writing(&after_writing);
-        scan.stopped_by(self.stopped.clone())
-            .run(|rows, matcher| self.pass.prepare(rows, matcher), |rows, prepared| self.decide(rows, prepared))
+        let scan = self
+            .pass
+            .scan(dataset, self.session)
+            .writing(self.output)
+            .after_writing(&after_writing);
+        scan.stopped_by(self.stopped.clone()).run(
+            |rows, matcher| self.pass.prepare(rows, matcher),
+            |rows, prepared| self.decide(rows, prepared),
+        )
     }
 
     /// Commits go on in a thread of their own, because rows are delivered and claims lapse while the input is idle too.
@@ -114,20 +125,26 @@ impl OnePass<'_> {
                 while scan_ended.recv_timeout(TICK) == Err(mpsc::RecvTimeoutError::Timeout) {
                     if let Some(outlet) = self.outlet.get() {
                         let is_blocked = lock(&self.held).bytes > MOST_HELD_BYTES;
-                        self.step(outlet, &mut pacer, is_blocked).inspect_err(|_| self.stopped.store(true, Relaxed))?;
+                        self.step(outlet, &mut pacer, is_blocked)
+                            .inspect_err(|_| self.stopped.store(true, Relaxed))?;
                     }
                 }
                 Ok(())
             });
             let ledger = self.scan(dataset);
             drop(scanning);
-            committer.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
+            committer
+                .join()
+                .unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
             ledger
         })
     }
 
     fn decide(&self, rows: &Rows, prepared: Result<Prepared, BadTime>) -> Result<Decision> {
-        while lock(&self.held).bytes > MOST_HELD_BYTES && self.session.check().is_ok() && !self.stopped.load(Relaxed) {
+        while lock(&self.held).bytes > MOST_HELD_BYTES
+            && self.session.check().is_ok()
+            && !self.stopped.load(Relaxed)
+        {
             std::thread::sleep(TICK);
         }
         let mut gates = self.pass.keeper.lock();
@@ -147,9 +164,15 @@ impl OnePass<'_> {
         if let Some(commit) = self.pass.keeper.cut(&mut gates)? {
             let mut held_rows = Vec::new();
             for (row, key) in held {
-                held_rows.push(HeldRow { key, bytes: output.encode_row(rows, row)? });
+                held_rows.push(HeldRow {
+                    key,
+                    bytes: output.encode_row(rows, row)?,
+                });
             }
-            lock(&self.batches).push_back(Batch { commit, stage: Stage::Judged(held_rows) });
+            lock(&self.batches).push_back(Batch {
+                commit,
+                stage: Stage::Judged(held_rows),
+            });
         }
         Ok(Decision::Keep(keep))
     }
@@ -159,7 +182,9 @@ impl OnePass<'_> {
         if !self.is_row_by_row.load(Relaxed) {
             return;
         }
-        let Some(outlet) = self.output.and_then(Output::outlet) else { return };
+        let Some(outlet) = self.output.and_then(Output::outlet) else {
+            return;
+        };
         let outlet = self.outlet.get_or_init(|| outlet);
         let stage = self.mark_written(outlet, |stage| matches!(stage, Stage::Judged(_)));
         if let Some(Stage::Judged(rows)) = stage {
@@ -174,7 +199,10 @@ impl OnePass<'_> {
     fn mark_written(&self, outlet: &Outlet, is_meant: impl Fn(&Stage) -> bool) -> Option<Stage> {
         let mut batches = lock(&self.batches);
         let batch = batches.iter_mut().find(|batch| is_meant(&batch.stage))?;
-        Some(std::mem::replace(&mut batch.stage, Stage::Written(outlet.written())))
+        Some(std::mem::replace(
+            &mut batch.stage,
+            Stage::Written(outlet.written()),
+        ))
     }
 
     /// `is_blocked` says that the run can do nothing else until its held rows are settled.
@@ -201,9 +229,15 @@ impl OnePass<'_> {
         let delivery = outlet.deliver()?;
         while let Some(end) = next_end() {
             if end > delivery.bytes {
-                return if delivery.reader_left { Err(outlet.closed()) } else { Ok(()) };
+                return if delivery.reader_left {
+                    Err(outlet.closed())
+                } else {
+                    Ok(())
+                };
             }
-            let batch = lock(&self.batches).pop_front().expect("only one thread takes batches");
+            let batch = lock(&self.batches)
+                .pop_front()
+                .expect("only one thread takes batches");
             self.pass.keeper.apply(batch.commit)?;
         }
         Ok(())
@@ -228,7 +262,10 @@ impl OnePass<'_> {
             return Ok(());
         }
         if let Some(commit) = self.pass.keeper.cut(&mut gates)? {
-            lock(&self.batches).push_back(Batch { commit, stage: Stage::Won });
+            lock(&self.batches).push_back(Batch {
+                commit,
+                stage: Stage::Won,
+            });
         }
         drop(gates);
         outlet.add_rows(&won)?;
@@ -240,7 +277,12 @@ impl OnePass<'_> {
     fn write_held(&self, outlet: &Outlet) -> Result<()> {
         let rows = std::mem::take(&mut *lock(&self.held)).rows;
         self.pass.keeper.lock().kept += rows.len() as u64;
-        outlet.add_rows(&rows.into_iter().flat_map(|row| row.bytes).collect::<Vec<_>>())?;
+        outlet.add_rows(
+            &rows
+                .into_iter()
+                .flat_map(|row| row.bytes)
+                .collect::<Vec<_>>(),
+        )?;
         outlet.keep();
         Ok(())
     }
@@ -277,7 +319,9 @@ impl OnePass<'_> {
     /// After an error: what was written from a pipe stays, since it cannot be read again, and a stored gate is
     /// committed as far as its rows were delivered.
     fn salvage(&self) {
-        let Some(outlet) = self.outlet.get() else { return };
+        let Some(outlet) = self.outlet.get() else {
+            return;
+        };
         if self.pass.drains {
             outlet.keep();
         }

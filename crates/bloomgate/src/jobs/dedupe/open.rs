@@ -22,7 +22,12 @@ pub(super) struct Opened {
 
 impl Opened {
     fn new(gate: RunGate, store: Option<Store>) -> Self {
-        Self { gate, store, trial: None, created: false }
+        Self {
+            gate,
+            store,
+            trial: None,
+            created: false,
+        }
     }
 
     fn in_file(path: &std::path::Path, options: &GateOptions) -> Result<Self> {
@@ -58,18 +63,31 @@ impl Dedupe {
         if let Some(place) = &self.redis
             && let Some(settings) = place.settings()?
         {
-            let rows = place.row_record()?.map(|json| RowKind::from_json(&json, &place.name)).transpose()?;
-            return Ok(Known { settings: Some(settings), rows });
+            let rows = place
+                .row_record()?
+                .map(|json| RowKind::from_json(&json, &place.name))
+                .transpose()?;
+            return Ok(Known {
+                settings: Some(settings),
+                rows,
+            });
         }
-        let Some(Opened { gate, .. }) = reopened else { return Ok(Known::default()) };
+        let Some(Opened { gate, .. }) = reopened else {
+            return Ok(Known::default());
+        };
         let rows = gate.local().and_then(|gate| gate.row_kind().clone());
-        Ok(Known { settings: Some(gate.settings().clone()), rows })
+        Ok(Known {
+            settings: Some(gate.settings().clone()),
+            rows,
+        })
     }
 
     fn open_near(&self, options: &GateOptions) -> Result<Opened> {
         let Some(path) = &self.state else {
             if self.is_stored() {
-                return Err(Error::options("a near gate cannot be shared through Redis; use --state"));
+                return Err(Error::options(
+                    "a near gate cannot be shared through Redis; use --state",
+                ));
             }
             let gate = NearGate::new(self.near.unwrap_or_default(), options)?;
             return Ok(Opened::new(RunGate::Near(Box::new(gate)), None));
@@ -81,18 +99,31 @@ impl Dedupe {
     }
 
     /// Any gate but one that a file already has.
-    pub(super) fn open(&self, mut options: GateOptions, dataset: &Dataset, session: &Session) -> Result<Opened> {
+    pub(super) fn open(
+        &self,
+        mut options: GateOptions,
+        dataset: &Dataset,
+        session: &Session,
+    ) -> Result<Opened> {
         if self.is_near() {
             return self.open_near(&options);
         }
         #[cfg(feature = "redis")]
         if let Some(place) = &self.redis {
-            let place = RedisOptions { worker: Some(place.worker.clone().unwrap_or_default()), ..place.clone() };
+            let place = RedisOptions {
+                worker: Some(place.worker.clone().unwrap_or_default()),
+                ..place.clone()
+            };
             let gate = RedisGate::open_in(&place, &options, session)?;
             if gate.settings().kind == Kind::Bloom && options.kind.is_none() {
-                session.tell("this is a Bloom gate, so some new rows may be dropped; --confirm refuses it");
+                session.tell(
+                    "this is a Bloom gate, so some new rows may be dropped; --confirm refuses it",
+                );
             }
-            return Ok(Opened { created: gate.is_new(), ..Opened::new(RunGate::Redis(Box::new(gate)), None) });
+            return Ok(Opened {
+                created: gate.is_new(),
+                ..Opened::new(RunGate::Redis(Box::new(gate)), None)
+            });
         }
         let settings = options.settings()?;
         let unsized_file = options.capacity.is_none() && dataset.bytes().is_some();
@@ -100,8 +131,10 @@ impl Dedupe {
         let fits_file = unsized_file && self.state.is_none() && settings.window.is_none();
         match settings.kind {
             Kind::Bloom if fits_file => {
-                options.capacity =
-                    Some(Capacity::Keys(with_headroom(count_distinct(&options, dataset, session)?, self.headroom)?));
+                options.capacity = Some(Capacity::Keys(with_headroom(
+                    count_distinct(&options, dataset, session)?,
+                    self.headroom,
+                )?));
             }
             // The exact set is also the count, so its filter is sized and tried afterwards.
             Kind::Exact if fits_file => options.on_full = Some(OnFull::Grow),
@@ -120,10 +153,21 @@ impl Dedupe {
 
 fn count_distinct(options: &GateOptions, dataset: &Dataset, session: &Session) -> Result<u64> {
     // Whoever runs the filter alone wants to save memory.
-    let session = &Session { memory: Some(session.memory_cap().min(32 << 20)), ..session.clone() };
+    let session = &Session {
+        memory: Some(session.memory_cap().min(32 << 20)),
+        ..session.clone()
+    };
     let mut keys = Partitions::for_keys(dataset.bytes(), 0.5, session);
-    Scan::new(dataset, &[Selector::of(options.fields.as_deref().unwrap_or_default())], session, "counting").run(
-        |rows, matcher| Entries::keyed([rows.keys(0, options.matching.unwrap_or_default(), matcher)]),
+    Scan::new(
+        dataset,
+        &[Selector::of(options.fields.as_deref().unwrap_or_default())],
+        session,
+        "counting",
+    )
+    .run(
+        |rows, matcher| {
+            Entries::keyed([rows.keys(0, options.matching.unwrap_or_default(), matcher)])
+        },
         |_, entries| keys.add(&entries, 0).map(|()| Decision::Next),
     )?;
     Ok(inspect::tally(&keys, 0, session)?.distinct)

@@ -54,7 +54,9 @@ pub(super) struct Judged {
 impl Pass<'_> {
     pub(super) fn scan<'a>(&'a self, dataset: &'a Dataset, session: &'a Session) -> Scan<'a> {
         // Rows that waited to fill a chunk would share one moment, and repeats far apart would be dropped.
-        Scan::new(dataset, &self.selectors, session, "reading").draining(self.drains).promptly(self.is_clocked)
+        Scan::new(dataset, &self.selectors, session, "reading")
+            .draining(self.drains)
+            .promptly(self.is_clocked)
     }
 
     pub(super) fn prepare(&self, rows: &Rows, matcher: &mut Matcher) -> Result<Prepared, BadTime> {
@@ -62,18 +64,30 @@ impl Pass<'_> {
         let keyed_rows = || entries.rows.iter().map(|&row| row as usize);
         let mut times = None;
         if let Some(values) = rows.values.get(TIME) {
-            times =
-                Some(keyed_rows().map(|row| event_time(values[row]).ok_or(BadTime(row))).collect::<Result<_, _>>()?);
+            times = Some(
+                keyed_rows()
+                    .map(|row| event_time(values[row]).ok_or(BadTime(row)))
+                    .collect::<Result<_, _>>()?,
+            );
         }
         let mut sketches = Vec::new();
         if let Some(sketcher) = &self.sketcher {
             sketches = sketcher.sketch(keyed_rows().map(|row| rows.values[KEY][row]));
         }
-        Ok(Prepared { entries, sketches, times })
+        Ok(Prepared {
+            entries,
+            sketches,
+            times,
+        })
     }
 
     /// Takes the chunks in order.
-    pub(super) fn judge(&self, gates: &mut Gates, rows: &Rows, prepared: Result<Prepared, BadTime>) -> Result<Judged> {
+    pub(super) fn judge(
+        &self,
+        gates: &mut Gates,
+        rows: &Rows,
+        prepared: Result<Prepared, BadTime>,
+    ) -> Result<Judged> {
         let Prepared { entries, sketches, times } = prepared.map_err(|BadTime(row)| {
             let value = quoted(&Excerpt::of(rows, row, TIME, None).value);
             rows.error(
@@ -91,7 +105,13 @@ impl Pass<'_> {
         for at in verdicts.claimed {
             let row = entries.rows[at] as usize;
             if row >= header_rows {
-                held.push((row, HeldKey { key: keys[at], time: times.as_ref().map(|times| times[at]) }));
+                held.push((
+                    row,
+                    HeldKey {
+                        key: keys[at],
+                        time: times.as_ref().map(|times| times[at]),
+                    },
+                ));
             }
         }
         let mut keep = entries.spread(verdicts.new, rows.len());

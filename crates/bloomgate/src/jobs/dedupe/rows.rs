@@ -12,9 +12,15 @@ use crate::{Dataset, Error, Format, Result};
 const COLUMNS_RECORDED: usize = 16;
 
 /// The gate's own fields, with each position replaced by the name that its column had.
-pub(super) fn adopted_fields(fields: &[String], recorded: Option<&RowKind>, dataset: &Dataset) -> Vec<String> {
+pub(super) fn adopted_fields(
+    fields: &[String],
+    recorded: Option<&RowKind>,
+    dataset: &Dataset,
+) -> Vec<String> {
     let mut fields = fields.to_vec();
-    if let Some(RowKind::Records { positions, columns, .. }) = recorded
+    if let Some(RowKind::Records {
+        positions, columns, ..
+    }) = recorded
         && !dataset.options.no_header
     {
         let header = Header::new(columns);
@@ -80,9 +86,13 @@ impl RowGuard {
         let problem = match &self.recorded {
             None => None,
             Some(RowKind::Lines { header }) => self.conflict_with_lines(header, source),
-            Some(RowKind::Records { no_header, columns, positions }) => {
-                self.conflict_with_records(*no_header, columns, rows).or_else(|| self.moved_column(positions, rows))
-            }
+            Some(RowKind::Records {
+                no_header,
+                columns,
+                positions,
+            }) => self
+                .conflict_with_records(*no_header, columns, rows)
+                .or_else(|| self.moved_column(positions, rows)),
         };
         match problem {
             Some(problem) => Err(Error::data(&source.name, None, problem)),
@@ -93,28 +103,47 @@ impl RowGuard {
     fn describe(&self, rows: &Rows) -> RowKind {
         let source = &*rows.chunk.source;
         if is_bare(source) {
-            return RowKind::Lines { header: heading(source).map(|heading| heading.names.clone()).unwrap_or_default() };
+            return RowKind::Lines {
+                header: heading(source)
+                    .map(|heading| heading.names.clone())
+                    .unwrap_or_default(),
+            };
         }
         let no_header = rows.reading.options.no_header;
         let header = Header::new(&source.columns);
         let mut positions = Vec::new();
         for field in &self.fields {
             if let Some(at) = header.numbered(field) {
-                positions.push(Column { field: field.clone(), name: source.columns[at].clone() });
+                positions.push(Column {
+                    field: field.clone(),
+                    name: source.columns[at].clone(),
+                });
             }
         }
-        let columns = source.columns.iter().take(COLUMNS_RECORDED).cloned().collect();
-        RowKind::Records { no_header, columns, positions }
+        let columns = source
+            .columns
+            .iter()
+            .take(COLUMNS_RECORDED)
+            .cloned()
+            .collect();
+        RowKind::Records {
+            no_header,
+            columns,
+            positions,
+        }
     }
 
     fn header_rows(&self, rows: &Rows) -> usize {
         let source = &*rows.chunk.source;
-        let Some(heading) = heading(source) else { return 0 };
+        let Some(heading) = heading(source) else {
+            return 0;
+        };
         let is_header = match &self.recorded {
             Some(RowKind::Lines { header }) => heading.is_certain || heading.names == *header,
             _ => true,
         };
-        if !is_header || !rows.chunk.starts_input || source.index >= self.inputs_that_start_outputs {
+        if !is_header || !rows.chunk.starts_input || source.index >= self.inputs_that_start_outputs
+        {
             return 0;
         }
         rows.spans.partition_point(|span| span.start < heading.end)
@@ -142,17 +171,32 @@ impl RowGuard {
         ))
     }
 
-    fn conflict_with_records(&self, no_header: bool, columns: &[String], rows: &Rows) -> Option<String> {
+    fn conflict_with_records(
+        &self,
+        no_header: bool,
+        columns: &[String],
+        rows: &Rows,
+    ) -> Option<String> {
         let source = &*rows.chunk.source;
         if !self.fields.is_empty() {
             return None;
         }
         if rows.reading.options.no_header && !no_header {
-            return Some("the gate compares rows by column name, so it needs a header; use another gate".into());
+            return Some(
+                "the gate compares rows by column name, so it needs a header; use another gate"
+                    .into(),
+            );
         }
-        let is_guessed = rows.reading.options.format.or_else(|| Format::of_name(&source.name)).is_none();
+        let is_guessed = rows
+            .reading
+            .options
+            .format
+            .or_else(|| Format::of_name(&source.name))
+            .is_none();
         let header = Header::new(&source.columns);
-        let has_known_column = columns.iter().any(|name| !header.namesakes(name).is_empty());
+        let has_known_column = columns
+            .iter()
+            .any(|name| !header.namesakes(name).is_empty());
         if is_bare(source) || (source.format == Format::Csv && is_guessed && !has_known_column) {
             return Some(format!(
                 "the gate compares rows with the columns {}, and this has no such header; name its --format, or use another gate",

@@ -8,14 +8,19 @@ use crate::key::time::Timestamp;
 /// A number's unit follows from its size: below 10¹¹ it is seconds, which reach the year 5138, and
 /// then milliseconds, microseconds and nanoseconds in steps of a thousand.
 pub fn event_time(value: Value) -> Option<i64> {
-    let Value::Text(text) = value else { return None };
+    let Value::Text(text) = value else {
+        return None;
+    };
     let text = std::str::from_utf8(text).ok()?.trim();
     let nanos = match text.parse::<i64>() {
         Ok(_) if could_be_date(text) => return None,
         Ok(whole) => i128::from(whole) * unit(whole as f64),
         Err(_) if let Some(moment) = Timestamp::parse(text.as_bytes()) => moment.nanos(),
         Err(_) => {
-            let number = text.parse::<f64>().ok().filter(|number| number.abs() < 1e19)?;
+            let number = text
+                .parse::<f64>()
+                .ok()
+                .filter(|number| number.abs() < 1e19)?;
             // To the microsecond, so that 0.007 is not a hair under 7 ms.
             (number * unit(number) as f64 / 1000.0).round() as i128 * 1000
         }
@@ -27,7 +32,10 @@ pub fn event_time(value: Value) -> Option<i64> {
 fn could_be_date(digits: &str) -> bool {
     [8, 14].contains(&digits.len())
         && ("1990".."2100").contains(&&digits[..4])
-        && Timestamp::parse(format!("{}-{}-{}", &digits[..4], &digits[4..6], &digits[6..8]).as_bytes()).is_some()
+        && Timestamp::parse(
+            format!("{}-{}-{}", &digits[..4], &digits[4..6], &digits[6..8]).as_bytes(),
+        )
+        .is_some()
 }
 
 fn unit(number: f64) -> i128 {
@@ -54,6 +62,9 @@ mod tests {
             "2024-03-01 11:30:00.25+01:00",
         ];
         assert_eq!(spellings.map(read), [Some(1_709_289_000_250); 5]);
-        assert_eq!(["12", "0.007", "01/02/2024", "20240301"].map(read), [Some(12_000), Some(7), None, None]);
+        assert_eq!(
+            ["12", "0.007", "01/02/2024", "20240301"].map(read),
+            [Some(12_000), Some(7), None, None]
+        );
     }
 }

@@ -43,12 +43,22 @@ pub(super) fn run(
     destination: &Destination,
     session: &Session,
 ) -> Result<(Ledger, Vec<String>)> {
-    let mut run =
-        TwoPasses { pass, dataset: dataset.clone(), keep: vec![Vec::new(); dataset.inputs.len()], held: Vec::new() };
+    let mut run = TwoPasses {
+        pass,
+        dataset: dataset.clone(),
+        keep: vec![Vec::new(); dataset.inputs.len()],
+        held: Vec::new(),
+    };
     let mut ledger = run.judge(session)?;
     // A signal that ended a pipe's input must not end the writing too.
-    let writing =
-        &if pass.drains { Session { cancelled: Default::default(), ..session.clone() } } else { session.clone() };
+    let writing = &if pass.drains {
+        Session {
+            cancelled: Default::default(),
+            ..session.clone()
+        }
+    } else {
+        session.clone()
+    };
 
     if !run.held.is_empty() {
         // The claims of a worker that is already dead lapse now, which saves writing twice.
@@ -62,9 +72,14 @@ pub(super) fn run(
         run.settle_held(false, session)?;
     }
     let new_output = |dataset: &Dataset| -> Result<Output> {
-        Ok(Output::new(dataset, destination, STYLE, writing)?.expect("the destination had an output before"))
+        Ok(Output::new(dataset, destination, STYLE, writing)?
+            .expect("the destination had an output before"))
     };
-    let output = if dataset.bytes().is_some() { output } else { new_output(&run.dataset)? };
+    let output = if dataset.bytes().is_some() {
+        output
+    } else {
+        new_output(&run.dataset)?
+    };
     run.write(&output, writing)?;
     let written = finish_output([output], None, &mut ledger.inputs)?;
     pass.keeper.commit()?;
@@ -100,7 +115,12 @@ pub(super) fn run(
 
 impl TwoPasses<'_> {
     fn judge(&mut self, session: &Session) -> Result<Ledger> {
-        let Self { pass, dataset, keep, held } = self;
+        let Self {
+            pass,
+            dataset,
+            keep,
+            held,
+        } = self;
         let mut recordings = BTreeMap::new();
         let ledger = pass.scan(dataset, session).run(
             |rows, matcher| pass.prepare(rows, matcher),
@@ -109,7 +129,11 @@ impl TwoPasses<'_> {
                 let source = &rows.chunk.source;
                 let flags = &mut keep[source.index];
                 for (position, key) in judged.held {
-                    held.push(HeldRow { input: source.index, row: flags.len() + position, key });
+                    held.push(HeldRow {
+                        input: source.index,
+                        row: flags.len() + position,
+                        key,
+                    });
                 }
                 flags.extend(judged.keep);
                 if let Some(chunk) = rows.chunk.text()
@@ -118,7 +142,10 @@ impl TwoPasses<'_> {
                     if rows.chunk.starts_input {
                         recordings.insert(source.index, Recording::new(source)?);
                     }
-                    recordings.get_mut(&source.index).expect("made at the input's start").add(chunk)?;
+                    recordings
+                        .get_mut(&source.index)
+                        .expect("made at the input's start")
+                        .add(chunk)?;
                 }
                 Ok(Decision::Next)
             },

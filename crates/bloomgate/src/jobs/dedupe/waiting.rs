@@ -23,7 +23,13 @@ pub(super) struct Pacer {
 impl Pacer {
     pub(super) fn new() -> Self {
         let now = Instant::now();
-        Self { started: now, next_question: now, has_told: false, last_look: now, last_seen: None }
+        Self {
+            started: now,
+            next_question: now,
+            has_told: false,
+            last_look: now,
+            last_seen: None,
+        }
     }
 
     /// Calls `ask`, unless that would keep Redis busy for more than a fifth of the time.
@@ -38,7 +44,12 @@ impl Pacer {
 
     /// Whether for three leases no worker has offered a key, and no held row has been settled. The claimant may
     /// then be waiting for this run, as when one program reads the outputs of both, one after the other.
-    pub(super) fn is_standoff(&mut self, held_rows: usize, pass: &Pass, session: &Session) -> Result<bool> {
+    pub(super) fn is_standoff(
+        &mut self,
+        held_rows: usize,
+        pass: &Pass,
+        session: &Session,
+    ) -> Result<bool> {
         if held_rows == 0 || self.last_look.elapsed() < 3 * pass.lease {
             return Ok(false);
         }
@@ -46,7 +57,9 @@ impl Pacer {
         let seen = Some((pass.keeper.measure()?.offered, held_rows));
         let is_standoff = std::mem::replace(&mut self.last_seen, seen) == seen;
         if is_standoff {
-            session.tell(&format!("the other workers are idle, so their claimed rows pass here too ({held_rows})"));
+            session.tell(&format!(
+                "the other workers are idle, so their claimed rows pass here too ({held_rows})"
+            ));
         }
         Ok(is_standoff)
     }
@@ -56,8 +69,9 @@ impl Pacer {
         let waited = self.started.elapsed();
         if held_rows > 0 && waited > SILENCE && !self.has_told {
             self.has_told = true;
-            session
-                .tell(&format!("waiting for other workers to deliver the rows that they claimed ({held_rows} here)"));
+            session.tell(&format!(
+                "waiting for other workers to deliver the rows that they claimed ({held_rows} here)"
+            ));
         }
         std::thread::sleep((waited / 4).clamp(Duration::from_micros(200), TICK));
     }

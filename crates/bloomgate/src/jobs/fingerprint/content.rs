@@ -9,10 +9,22 @@ use crate::{Key, Matching};
 
 /// From strictest to loosest. Rows that are equal in any way are equal in the last.
 pub(super) const WAYS: [Way; 4] = [
-    Way { normalized: false, renamed: false },
-    Way { normalized: true, renamed: false },
-    Way { normalized: false, renamed: true },
-    Way { normalized: true, renamed: true },
+    Way {
+        normalized: false,
+        renamed: false,
+    },
+    Way {
+        normalized: true,
+        renamed: false,
+    },
+    Way {
+        normalized: false,
+        renamed: true,
+    },
+    Way {
+        normalized: true,
+        renamed: true,
+    },
 ];
 
 #[derive(Debug, Clone, Copy)]
@@ -32,11 +44,16 @@ pub(super) struct Sum {
 impl Sum {
     pub(super) fn add(&mut self, keys: &[Key]) {
         self.rows += keys.len() as u64;
-        self.keys = keys.iter().fold(self.keys, |sum, key| sum.wrapping_add(key.to_bits()));
+        self.keys = keys
+            .iter()
+            .fold(self.keys, |sum, key| sum.wrapping_add(key.to_bits()));
     }
 
     pub(super) fn digest(self) -> blake3::Hash {
-        blake3::Hasher::new().update(&self.rows.to_le_bytes()).update(&self.keys.to_le_bytes()).finalize()
+        blake3::Hasher::new()
+            .update(&self.rows.to_le_bytes())
+            .update(&self.keys.to_le_bytes())
+            .finalize()
     }
 }
 
@@ -47,10 +64,16 @@ fn is_filled(cell: &Value) -> bool {
 
 impl Way {
     pub(super) fn key(self, row: Value, matcher: &mut Matcher, encoder: &mut Encoder) -> Key {
-        let matching = if self.normalized { Matching::Normalized } else { Matching::Exact };
+        let matching = if self.normalized {
+            Matching::Normalized
+        } else {
+            Matching::Exact
+        };
         match row.view() {
             _ if row.is_blank() => Key::NONE,
-            View::Object(members) if self.renamed => bag(members.map(|(_, cell)| cell), matching, matcher),
+            View::Object(members) if self.renamed => {
+                bag(members.map(|(_, cell)| cell), matching, matcher)
+            }
             View::Object(members) if !members.clone().all(|(_, cell)| is_filled(&cell)) => {
                 encoder.clear();
                 let object = encoder.open_object();
@@ -67,9 +90,16 @@ impl Way {
     }
 }
 
-fn bag<'a>(cells: impl Iterator<Item = Value<'a>>, matching: Matching, matcher: &mut Matcher) -> Key {
-    let counts = |cell: &Value| is_filled(cell) && !(matching == Matching::Normalized && cell.is_blank());
-    let sum = cells.filter(counts).fold(0u128, |sum, cell| sum.wrapping_add(matcher.key(cell, matching).to_bits()));
+fn bag<'a>(
+    cells: impl Iterator<Item = Value<'a>>,
+    matching: Matching,
+    matcher: &mut Matcher,
+) -> Key {
+    let counts =
+        |cell: &Value| is_filled(cell) && !(matching == Matching::Normalized && cell.is_blank());
+    let sum = cells.filter(counts).fold(0u128, |sum, cell| {
+        sum.wrapping_add(matcher.key(cell, matching).to_bits())
+    });
     // Hashed again, or cells could move between rows and leave the dataset's sum the same.
     Key::of(sum.to_le_bytes())
 }
@@ -84,7 +114,10 @@ impl ColumnSums {
         let mut sums = Self::default();
         let mut add = |name: &[u8], cell: Value| {
             if !cell.is_blank() {
-                sums.add(&String::from_utf8_lossy(name), matcher.key(cell, Matching::Normalized).to_bits());
+                sums.add(
+                    &String::from_utf8_lossy(name),
+                    matcher.key(cell, Matching::Normalized).to_bits(),
+                );
             }
         };
         rows.iter().for_each(|row| match row.view() {
@@ -102,10 +135,15 @@ impl ColumnSums {
     }
 
     pub(super) fn merge(&mut self, other: Self) {
-        other.0.into_iter().for_each(|(name, sum)| self.add(&name, sum));
+        other
+            .0
+            .into_iter()
+            .for_each(|(name, sum)| self.add(&name, sum));
     }
 
     pub(super) fn digest(&self) -> u128 {
-        self.0.values().fold(0, |all, sum| all.wrapping_add(Key::of(sum.to_le_bytes()).to_bits()))
+        self.0.values().fold(0, |all, sum| {
+            all.wrapping_add(Key::of(sum.to_le_bytes()).to_bits())
+        })
     }
 }

@@ -41,20 +41,30 @@ enum Form {
 impl Subject {
     /// A dataset that is at hand.
     pub fn new(name: impl Into<String>, dataset: Dataset) -> Self {
-        Self { name: name.into(), form: Form::Data(dataset) }
+        Self {
+            name: name.into(),
+            form: Form::Data(dataset),
+        }
     }
 
     /// What `path` holds: a saved fingerprint, a folder of nothing but those, or a dataset.
     pub fn open(path: &Path, options: &ReadOptions) -> Result<Vec<Self>> {
         let load = |file: &Path, folder: Option<&Path>| {
             let form = Form::Saved(Box::new(Print::load(file)?), folder.map(PathBuf::from));
-            Ok(Self { name: file.display().to_string(), form })
+            Ok(Self {
+                name: file.display().to_string(),
+                form,
+            })
         };
         if saved::is_saved(path) {
             return Ok(vec![load(path, None)?]);
         }
         let dataset = Dataset::open_with([path], options.clone());
-        let files = if path.is_dir() && dataset.is_err() { Listing::of_files(path)?.taken } else { Vec::new() };
+        let files = if path.is_dir() && dataset.is_err() {
+            Listing::of_files(path)?.taken
+        } else {
+            Vec::new()
+        };
         let prints: Vec<_> = files.iter().filter(|file| saved::is_saved(file)).collect();
         if prints.is_empty() {
             Ok(vec![Self::new(path.display().to_string(), dataset?)])
@@ -64,11 +74,19 @@ impl Subject {
     }
 
     fn dataset(&self) -> Option<&Dataset> {
-        if let Form::Data(dataset) = &self.form { Some(dataset) } else { None }
+        if let Form::Data(dataset) = &self.form {
+            Some(dataset)
+        } else {
+            None
+        }
     }
 
     fn shelf(&self) -> Option<&Path> {
-        if let Form::Saved(_, folder) = &self.form { folder.as_deref() } else { None }
+        if let Form::Saved(_, folder) = &self.form {
+            folder.as_deref()
+        } else {
+            None
+        }
     }
 }
 
@@ -115,20 +133,42 @@ impl Fingerprint {
         }
         check_distinct(self.save.as_deref(), false, &datasets)?;
         let compares = subjects.len() > 1 || self.save.is_some();
-        let mut keys =
-            compares.then(|| Partitions::for_keys(datasets.iter().map(|dataset| dataset.bytes()).sum(), 0.4, session));
+        let mut keys = compares.then(|| {
+            Partitions::for_keys(
+                datasets.iter().map(|dataset| dataset.bytes()).sum(),
+                0.4,
+                session,
+            )
+        });
         let (mut inputs, mut numbers) = (Inputs::default(), 0..);
         // Datasets at hand are numbered among themselves.
-        let numbers: Vec<_> = subjects.iter().map(|subject| subject.dataset().and_then(|_| numbers.next())).collect();
+        let numbers: Vec<_> = subjects
+            .iter()
+            .map(|subject| subject.dataset().and_then(|_| numbers.next()))
+            .collect();
         let print = |(subject, number): (&Subject, &Option<usize>)| match &subject.form {
             Form::Saved(print, _) => Ok((**print).clone()),
-            Form::Data(dataset) => self.print(dataset, keys.as_mut().zip(*number), &mut inputs, session),
+            Form::Data(dataset) => {
+                self.print(dataset, keys.as_mut().zip(*number), &mut inputs, session)
+            }
         };
-        let mut prints = subjects.iter().zip(&numbers).map(print).collect::<Result<Vec<_>>>()?;
+        let mut prints = subjects
+            .iter()
+            .zip(&numbers)
+            .map(print)
+            .collect::<Result<Vec<_>>>()?;
 
-        let differs =
-            |print: &Print| print.content.as_ref().is_some_and(|content| content.fields != schema(&self.fields));
-        if let Some(at) = prints.iter().position(differs).filter(|_| subjects.len() > 1) {
+        let differs = |print: &Print| {
+            print
+                .content
+                .as_ref()
+                .is_some_and(|content| content.fields != schema(&self.fields))
+        };
+        if let Some(at) = prints
+            .iter()
+            .position(differs)
+            .filter(|_| subjects.len() > 1)
+        {
             return Err(Error::data(
                 &subjects[at].name,
                 None,
@@ -143,17 +183,20 @@ impl Fingerprint {
                 .copied()
                 .collect::<HashSet<_>>()
         });
-        let census = keys.map(|keys| overlap::census(&keys, datasets.len(), &saved, session)).transpose()?;
+        let census = keys
+            .map(|keys| overlap::census(&keys, datasets.len(), &saved, session))
+            .transpose()?;
         super::check_unchanged(datasets)?;
         let (mut pairs, mut written) = (Vec::new(), Vec::new());
         if let Some(census) = census {
-            for (print, number) in
-                prints.iter_mut().zip(&numbers).filter_map(|(print, number)| Some((print, (*number)?)))
+            for (print, number) in prints
+                .iter_mut()
+                .zip(&numbers)
+                .filter_map(|(print, number)| Some((print, (*number)?)))
             {
-                print
-                    .content
-                    .iter_mut()
-                    .for_each(|content| content.samples = census.each_ref().map(|way| way.samples[number].clone()));
+                print.content.iter_mut().for_each(|content| {
+                    content.samples = census.each_ref().map(|way| way.samples[number].clone())
+                });
                 if let Some(path) = &self.save {
                     written = commit(vec![whole_file(path, &print.to_bytes())?])?;
                 }
@@ -164,10 +207,17 @@ impl Fingerprint {
             name: subject.name.clone(),
             digest: print.digest.map(|digest| digest.to_string()),
             rows: print.content.as_ref().map(|content| content.rows),
-            rows_digest: print.content.map(|content| content.sums[0].digest().to_string()),
+            rows_digest: print
+                .content
+                .map(|content| content.sums[0].digest().to_string()),
             saved: subject.dataset().is_none(),
         };
-        Ok(FingerprintReport { datasets: subjects.iter().zip(prints).map(describe).collect(), pairs, written, inputs })
+        Ok(FingerprintReport {
+            datasets: subjects.iter().zip(prints).map(describe).collect(),
+            pairs,
+            written,
+            inputs,
+        })
     }
 
     /// With `keys`, the rows are hashed in every way and filed there under the dataset's number.
@@ -186,21 +236,35 @@ impl Fingerprint {
             || (keys.is_some() && dataset.format_of(0).is_some()))
         {
             inputs.notes.extend_from_slice(&dataset.notes);
-            return Ok(Print { digest, content: None });
+            return Ok(Print {
+                digest,
+                content: None,
+            });
         }
         let ways = &WAYS[..if keys.is_some() { WAYS.len() } else { 1 }];
         let hash = |rows: &Rows, matcher: &mut Matcher| {
             let mut encoder = Encoder::default();
             let column = |way| {
                 ways.get(way).map_or(Vec::new(), |way: &content::Way| {
-                    rows.values[0].iter().map(|row| way.key(*row, matcher, &mut encoder)).collect()
+                    rows.values[0]
+                        .iter()
+                        .map(|row| way.key(*row, matcher, &mut encoder))
+                        .collect()
                 })
             };
             let entries = Entries::keyed::<4>(std::array::from_fn(column));
-            (entries, ColumnSums::of(if ways.len() > 1 { &rows.values[0] } else { &[] }, matcher))
+            (
+                entries,
+                ColumnSums::of(if ways.len() > 1 { &rows.values[0] } else { &[] }, matcher),
+            )
         };
-        let (mut content, mut columns) =
-            (Content { fields: schema(&self.fields), ..Content::default() }, ColumnSums::default());
+        let (mut content, mut columns) = (
+            Content {
+                fields: schema(&self.fields),
+                ..Content::default()
+            },
+            ColumnSums::default(),
+        );
         let ledger = Scan::new(dataset, &[Selector::of(&self.fields)], session, "reading").run(
             hash,
             |rows, (mut entries, sums)| {
@@ -208,15 +272,20 @@ impl Fingerprint {
                 if content.schema == 0 && !rows.chunk.source.columns.is_empty() {
                     let source = &rows.chunk.source;
                     // A bare value is not a row with a column called `text`.
-                    let is_bare = matches!(source.format, Format::Txt | Format::Files | Format::Values)
-                        && source.data_columns().len() == 1;
+                    let is_bare =
+                        matches!(source.format, Format::Txt | Format::Files | Format::Values)
+                            && source.data_columns().len() == 1;
                     content.schema = if self.fields.is_empty() {
                         schema(source.data_columns()) ^ u128::from(is_bare)
                     } else {
                         content.fields
                     };
                 }
-                content.sums.iter_mut().zip(&entries.columns).for_each(|(sum, keys)| sum.add(keys));
+                content
+                    .sums
+                    .iter_mut()
+                    .zip(&entries.columns)
+                    .for_each(|(sum, keys)| sum.add(keys));
                 if let Some((keys, number)) = &mut keys {
                     entries.rows.fill(*number as u64);
                     keys.add(&entries, WAYS.len() - 1)?;
@@ -226,7 +295,10 @@ impl Fingerprint {
         )?;
         (content.rows, content.columns) = (ledger.rows, columns.digest());
         inputs.extend(ledger.inputs);
-        Ok(Print { digest, content: Some(content) })
+        Ok(Print {
+            digest,
+            content: Some(content),
+        })
     }
 }
 
@@ -234,7 +306,9 @@ fn schema(columns: &[String]) -> u128 {
     columns
         .iter()
         .filter(|name| !crate::read::is_pandas_index(name))
-        .fold(0, |sum, name| sum.wrapping_add(Key::of(fold_name(name)).to_bits()))
+        .fold(0, |sum, name| {
+            sum.wrapping_add(Key::of(fold_name(name)).to_bits())
+        })
 }
 
 fn relate_all(
@@ -244,7 +318,10 @@ fn relate_all(
     census: &[Census; 4],
 ) -> Vec<Relation> {
     let side = |subject: usize, way: usize| {
-        let content = prints[subject].content.as_ref().expect("only rows are tried");
+        let content = prints[subject]
+            .content
+            .as_ref()
+            .expect("only rows are tried");
         Side {
             rows: content.sums[way].rows,
             sample: &content.samples[way],
@@ -252,18 +329,28 @@ fn relate_all(
         }
     };
     let relate = |(a, b): (usize, usize)| {
-        relation::relate((&subjects[a].name, &subjects[b].name), &prints[a], &prints[b], |way| {
-            match (numbers[a], numbers[b]) {
-                (Some(earlier), Some(later)) => {
-                    Trial { found: census[way].shared[later][earlier], tried: side(a, way).rows.min(side(b, way).rows) }
-                }
+        relation::relate(
+            (&subjects[a].name, &subjects[b].name),
+            &prints[a],
+            &prints[b],
+            |way| match (numbers[a], numbers[b]) {
+                (Some(earlier), Some(later)) => Trial {
+                    found: census[way].shared[later][earlier],
+                    tried: side(a, way).rows.min(side(b, way).rows),
+                },
                 _ => overlap::estimate(side(a, way), side(b, way)),
-            }
-        })
+            },
+        )
     };
-    let has_new = subjects.iter().any(|subject| subject.shelf() != subjects[0].shelf());
+    let has_new = subjects
+        .iter()
+        .any(|subject| subject.shelf() != subjects[0].shelf());
     let wanted = |&(a, b): &(usize, usize)| {
         !has_new || subjects[a].shelf().is_none() || subjects[a].shelf() != subjects[b].shelf()
     };
-    (0..subjects.len()).flat_map(|a| (a + 1..subjects.len()).map(move |b| (a, b))).filter(wanted).map(relate).collect()
+    (0..subjects.len())
+        .flat_map(|a| (a + 1..subjects.len()).map(move |b| (a, b)))
+        .filter(wanted)
+        .map(relate)
+        .collect()
 }

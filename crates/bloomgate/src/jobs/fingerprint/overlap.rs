@@ -26,12 +26,23 @@ pub(super) struct Census {
 impl Census {
     fn new(datasets: usize) -> Self {
         let shared = (0..datasets).map(|earlier| vec![0; earlier]).collect();
-        Self { shared, samples: vec![Vec::new(); datasets], hits: vec![HashSet::new(); datasets] }
+        Self {
+            shared,
+            samples: vec![Vec::new(); datasets],
+            hits: vec![HashSet::new(); datasets],
+        }
     }
 
     fn add(&mut self, other: Self) {
-        self.shared.iter_mut().flatten().zip(other.shared.iter().flatten()).for_each(|(sum, part)| *sum += part);
-        self.hits.iter_mut().zip(other.hits).for_each(|(all, part)| all.extend(part));
+        self.shared
+            .iter_mut()
+            .flatten()
+            .zip(other.shared.iter().flatten())
+            .for_each(|(sum, part)| *sum += part);
+        self.hits
+            .iter_mut()
+            .zip(other.hits)
+            .for_each(|(all, part)| all.extend(part));
         for (all, part) in self.samples.iter_mut().zip(other.samples) {
             all.extend(part);
             keep_smallest(all, SAMPLE_SIZE);
@@ -56,8 +67,13 @@ pub(super) fn census(
     let total = std::sync::Mutex::new(WAYS.map(|_| Census::new(datasets)));
     keys.map(session, |part| {
         (0..WAYS.len()).try_for_each(|way| {
-            let cutoff = |sample: &Vec<u64>| sample.get(SAMPLE_SIZE - 1).copied().unwrap_or(u64::MAX);
-            let cutoffs: Vec<_> = crate::engine::lock(&total)[way].samples.iter().map(cutoff).collect();
+            let cutoff =
+                |sample: &Vec<u64>| sample.get(SAMPLE_SIZE - 1).copied().unwrap_or(u64::MAX);
+            let cutoffs: Vec<_> = crate::engine::lock(&total)[way]
+                .samples
+                .iter()
+                .map(cutoff)
+                .collect();
             let found = count_part(keys, part, way, &cutoffs, &saved[way])?;
             crate::engine::lock(&total)[way].add(found);
             Ok(())
@@ -67,14 +83,21 @@ pub(super) fn census(
 }
 
 /// Hashes above a dataset's cutoff can no longer enter its sample.
-fn count_part(keys: &Partitions, part: usize, way: usize, cutoffs: &[u64], saved: &HashSet<u64>) -> Result<Census> {
+fn count_part(
+    keys: &Partitions,
+    part: usize,
+    way: usize,
+    cutoffs: &[u64],
+    saved: &HashSet<u64>,
+) -> Result<Census> {
     /// A key's copies in one dataset, and its tally in an earlier one.
     struct Tally {
         dataset: usize,
         copies: u64,
         earlier: Option<u32>,
     }
-    let (mut index, mut latest, mut tallies) = (KeyIndex::default(), Vec::<u32>::new(), Vec::<Tally>::new());
+    let (mut index, mut latest, mut tallies) =
+        (KeyIndex::default(), Vec::<u32>::new(), Vec::<Tally>::new());
     let mut census = Census::new(cutoffs.len());
     keys.read(part, |entries| {
         Ok(index.add_each(&entries.columns[way], |at, id, new| {
@@ -82,21 +105,33 @@ fn count_part(keys: &Partitions, part: usize, way: usize, cutoffs: &[u64], saved
             if earlier.is_none_or(|tally| tallies[tally as usize].dataset != dataset) {
                 latest.extend(new.then_some(0));
                 latest[id] = tallies.len() as u32;
-                tallies.push(Tally { dataset, copies: 0, earlier });
+                tallies.push(Tally {
+                    dataset,
+                    copies: 0,
+                    earlier,
+                });
             }
-            let Tally { copies: copy, earlier, .. } = tallies[latest[id] as usize];
+            let Tally {
+                copies: copy,
+                earlier,
+                ..
+            } = tallies[latest[id] as usize];
             tallies[latest[id] as usize].copies += 1;
             for other in std::iter::successors(earlier, |&tally| tallies[tally as usize].earlier)
                 .map(|tally| &tallies[tally as usize])
             {
                 census.shared[dataset][other.dataset] += u64::from(copy < other.copies);
             }
-            let (hash, sample) = (occurrence(entries.columns[way][at], copy), &mut census.samples[dataset]);
+            let (hash, sample) = (
+                occurrence(entries.columns[way][at], copy),
+                &mut census.samples[dataset],
+            );
             sample.extend((hash <= cutoffs[dataset]).then_some(hash));
             if sample.len() > 8 * SAMPLE_SIZE {
                 keep_smallest(sample, SAMPLE_SIZE);
             }
-            census.hits[dataset].extend((!saved.is_empty() && saved.contains(&hash)).then_some(hash));
+            census.hits[dataset]
+                .extend((!saved.is_empty() && saved.contains(&hash)).then_some(hash));
         })?)
     })?;
     Ok(census)
@@ -121,11 +156,22 @@ pub(super) struct Trial {
 pub(super) fn estimate(a: Side, b: Side) -> Trial {
     let (small, large) = if a.rows <= b.rows { (a, b) } else { (b, a) };
     let knows_all = large.hits.is_some() || large.sample.len() as u64 == large.rows;
-    let cutoff = large.sample.last().filter(|_| !knows_all).map_or(u64::MAX, |last| *last);
+    let cutoff = large
+        .sample
+        .last()
+        .filter(|_| !knows_all)
+        .map_or(u64::MAX, |last| *last);
     let tried = &small.sample[..small.sample.partition_point(|hash| *hash <= cutoff)];
-    let is_found =
-        |hash: &&u64| large.hits.map_or_else(|| large.sample.binary_search(hash).is_ok(), |hits| hits.contains(hash));
-    Trial { found: tried.iter().filter(is_found).count() as u64, tried: tried.len() as u64 }
+    let is_found = |hash: &&u64| {
+        large.hits.map_or_else(
+            || large.sample.binary_search(hash).is_ok(),
+            |hits| hits.contains(hash),
+        )
+    };
+    Trial {
+        found: tried.iter().filter(is_found).count() as u64,
+        tried: tried.len() as u64,
+    }
 }
 
 impl Trial {
@@ -142,7 +188,8 @@ impl Trial {
             0 => 1.0,
             _ => {
                 let centre = (share * tried + Z * Z / 2.0) / (tried + Z * Z);
-                (centre - share).abs() + Z * (share * (1.0 - share) * tried + Z * Z / 4.0).sqrt() / (tried + Z * Z)
+                (centre - share).abs()
+                    + Z * (share * (1.0 - share) * tried + Z * Z / 4.0).sqrt() / (tried + Z * Z)
             }
         }
     }

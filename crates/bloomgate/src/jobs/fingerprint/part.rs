@@ -24,14 +24,23 @@ impl FingerprintPart {
     pub fn add_rows(&mut self, rows: &[Value], ways: usize) -> Vec<Vec<Key>> {
         let (mut matcher, mut encoder) = (Matcher::default(), Encoder::default());
         self.rows += rows.len() as u64;
-        self.columns.merge(ColumnSums::of(if ways > 1 { rows } else { &[] }, &mut matcher));
+        self.columns.merge(ColumnSums::of(
+            if ways > 1 { rows } else { &[] },
+            &mut matcher,
+        ));
         let add = |(way, sum): (&super::content::Way, &mut Sum)| {
             let keyed = rows.iter().filter(|row| !row.is_blank());
-            let keys: Vec<_> = keyed.map(|row| way.key(*row, &mut matcher, &mut encoder)).collect();
+            let keys: Vec<_> = keyed
+                .map(|row| way.key(*row, &mut matcher, &mut encoder))
+                .collect();
             sum.add(&keys);
             keys
         };
-        WAYS.iter().zip(&mut self.sums).take(ways).map(add).collect()
+        WAYS.iter()
+            .zip(&mut self.sums)
+            .take(ways)
+            .map(add)
+            .collect()
     }
 
     /// Adds to the samples a key of one way, with the number of its copies in the whole dataset.
@@ -48,24 +57,61 @@ impl FingerprintPart {
     pub fn merge(&mut self, other: Self) {
         self.rows += other.rows;
         self.columns.merge(other.columns);
-        for ((sum, sample), (part, more)) in
-            self.sums.iter_mut().zip(&mut self.samples).zip(other.sums.iter().zip(other.samples))
+        for ((sum, sample), (part, more)) in self
+            .sums
+            .iter_mut()
+            .zip(&mut self.samples)
+            .zip(other.sums.iter().zip(other.samples))
         {
-            *sum = Sum { rows: sum.rows + part.rows, keys: sum.keys.wrapping_add(part.keys) };
+            *sum = Sum {
+                rows: sum.rows + part.rows,
+                keys: sum.keys.wrapping_add(part.keys),
+            };
             sample.extend(more);
             keep_smallest(sample, SAMPLE_SIZE);
         }
     }
 
     /// The whole as a saved fingerprint, and as the bytes of its file.
-    pub fn finish(mut self, name: &str, columns: &[String], fields: &[String]) -> (Subject, Vec<u8>) {
+    pub fn finish(
+        mut self,
+        name: &str,
+        columns: &[String],
+        fields: &[String],
+    ) -> (Subject, Vec<u8>) {
         self.merge(Self::default());
         let cells = self.columns.digest();
-        let (Self { rows, sums, samples, .. }, schema_of_all) =
-            (self, schema(if fields.is_empty() { columns } else { fields }));
-        let content = Content { rows, schema: schema_of_all, fields: schema(fields), columns: cells, sums, samples };
-        let print = Print { digest: None, content: Some(content) };
+        let (
+            Self {
+                rows,
+                sums,
+                samples,
+                ..
+            },
+            schema_of_all,
+        ) = (
+            self,
+            schema(if fields.is_empty() { columns } else { fields }),
+        );
+        let content = Content {
+            rows,
+            schema: schema_of_all,
+            fields: schema(fields),
+            columns: cells,
+            sums,
+            samples,
+        };
+        let print = Print {
+            digest: None,
+            content: Some(content),
+        };
         let bytes = print.to_bytes();
-        (Subject { name: name.into(), form: Form::Saved(Box::new(print), None) }, bytes)
+        (
+            Subject {
+                name: name.into(),
+                form: Form::Saved(Box::new(print), None),
+            },
+            bytes,
+        )
     }
 }

@@ -52,7 +52,12 @@ pub struct Relation {
 }
 
 /// `trial` tries the smaller dataset's rows in the way with that number.
-pub(super) fn relate(names: (&str, &str), a: &Print, b: &Print, trial: impl Fn(usize) -> Trial) -> Relation {
+pub(super) fn relate(
+    names: (&str, &str),
+    a: &Print,
+    b: &Print,
+    trial: impl Fn(usize) -> Trial,
+) -> Relation {
     let whole = |verdict, way: Way| Relation {
         a: names.0.into(),
         b: names.1.into(),
@@ -63,14 +68,28 @@ pub(super) fn relate(names: (&str, &str), a: &Print, b: &Print, trial: impl Fn(u
         normalized: way.normalized,
         renamed: way.renamed,
     };
-    let unknown = Relation { a_in_b: None, b_in_a: None, error: 1.0, ..whole(Verdict::Unknown, WAYS[0]) };
+    let unknown = Relation {
+        a_in_b: None,
+        b_in_a: None,
+        error: 1.0,
+        ..whole(Verdict::Unknown, WAYS[0])
+    };
     if a.digest.is_some() && a.digest == b.digest {
         return whole(Verdict::Identical, WAYS[0]);
     }
-    let (Some(a), Some(b)) = (&a.content, &b.content) else { return unknown };
+    let (Some(a), Some(b)) = (&a.content, &b.content) else {
+        return unknown;
+    };
     // Under the same names, a value in another column makes another row.
-    let ways = if a.schema == b.schema { 0..2 } else { 0..WAYS.len() };
-    if let Some(way) = ways.clone().find(|&way| a.sums[way] == b.sums[way] && a.columns == b.columns) {
+    let ways = if a.schema == b.schema {
+        0..2
+    } else {
+        0..WAYS.len()
+    };
+    if let Some(way) = ways
+        .clone()
+        .find(|&way| a.sums[way] == b.sums[way] && a.columns == b.columns)
+    {
         return whole(Verdict::SameRows, WAYS[way]);
     }
     let partly = |way: usize| {
@@ -78,10 +97,23 @@ pub(super) fn relate(names: (&str, &str), a: &Print, b: &Print, trial: impl Fn(u
         if verdict == Verdict::Unknown {
             unknown.clone()
         } else {
-            Relation { a_in_b: Some(shares.0), b_in_a: Some(shares.1), error, ..whole(verdict, WAYS[way]) }
+            Relation {
+                a_in_b: Some(shares.0),
+                b_in_a: Some(shares.1),
+                error,
+                ..whole(verdict, WAYS[way])
+            }
         }
     };
-    ways.map(partly).reduce(|strict, loose| if sees_more(&loose, &strict) { loose } else { strict }).unwrap_or(unknown)
+    ways.map(partly)
+        .reduce(|strict, loose| {
+            if sees_more(&loose, &strict) {
+                loose
+            } else {
+                strict
+            }
+        })
+        .unwrap_or(unknown)
 }
 
 fn judge(a: &Content, b: &Content, trial: Trial) -> (Verdict, (f64, f64), f64) {
@@ -102,8 +134,14 @@ fn judge(a: &Content, b: &Content, trial: Trial) -> (Verdict, (f64, f64), f64) {
 
 /// Whether a looser way finds more than chance and a handful of rows would explain.
 fn sees_more(loose: &Relation, strict: &Relation) -> bool {
-    let share = |relation: &Relation| relation.a_in_b.unwrap_or(0.0).max(relation.b_in_a.unwrap_or(0.0));
-    let contains = |relation: &Relation| matches!(relation.verdict, Verdict::Subset | Verdict::Superset);
+    let share = |relation: &Relation| {
+        relation
+            .a_in_b
+            .unwrap_or(0.0)
+            .max(relation.b_in_a.unwrap_or(0.0))
+    };
+    let contains =
+        |relation: &Relation| matches!(relation.verdict, Verdict::Subset | Verdict::Superset);
     (share(strict) == 0.0 && share(loose) > 0.0)
         || (contains(loose) && !contains(strict) && loose.error == 0.0)
         || share(loose) - share(strict) > loose.error + strict.error + 0.01

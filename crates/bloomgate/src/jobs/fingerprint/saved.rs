@@ -39,25 +39,37 @@ pub(super) struct Content {
 
 pub(super) fn is_saved(path: &Path) -> bool {
     let mut start = [0; MAGIC.len()];
-    path.is_file() && File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok() && start == *MAGIC
+    path.is_file()
+        && File::open(path)
+            .and_then(|mut file| file.read_exact(&mut start))
+            .is_ok()
+        && start == *MAGIC
 }
 
 impl Print {
     pub(super) fn to_bytes(&self) -> Vec<u8> {
-        let mut out =
-            [&MAGIC[..], &VERSION.to_le_bytes(), &[self.digest.is_some().into(), self.content.is_some().into()]]
-                .concat();
+        let mut out = [
+            &MAGIC[..],
+            &VERSION.to_le_bytes(),
+            &[self.digest.is_some().into(), self.content.is_some().into()],
+        ]
+        .concat();
         out.extend(self.digest.iter().flat_map(|digest| *digest.as_bytes()));
         if let Some(content) = &self.content {
             out.extend(
-                content
-                    .rows
-                    .to_le_bytes()
-                    .into_iter()
-                    .chain([content.schema, content.fields, content.columns].into_iter().flat_map(u128::to_le_bytes)),
+                content.rows.to_le_bytes().into_iter().chain(
+                    [content.schema, content.fields, content.columns]
+                        .into_iter()
+                        .flat_map(u128::to_le_bytes),
+                ),
             );
             for (sum, sample) in content.sums.iter().zip(&content.samples) {
-                out.extend(sum.rows.to_le_bytes().into_iter().chain(sum.keys.to_le_bytes()));
+                out.extend(
+                    sum.rows
+                        .to_le_bytes()
+                        .into_iter()
+                        .chain(sum.keys.to_le_bytes()),
+                );
                 out.extend(
                     (sample.len() as u32)
                         .to_le_bytes()
@@ -73,16 +85,25 @@ impl Print {
 
     pub(super) fn load(path: &Path) -> Result<Self> {
         let (name, mut bytes) = (path.display().to_string(), Vec::new());
-        File::open(path).and_then(|file| file.take(LARGEST_FILE).read_to_end(&mut bytes)).in_file(&name)?;
+        File::open(path)
+            .and_then(|file| file.take(LARGEST_FILE).read_to_end(&mut bytes))
+            .in_file(&name)?;
         let mut rest = bytes.get(MAGIC.len()..).unwrap_or_default();
-        if let Some(version) = take(&mut rest).map(u32::from_le_bytes).filter(|version| *version != VERSION) {
+        if let Some(version) = take(&mut rest)
+            .map(u32::from_le_bytes)
+            .filter(|version| *version != VERSION)
+        {
             return Err(Error::data(
                 &name,
                 None,
-                format!("this fingerprint has format version {version}; upgrade bloomgate to read it"),
+                format!(
+                    "this fingerprint has format version {version}; upgrade bloomgate to read it"
+                ),
             ));
         }
-        let intact = bytes.split_last_chunk::<32>().is_some_and(|(body, checksum)| blake3::hash(body) == *checksum);
+        let intact = bytes
+            .split_last_chunk::<32>()
+            .is_some_and(|(body, checksum)| blake3::hash(body) == *checksum);
         intact
             .then(|| Self::decode(rest))
             .flatten()
@@ -92,9 +113,16 @@ impl Print {
     fn decode(mut bytes: &[u8]) -> Option<Self> {
         let rest = &mut bytes;
         let [has_digest, has_content] = take(rest)?;
-        let digest = if has_digest == 1 { Some(take::<32>(rest)?.into()) } else { None };
+        let digest = if has_digest == 1 {
+            Some(take::<32>(rest)?.into())
+        } else {
+            None
+        };
         if has_content == 0 {
-            return Some(Self { digest, content: None });
+            return Some(Self {
+                digest,
+                content: None,
+            });
         }
         let mut content = Content {
             rows: u64::from_le_bytes(take(rest)?),
@@ -104,11 +132,19 @@ impl Print {
             ..Content::default()
         };
         for way in 0..WAYS.len() {
-            content.sums[way] = Sum { rows: u64::from_le_bytes(take(rest)?), keys: u128::from_le_bytes(take(rest)?) };
+            content.sums[way] = Sum {
+                rows: u64::from_le_bytes(take(rest)?),
+                keys: u128::from_le_bytes(take(rest)?),
+            };
             let count = u32::from_le_bytes(take(rest)?);
-            content.samples[way] = (0..count).map(|_| take(rest).map(u64::from_le_bytes)).collect::<Option<_>>()?;
+            content.samples[way] = (0..count)
+                .map(|_| take(rest).map(u64::from_le_bytes))
+                .collect::<Option<_>>()?;
         }
-        Some(Self { digest, content: Some(content) })
+        Some(Self {
+            digest,
+            content: Some(content),
+        })
     }
 }
 

@@ -53,7 +53,9 @@ pub(super) struct Findings {
 impl Findings {
     pub(super) fn new(splits: usize) -> Self {
         Self {
-            pairs: (0..splits).map(|target| vec![Counts::default(); target]).collect(),
+            pairs: (0..splits)
+                .map(|target| vec![Counts::default(); target])
+                .collect(),
             conflicts: [0; 2],
             conflict_rows: Vec::new(),
             distinct: vec![[0; 2]; splits],
@@ -63,10 +65,18 @@ impl Findings {
     pub(super) fn add(mut self, other: Self) -> Self {
         let add = |sum: &mut [u64; 2], part: [u64; 2]| *sum = [sum[0] + part[0], sum[1] + part[1]];
         add(&mut self.conflicts, other.conflicts);
-        self.distinct.iter_mut().zip(other.distinct).for_each(|(sum, part)| add(sum, part));
+        self.distinct
+            .iter_mut()
+            .zip(other.distinct)
+            .for_each(|(sum, part)| add(sum, part));
         self.conflict_rows.extend(other.conflict_rows);
         keep_smallest(&mut self.conflict_rows, EXAMPLES);
-        for (sum, part) in self.pairs.iter_mut().flatten().zip(other.pairs.into_iter().flatten()) {
+        for (sum, part) in self
+            .pairs
+            .iter_mut()
+            .flatten()
+            .zip(other.pairs.into_iter().flatten())
+        {
             add(&mut sum.rows, part.rows);
             add(&mut sum.distinct, part.distinct);
             sum.other_label += part.other_label;
@@ -106,7 +116,9 @@ impl Level {
     fn observe(&mut self, rows: &[u64], keys: &[Key], labels: &[Key]) -> Result<()> {
         self.keys.add_each(keys, |at, id, new| {
             let next = self.chains.get(id).copied();
-            if next.is_none_or(|head| split_of(self.sightings[head as usize].row) != split_of(rows[at])) {
+            if next.is_none_or(|head| {
+                split_of(self.sightings[head as usize].row) != split_of(rows[at])
+            }) {
                 self.chains.extend(new.then_some(0));
                 self.chains[id] = self.sightings.len() as u32;
                 self.sightings.push(Sighting {
@@ -116,13 +128,20 @@ impl Level {
                 });
             }
         })?;
-        self.labels.observe(rows, keys, &labels[..labels.len().min(keys.len())])
+        self.labels
+            .observe(rows, keys, &labels[..labels.len().min(keys.len())])
     }
 
     /// The key's first row in each split before that of `row`, and whether `row` is its first there.
     fn earlier(&self, key: Option<&Key>, row: u64) -> (impl Iterator<Item = &Sighting>, bool) {
-        let head = key.and_then(|key| self.keys.find(*key)).map(|id| &self.sightings[self.chains[id] as usize]);
-        let chain = || std::iter::successors(head, |sighting| Some(&self.sightings[sighting.next? as usize]));
+        let head = key
+            .and_then(|key| self.keys.find(*key))
+            .map(|id| &self.sightings[self.chains[id] as usize]);
+        let chain = || {
+            std::iter::successors(head, |sighting| {
+                Some(&self.sightings[sighting.next? as usize])
+            })
+        };
         (
             chain().filter(move |sighting| split_of(sighting.row) < split_of(row)),
             chain().any(|sighting| sighting.row == row),
@@ -140,19 +159,33 @@ pub(super) fn compare(
     let mut levels = [Level::default(), Level::default()];
     keys.read(part, |entries| {
         let mut columns = levels.iter_mut().zip(&entries.columns);
-        columns.try_for_each(|(level, keys)| level.observe(&entries.rows, keys, &entries.columns[LABEL]))
+        columns.try_for_each(|(level, keys)| {
+            level.observe(&entries.rows, keys, &entries.columns[LABEL])
+        })
     })?;
     let mut findings = Findings::new(splits);
     findings.conflicts = levels.each_ref().map(|level| level.labels.found.texts);
-    findings.conflict_rows.clone_from(&levels[NORMALIZED].labels.found.examples);
+    findings
+        .conflict_rows
+        .clone_from(&levels[NORMALIZED].labels.found.examples);
     for (column, level) in levels.iter().enumerate() {
-        level.sightings.iter().for_each(|first| findings.distinct[split_of(first.row)][column] += 1);
+        level
+            .sightings
+            .iter()
+            .for_each(|first| findings.distinct[split_of(first.row)][column] += 1);
     }
     let mut matches = vec![Vec::new(); splits];
     keys.read(part, |entries| {
-        for (at, &row) in entries.rows.iter().enumerate().filter(|(_, row)| split_of(**row) > 0) {
+        for (at, &row) in entries
+            .rows
+            .iter()
+            .enumerate()
+            .filter(|(_, row)| split_of(**row) > 0)
+        {
             let target = split_of(row);
-            let label = entries.columns[LABEL].get(at).filter(|label| **label != Key::NONE);
+            let label = entries.columns[LABEL]
+                .get(at)
+                .filter(|label| **label != Key::NONE);
             let earlier = |level: usize| levels[level].earlier(entries.columns[level].get(at), row);
             let (sightings, is_first) = earlier(NORMALIZED);
             for similar in sightings {
@@ -165,17 +198,30 @@ pub(super) fn compare(
                 counts.distinct[NORMALIZED] += u64::from(is_first);
                 counts.rows[EXACT] += u64::from(equal.is_some());
                 counts.distinct[EXACT] += u64::from(equal.is_some() && is_first_equal);
-                counts.other_label +=
-                    u64::from(label.is_some_and(|label| ![*label, Key::NONE].contains(&closest.label)));
-                let (row, source_row) = (row - first_row_of(target), closest.row - first_row_of(source));
-                let matched = Match { row, source, source_row, exact: equal.is_some() };
+                counts.other_label += u64::from(
+                    label.is_some_and(|label| ![*label, Key::NONE].contains(&closest.label)),
+                );
+                let (row, source_row) = (
+                    row - first_row_of(target),
+                    closest.row - first_row_of(source),
+                );
+                let matched = Match {
+                    row,
+                    source,
+                    source_row,
+                    exact: equal.is_some(),
+                };
                 if is_first && counts.examples.len() < EXAMPLES {
                     counts.examples.push(matched);
                 }
                 matches[target].push(matched);
             }
         }
-        for (target, matches) in matches.iter_mut().enumerate().filter(|(_, matches)| !matches.is_empty()) {
+        for (target, matches) in matches
+            .iter_mut()
+            .enumerate()
+            .filter(|(_, matches)| !matches.is_empty())
+        {
             found(target, &std::mem::take(matches))?;
         }
         Ok(())

@@ -40,7 +40,11 @@ impl LeakageReport {
         self.pairs.iter().any(|pair| {
             [&pair.normalized]
                 .into_iter()
-                .chain([&pair.near, &pair.semantic, &pair.group].into_iter().flatten())
+                .chain(
+                    [&pair.near, &pair.semantic, &pair.group]
+                        .into_iter()
+                        .flatten(),
+                )
                 .any(|leak| limit.is_exceeded(leak.rows, pair.target_rows))
         })
     }

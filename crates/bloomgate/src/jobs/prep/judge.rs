@@ -16,7 +16,11 @@ pub(super) const RANK: usize = 3;
 
 /// The column that holds the widest key, and so the one to partition by.
 pub(super) fn widest(entries: &Entries) -> usize {
-    if entries.columns[WIDER].is_empty() { KEY } else { WIDER }
+    if entries.columns[WIDER].is_empty() {
+        KEY
+    } else {
+        WIDER
+    }
 }
 
 /// Why a row is dropped.
@@ -39,7 +43,11 @@ impl From<Cause> for u128 {
 
 impl From<u128> for Cause {
     fn from(bits: u128) -> Self {
-        if bits >> 64 == 0 { Self::Copy(bits as u64) } else { Self::Leak(bits as u64) }
+        if bits >> 64 == 0 {
+            Self::Copy(bits as u64)
+        } else {
+            Self::Leak(bits as u64)
+        }
     }
 }
 
@@ -59,11 +67,16 @@ pub(super) struct Judge {
 
 impl Judge {
     pub(super) fn new(names_winners: bool, labels_by_wider: bool) -> Self {
-        Self { names_winners, labels_by_wider, ..Self::default() }
+        Self {
+            names_winners,
+            labels_by_wider,
+            ..Self::default()
+        }
     }
 
     pub(super) fn add_reference(&mut self, entries: &Entries) -> Result<()> {
-        let add = |at: usize, _, new: bool| self.reference_rows.extend(new.then(|| entries.rows[at]));
+        let add =
+            |at: usize, _, new: bool| self.reference_rows.extend(new.then(|| entries.rows[at]));
         Ok(self.reference.add_each(&entries.columns[KEY], add)?)
     }
 
@@ -85,21 +98,35 @@ impl Judge {
     /// The rows to drop, in order.
     pub(super) fn judge(&mut self, entries: &Entries) -> Result<Vec<(u64, Cause)>> {
         let (rows, wider) = (&entries.rows, &entries.columns[widest(entries)]);
-        let texts = if self.labels_by_wider { wider } else { &entries.columns[KEY] };
+        let texts = if self.labels_by_wider {
+            wider
+        } else {
+            &entries.columns[KEY]
+        };
         self.labels.observe(rows, texts, &entries.columns[LABEL])?;
 
-        reserve_large(&mut self.winners, if self.names_winners { rows.len() } else { 0 });
+        reserve_large(
+            &mut self.winners,
+            if self.names_winners { rows.len() } else { 0 },
+        );
         let mut dropped = Vec::with_capacity(rows.len() / 2);
-        self.seen.add_each(&entries.columns[KEY], |at, id, new| match (new, self.names_winners) {
-            (true, true) => self.winners.push(rows[at]),
-            (true, false) => {}
-            (false, true) if self.winners[id] == rows[at] => {}
-            (false, _) => dropped.push((rows[at], Cause::Copy(self.winners.get(id).copied().unwrap_or(0)))),
+        self.seen.add_each(&entries.columns[KEY], |at, id, new| {
+            match (new, self.names_winners) {
+                (true, true) => self.winners.push(rows[at]),
+                (true, false) => {}
+                (false, true) if self.winners[id] == rows[at] => {}
+                (false, _) => dropped.push((
+                    rows[at],
+                    Cause::Copy(self.winners.get(id).copied().unwrap_or(0)),
+                )),
+            }
         })?;
         if !self.reference_rows.is_empty() {
             // The kept copy of a leaked row is dropped too, so the leak is the cause for all of them.
             let copies = std::mem::take(&mut dropped);
-            self.reference.find_each(wider, |at, id| dropped.push((rows[at], Cause::Leak(self.reference_rows[id]))));
+            self.reference.find_each(wider, |at, id| {
+                dropped.push((rows[at], Cause::Leak(self.reference_rows[id])))
+            });
             dropped.extend(copies);
             dropped.sort_by_key(|(row, _)| *row);
             dropped.dedup_by_key(|(row, _)| *row);

@@ -7,7 +7,9 @@ mod similar;
 
 use serde::Serialize;
 
-use super::{Excerpt, InputSummary, Inputs, Keep, LabelConflict, Limit, Methods, Prep, SimilarPair};
+use super::{
+    Excerpt, InputSummary, Inputs, Keep, LabelConflict, Limit, Methods, Prep, SimilarPair,
+};
 use crate::write::{Evidence, Output, Style, check_distinct};
 use crate::{Dataset, Destination, Error, Matching, Result, Session};
 
@@ -78,7 +80,9 @@ impl PrepReport {
     pub fn reason(&self, against: bool) -> &'static str {
         match self.methods {
             Methods { near: Some(_), .. } => "near",
-            Methods { semantic: Some(_), .. } => "semantic",
+            Methods {
+                semantic: Some(_), ..
+            } => "semantic",
             _ if against => self.matching.across_splits().name(),
             _ => self.matching.name(),
         }
@@ -94,17 +98,28 @@ impl Prep {
     /// Finds the rows to drop and writes the others. After an error, no file has changed.
     pub fn run(&self, dataset: &Dataset, session: &Session) -> Result<PrepReport> {
         if self.label.is_none() && dataset.own_label().is_some() {
-            return Self { label: dataset.own_label(), ..self.clone() }.run(dataset, session);
+            return Self {
+                label: dataset.own_label(),
+                ..self.clone()
+            }
+            .run(dataset, session);
         }
         super::similar::check_matching(self.matching, self.near)?;
         if self.near.is_some() && self.cosine.is_some() {
-            return Err(Error::options("drop by --near or by --vectors, not both at once"));
+            return Err(Error::options(
+                "drop by --near or by --vectors, not both at once",
+            ));
         }
         dataset.check_whole_rows(&self.fields)?;
         let rank = self.keep.field().map(String::from);
-        let dataset = &dataset.expecting(self.fields.iter().chain(&self.label).chain(&rank)).rereadable(session)?;
-        let against =
-            self.against.as_ref().map(|against| against.expecting(&self.fields).rereadable(session)).transpose()?;
+        let dataset = &dataset
+            .expecting(self.fields.iter().chain(&self.label).chain(&rank))
+            .rereadable(session)?;
+        let against = self
+            .against
+            .as_ref()
+            .map(|against| against.expecting(&self.fields).rereadable(session))
+            .transpose()?;
         dataset.check_comparable(&self.fields, self.matching)?;
         if let Some(against) = &against {
             for side in [dataset, against] {
@@ -113,23 +128,56 @@ impl Prep {
             Dataset::check_positions(&[against, dataset], session)?;
         }
         let fields = match &against {
-            Some(against) if self.fields.is_empty() && self.cosine.is_none() => sole_column(dataset, against, session)?,
+            Some(against) if self.fields.is_empty() && self.cosine.is_none() => {
+                sole_column(dataset, against, session)?
+            }
             _ => self.fields.clone(),
         };
-        let output = Output::new(dataset, &self.write, Style { mark: self.mark, terminate: false }, session)?;
-        let outputs: Vec<_> = output.iter().flat_map(Output::paths).chain(self.dropped.as_deref()).collect();
+        let output = Output::new(
+            dataset,
+            &self.write,
+            Style {
+                mark: self.mark,
+                terminate: false,
+            },
+            session,
+        )?;
+        let outputs: Vec<_> = output
+            .iter()
+            .flat_map(Output::paths)
+            .chain(self.dropped.as_deref())
+            .collect();
         let inputs: Vec<_> = [dataset].into_iter().chain(&against).collect();
-        check_distinct(outputs.iter().copied(), self.write == Destination::Stdout, &inputs)?;
-        self.write.check_no_stale_files(dataset, &outputs, &inputs)?;
+        check_distinct(
+            outputs.iter().copied(),
+            self.write == Destination::Stdout,
+            &inputs,
+        )?;
+        self.write
+            .check_no_stale_files(dataset, &outputs, &inputs)?;
         let mut evidence = self.dropped.as_deref().map(Evidence::create).transpose()?;
 
-        let passes = passes::Passes::new(self, &fields, dataset, against.as_ref(), output.as_ref(), session);
+        let passes = passes::Passes::new(
+            self,
+            &fields,
+            dataset,
+            against.as_ref(),
+            output.as_ref(),
+            session,
+        );
         let is_similar = self.near.is_some() || self.cosine.is_some();
-        let mut report =
-            if is_similar { passes.run_similar(evidence.as_mut()) } else { passes.run(evidence.as_mut()) }?;
+        let mut report = if is_similar {
+            passes.run_similar(evidence.as_mut())
+        } else {
+            passes.run(evidence.as_mut())
+        }?;
         super::check_unchanged(inputs)?;
         report.written = super::finish_output(output, evidence, &mut report.inputs)?;
-        Ok(PrepReport { fields: self.fields.clone(), matching: self.matching, ..report })
+        Ok(PrepReport {
+            fields: self.fields.clone(),
+            matching: self.matching,
+            ..report
+        })
     }
 }
 

@@ -28,17 +28,43 @@ impl<'a> Recorder<'a> {
         reasons: (&'static str, &'static str),
     ) -> Self {
         let ((report, reference), own) = (Default::default(), Locator::following(passes.dataset));
-        Self { report, evidence, own, reference, reasons, lists: passes.prep.list_dropped, chunks: 0, rows: 0 }
+        Self {
+            report,
+            evidence,
+            own,
+            reference,
+            reasons,
+            lists: passes.prep.list_dropped,
+            chunks: 0,
+            rows: 0,
+        }
     }
 
-    pub(super) fn finish(self, ledger: Ledger, reference: Option<Ledger>, no_key: u64) -> PrepReport {
+    pub(super) fn finish(
+        self,
+        ledger: Ledger,
+        reference: Option<Ledger>,
+        no_key: u64,
+    ) -> PrepReport {
         let (rows, inputs) = (ledger.rows, ledger.inputs);
-        let mut report = PrepReport { rows, kept: rows - self.report.dropped, no_key, inputs, ..self.report };
+        let mut report = PrepReport {
+            rows,
+            kept: rows - self.report.dropped,
+            no_key,
+            inputs,
+            ..self.report
+        };
         if let Some(mut reference) = reference.map(|ledger| ledger.inputs) {
             report.inputs.notes.append(&mut reference.notes);
             report.against = reference.files;
-            let skipped = format!("{} malformed rows of the --against data were skipped", reference.bad_rows);
-            report.inputs.notes.extend((reference.bad_rows > 0).then_some(skipped));
+            let skipped = format!(
+                "{} malformed rows of the --against data were skipped",
+                reference.bad_rows
+            );
+            report
+                .inputs
+                .notes
+                .extend((reference.bad_rows > 0).then_some(skipped));
         }
         report
     }
@@ -58,7 +84,9 @@ impl<'a> Recorder<'a> {
             self.report.dropped += 1;
             self.report.dropped_against += u64::from(matches!(cause, Cause::Leak(_)));
             if self.report.examples.len() < EXAMPLES {
-                self.report.examples.push(Excerpt::of(rows, position, 0, None));
+                self.report
+                    .examples
+                    .push(Excerpt::of(rows, position, 0, None));
             }
             if self.lists {
                 let (Cause::Copy(matched) | Cause::Leak(matched)) = cause;
@@ -77,7 +105,17 @@ impl<'a> Recorder<'a> {
                     Cause::Copy(row) => (self.own.locate(row), self.reasons.0),
                     Cause::Leak(row) => (self.reference.locate(row), self.reasons.1),
                 };
-                evidence.record(rows, row, &self.own, Proof { matched, reason, similarity, more: "" })?;
+                evidence.record(
+                    rows,
+                    row,
+                    &self.own,
+                    Proof {
+                        matched,
+                        reason,
+                        similarity,
+                        more: "",
+                    },
+                )?;
             }
         }
         Ok(Decision::Keep(keep))

@@ -33,8 +33,11 @@ impl Passes<'_> {
 
     /// The rows that are in the reference, and then those among the rest that are like a kept row.
     fn find(&self, search: &Search) -> Result<[Vec<Match>; 2]> {
-        let (leaks, ranks) =
-            (self.against.map_or(Ok(Vec::new()), |_| search.across(1, 0, self.session))?, self.ranks()?);
+        let (leaks, ranks) = (
+            self.against
+                .map_or(Ok(Vec::new()), |_| search.across(1, 0, self.session))?,
+            self.ranks()?,
+        );
         let arrange = |rows: &mut Vec<u64>| {
             rows.retain(|row| leaks.binary_search_by_key(row, |leak| leak.row).is_err());
             match self.prep.keep {
@@ -48,49 +51,94 @@ impl Passes<'_> {
     }
 
     pub(super) fn run_similar(&self, evidence: Option<&mut Evidence>) -> Result<PrepReport> {
-        let parts = [self.dataset].into_iter().chain(self.against).map(|dataset| (dataset, self.selectors[0].clone()));
+        let parts = [self.dataset]
+            .into_iter()
+            .chain(self.against)
+            .map(|dataset| (dataset, self.selectors[0].clone()));
         let search = match self.prep.near {
             Some(near) => near.read(parts.collect(), near.threshold, self.session)?,
-            None => self.prep.cosine.unwrap_or_default().read(parts.collect(), self.session)?,
+            None => self
+                .prep
+                .cosine
+                .unwrap_or_default()
+                .read(parts.collect(), self.session)?,
         };
         let [leaks, copies] = self.find(&search)?;
         let mut shown = search.show(0, 0, &copies[..copies.len().min(EXAMPLES)], self.session)?;
         if shown.len() < EXAMPLES && !leaks.is_empty() {
-            shown.extend(search.show(1, 0, &leaks[..leaks.len().min(EXAMPLES - shown.len())], self.session)?);
+            shown.extend(search.show(
+                1,
+                0,
+                &leaks[..leaks.len().min(EXAMPLES - shown.len())],
+                self.session,
+            )?);
         }
-        let leaks = leaks.into_iter().map(|found| (found.row, Cause::Leak(found.matched), found.similarity));
+        let leaks = leaks
+            .into_iter()
+            .map(|found| (found.row, Cause::Leak(found.matched), found.similarity));
         let mut dropped: Vec<_> = leaks
-            .chain(copies.into_iter().map(|found| (found.row, Cause::Copy(found.matched), found.similarity)))
+            .chain(
+                copies
+                    .into_iter()
+                    .map(|found| (found.row, Cause::Copy(found.matched), found.similarity)),
+            )
             .collect();
         dropped.sort_unstable_by_key(|(row, ..)| *row);
 
-        let (methods, reason, selectors) = (Methods::of([&search]), search.reason(), [search.selector(0)]);
-        let (no_key, spilled, mut ledgers) = (search.no_key[0], search.spilled, search.into_ledgers());
+        let (methods, reason, selectors) = (
+            Methods::of([&search]),
+            search.reason(),
+            [search.selector(0)],
+        );
+        let (no_key, spilled, mut ledgers) =
+            (search.no_key[0], search.spilled, search.into_ledgers());
         let (ledger, reference) = (ledgers.remove(0), ledgers.pop());
         let mut recorder = Recorder::new(self, evidence, (reason, reason));
-        (recorder.own, recorder.reference) =
-            (ledger.locator(), reference.as_ref().map(|ledger| ledger.locator()).unwrap_or_default());
-        let scan = Scan::new(self.dataset, &selectors, self.session, "writing").writing(self.output);
+        (recorder.own, recorder.reference) = (
+            ledger.locator(),
+            reference
+                .as_ref()
+                .map(|ledger| ledger.locator())
+                .unwrap_or_default(),
+        );
+        let scan =
+            Scan::new(self.dataset, &selectors, self.session, "writing").writing(self.output);
         let mut rest = &dropped[..];
         scan.revisiting(&ledger, &|_, _| true).run(
             |_, _| (),
             |rows, ()| {
-                let here =
-                    rest.split_off(..rest.partition_point(|(row, ..)| *row < rows.numbers().end)).unwrap_or_default();
+                let here = rest
+                    .split_off(..rest.partition_point(|(row, ..)| *row < rows.numbers().end))
+                    .unwrap_or_default();
                 recorder.record(rows, here.iter().copied())
             },
         )?;
 
-        let mut report =
-            PrepReport { methods, similar_examples: shown, spilled, ..recorder.finish(ledger, reference, no_key) };
+        let mut report = PrepReport {
+            methods,
+            similar_examples: shown,
+            spilled,
+            ..recorder.finish(ledger, reference, no_key)
+        };
         if report.rows >= 20 && share(report.dropped, report.rows) > EXTREME_SHARE {
             report.warning = Some(
                 "this drops most of the rows; look at the pairs, and try a higher threshold or other fields".into(),
             );
         }
         if self.prep.label.is_some() {
-            let Prep { fields, matching, label, .. } = self.prep.clone();
-            let labels = Prep { fields, matching, label, ..Prep::default() }.run(self.dataset, self.session)?;
+            let Prep {
+                fields,
+                matching,
+                label,
+                ..
+            } = self.prep.clone();
+            let labels = Prep {
+                fields,
+                matching,
+                label,
+                ..Prep::default()
+            }
+            .run(self.dataset, self.session)?;
             (report.label_conflicts, report.label_conflict_examples) =
                 (labels.label_conflicts, labels.label_conflict_examples);
         }

@@ -23,13 +23,16 @@ pub(super) struct BandBlock {
 
 impl BandBlock {
     pub(super) fn new(rows: usize, bands: usize) -> Self {
-        Self { words: vec![0; rows.div_ceil(2) * bands], rows }
+        Self {
+            words: vec![0; rows.div_ceil(2) * bands],
+            rows,
+        }
     }
 
     #[inline(always)]
     pub(super) fn set(&mut self, row: usize, band: usize, key: u64) {
-        bytemuck::cast_slice_mut::<_, u32>(&mut self.words)[self.rows.next_multiple_of(2) * band + row] =
-            (key as u32).max(1);
+        bytemuck::cast_slice_mut::<_, u32>(&mut self.words)
+            [self.rows.next_multiple_of(2) * band + row] = (key as u32).max(1);
     }
 }
 
@@ -65,7 +68,8 @@ impl Lists {
         let mut ends = vec![0; count];
         self.items.iter().for_each(|&item| ends[item as usize] += 1);
         // Each holds its list's start for now, and has moved to the end once the list is filled.
-        ends.iter_mut().fold(0, |start, place| start + std::mem::replace(place, start));
+        ends.iter_mut()
+            .fold(0, |start, place| start + std::mem::replace(place, start));
         let mut items = vec![0; self.items.len()];
         for list in 0..self.len() {
             for &item in self.get(list) {
@@ -79,7 +83,11 @@ impl Lists {
 
 impl BandKeys {
     pub(super) fn new(bands: usize, budget: u64) -> Self {
-        Self { spool: Spool::new(budget), bands, blocks: Vec::new() }
+        Self {
+            spool: Spool::new(budget),
+            bands,
+            blocks: Vec::new(),
+        }
     }
 
     pub(super) fn rows(&self) -> u32 {
@@ -91,19 +99,30 @@ impl BandKeys {
     }
 
     pub(super) fn add(&mut self, block: BandBlock) -> Result<()> {
-        let end = self.rows().checked_add(block.rows as u32).filter(|end| *end < u32::MAX);
-        let end = end.ok_or_else(|| crate::Error::options("one machine compares at most 4 billion rows; use Spark"))?;
+        let end = self
+            .rows()
+            .checked_add(block.rows as u32)
+            .filter(|end| *end < u32::MAX);
+        let end = end.ok_or_else(|| {
+            crate::Error::options("one machine compares at most 4 billion rows; use Spark")
+        })?;
         self.blocks.push(self.rows()..end);
         self.spool.push(block.words).map(drop)
     }
 
     /// The buckets of one band among the keys of one of several `sweeps`, each with a digest of its rows.
     fn of_band(&self, band: usize, (sweep, sweeps): (u64, u64)) -> Result<(Lists, Vec<u64>)> {
-        let (mut entries, mut loaded) = (Vec::with_capacity(self.rows() as usize / sweeps as usize), Vec::new());
+        let (mut entries, mut loaded) = (
+            Vec::with_capacity(self.rows() as usize / sweeps as usize),
+            Vec::new(),
+        );
         for (block, rows) in self.blocks.iter().enumerate() {
             let words = rows.len().div_ceil(2);
-            let keys: &[u32] =
-                bytemuck::cast_slice(self.spool.read(block, band * words..(band + 1) * words, &mut loaded)?);
+            let keys: &[u32] = bytemuck::cast_slice(self.spool.read(
+                block,
+                band * words..(band + 1) * words,
+                &mut loaded,
+            )?);
             let keyed = keys
                 .iter()
                 .zip(rows.clone())
@@ -113,9 +132,14 @@ impl BandKeys {
         keep_likely_repeats(&mut entries);
         entries.sort_unstable();
         let (mut buckets, mut digests) = (Lists::default(), Vec::new());
-        for bucket in entries.chunk_by(|one, next| one >> 32 == next >> 32).filter(|bucket| bucket.len() > 1) {
+        for bucket in entries
+            .chunk_by(|one, next| one >> 32 == next >> 32)
+            .filter(|bucket| bucket.len() > 1)
+        {
             buckets.push(bucket.iter().map(|entry| *entry as u32));
-            digests.push(Key::of(bytemuck::cast_slice(buckets.get(buckets.len() - 1))).to_bits() as u64);
+            digests.push(
+                Key::of(bytemuck::cast_slice(buckets.get(buckets.len() - 1))).to_bits() as u64,
+            );
         }
         Ok((buckets, digests))
     }
@@ -123,13 +147,20 @@ impl BandKeys {
     /// The rows of each bucket that has several. Rows that are alike share many, and one of those is enough.
     pub(super) fn buckets(&self, session: &Session) -> Result<Lists> {
         let threads = session.thread_count();
-        let sweeps = (64 * u64::from(self.rows()) * threads as u64).div_ceil(session.memory_cap()).max(1);
-        let tasks: Vec<_> = (0..self.bands).flat_map(|band| (0..sweeps).map(move |sweep| (band, sweep))).collect();
+        let sweeps = (64 * u64::from(self.rows()) * threads as u64)
+            .div_ceil(session.memory_cap())
+            .max(1);
+        let tasks: Vec<_> = (0..self.bands)
+            .flat_map(|band| (0..sweeps).map(move |sweep| (band, sweep)))
+            .collect();
         let all = std::sync::Mutex::new((Lists::default(), HashSet::default()));
         map_parallel(tasks.len(), session, |task| {
             let (buckets, digests) = self.of_band(tasks[task].0, (tasks[task].1, sweeps))?;
             let (all, known) = &mut *crate::engine::lock(&all);
-            let fresh = digests.iter().enumerate().filter(|(_, digest)| known.insert(**digest));
+            let fresh = digests
+                .iter()
+                .enumerate()
+                .filter(|(_, digest)| known.insert(**digest));
             fresh.for_each(|(bucket, _)| all.push(buckets.get(bucket).iter().copied()));
             Ok(())
         })?;

@@ -37,13 +37,35 @@ pub(super) struct Candidates {
 impl Candidates {
     pub(super) fn new(mut members: Lists, rows: u32, method: NearMethod, budget: u64) -> Self {
         let mut numbers = vec![0; rows as usize];
-        members.items.iter().for_each(|&row| numbers[row as usize] = 1);
-        let rows: Vec<u64> = (0..rows.into()).filter(|&row| numbers[row as usize] == 1).collect();
-        rows.iter().zip(0..).for_each(|(&row, number)| numbers[row as usize] = number);
-        members.items.iter_mut().for_each(|row| *row = numbers[*row as usize]);
-        let (buckets, stored, shingles) =
-            (members.inverted(rows.len()), Vec::with_capacity(rows.len()), Spool::new(budget));
-        Self { rows, numbers, members, buckets, stored, shingles, parities: Vec::new(), method }
+        members
+            .items
+            .iter()
+            .for_each(|&row| numbers[row as usize] = 1);
+        let rows: Vec<u64> = (0..rows.into())
+            .filter(|&row| numbers[row as usize] == 1)
+            .collect();
+        rows.iter()
+            .zip(0..)
+            .for_each(|(&row, number)| numbers[row as usize] = number);
+        members
+            .items
+            .iter_mut()
+            .for_each(|row| *row = numbers[*row as usize]);
+        let (buckets, stored, shingles) = (
+            members.inverted(rows.len()),
+            Vec::with_capacity(rows.len()),
+            Spool::new(budget),
+        );
+        Self {
+            rows,
+            numbers,
+            members,
+            buckets,
+            stored,
+            shingles,
+            parities: Vec::new(),
+            method,
+        }
     }
 
     /// Takes the shingles of the candidates in a dataset whose first row has the number `first`.
@@ -60,10 +82,9 @@ impl Candidates {
             let (mut shingler, mut shingles, mut sizes, mut parities) =
                 <(Shingler, Vec<u64>, Vec<u32>, Vec<u64>)>::default();
             // A row is missing only if the file has changed, which the scan reports.
-            for value in among(rows.numbers())
-                .iter()
-                .filter_map(|row| rows.values[0].get((row - first - rows.place.in_dataset) as usize))
-            {
+            for value in among(rows.numbers()).iter().filter_map(|row| {
+                rows.values[0].get((row - first - rows.place.in_dataset) as usize)
+            }) {
                 let set = shingler.set(*value, shingle);
                 shingles.extend_from_slice(set);
                 sizes.push(set.len() as u32);
@@ -73,31 +94,56 @@ impl Candidates {
             (shingles, sizes, parities)
         };
         let keep = |_: &Rows, (shingles, sizes, parities): (_, Vec<u32>, Vec<u64>)| {
-            let (block, mut start, mut parity) = (self.shingles.push(shingles)? as u32, 0, self.parities.len());
+            let (block, mut start, mut parity) =
+                (self.shingles.push(shingles)? as u32, 0, self.parities.len());
             for size in sizes {
-                self.stored.push(Stored { block, start, size, parity });
+                self.stored.push(Stored {
+                    block,
+                    start,
+                    size,
+                    parity,
+                });
                 (start, parity) = (start + size, parity + Outline::words(size as usize));
             }
             self.parities.extend(parities);
             Ok(Decision::Next)
         };
-        let scan = Scan::new(dataset, std::slice::from_ref(selector), session, "reading the candidates");
-        scan.revisiting(ledger, &|_, rows| !among(rows).is_empty()).run(take, keep)?;
+        let scan = Scan::new(
+            dataset,
+            std::slice::from_ref(selector),
+            session,
+            "reading the candidates",
+        );
+        scan.revisiting(ledger, &|_, rows| !among(rows).is_empty())
+            .run(take, keep)?;
         match self.stored.len() == within(all, 0..first + ledger.rows).len() {
             true => Ok(()),
-            false => Err(Error::data(&dataset.name(), None, "the file changed while it was being read")),
+            false => Err(Error::data(
+                &dataset.name(),
+                None,
+                "the file changed while it was being read",
+            )),
         }
     }
 
     #[inline(always)]
     fn outline(&self, candidate: u32) -> Outline<'_> {
         let Stored { size, parity, .. } = self.stored[candidate as usize];
-        Outline { size: size as usize, parity: &self.parities[parity..][..Outline::words(size as usize)] }
+        Outline {
+            size: size as usize,
+            parity: &self.parities[parity..][..Outline::words(size as usize)],
+        }
     }
 
     fn set<'a>(&'a self, candidate: u32, loaded: &'a mut Vec<u64>) -> Result<&'a [u64]> {
-        let Stored { block, start, size, .. } = self.stored[candidate as usize];
-        self.shingles.read(block as usize, start as usize..(start + size) as usize, loaded)
+        let Stored {
+            block, start, size, ..
+        } = self.stored[candidate as usize];
+        self.shingles.read(
+            block as usize,
+            start as usize..(start + size) as usize,
+            loaded,
+        )
     }
 }
 
@@ -121,15 +167,18 @@ impl<'a> Pool<'a> {
     fn add(&mut self, candidate: u32) {
         for &bucket in self.space.buckets.get(candidate as usize) {
             let filled = &mut self.filled[bucket as usize];
-            self.slots[self.space.members.range(bucket as usize).start + *filled as usize] = self.entries.len() as u32;
+            self.slots[self.space.members.range(bucket as usize).start + *filled as usize] =
+                self.entries.len() as u32;
             *filled += 1;
         }
-        self.entries.push((candidate, self.space.outline(candidate), u32::MAX));
+        self.entries
+            .push((candidate, self.space.outline(candidate), u32::MAX));
     }
 
     #[inline(always)]
     fn first_match(&mut self, candidate: u32, threshold: f64) -> Result<Option<Match>> {
-        let (space, slack, [own, other]) = (self.space, Outline::slack(threshold), &mut self.loaded);
+        let (space, slack, [own, other]) =
+            (self.space, Outline::slack(threshold), &mut self.loaded);
         let (outline, mut first, mut found) = (space.outline(candidate), u32::MAX, None);
         for &bucket in space.buckets.get(candidate as usize) {
             let start = space.members.range(bucket as usize).start;
@@ -138,11 +187,22 @@ impl<'a> Pool<'a> {
                     break;
                 }
                 let (rival, rival_outline, met) = &mut self.entries[arrival as usize];
-                if std::mem::replace(met, candidate) != candidate && outline.may_match(*rival_outline, slack) {
-                    let similarity = similarity(space.set(candidate, own)?, space.set(*rival, other)?);
+                if std::mem::replace(met, candidate) != candidate
+                    && outline.may_match(*rival_outline, slack)
+                {
+                    let similarity =
+                        similarity(space.set(candidate, own)?, space.set(*rival, other)?);
                     if similarity >= threshold {
-                        let (row, matched) = (space.rows[candidate as usize], space.rows[*rival as usize]);
-                        (first, found) = (arrival, Some(Match { row, matched, similarity }));
+                        let (row, matched) =
+                            (space.rows[candidate as usize], space.rows[*rival as usize]);
+                        (first, found) = (
+                            arrival,
+                            Some(Match {
+                                row,
+                                matched,
+                                similarity,
+                            }),
+                        );
                     }
                 }
             }
@@ -156,10 +216,25 @@ impl Space for Candidates {
         within(&self.rows, rows).into()
     }
 
-    fn search(&self, given: Option<&[u64]>, rows: &[u64], threshold: f64, session: &Session) -> Result<Vec<Match>> {
+    fn search(
+        &self,
+        given: Option<&[u64]>,
+        rows: &[u64],
+        threshold: f64,
+        session: &Session,
+    ) -> Result<Vec<Match>> {
         session.progress.begin("verifying", None);
-        let (slots, filled) = (vec![0; self.members.items.len()], vec![0; self.members.len()]);
-        let mut pool = Pool { space: self, entries: Vec::new(), slots, filled, loaded: Default::default() };
+        let (slots, filled) = (
+            vec![0; self.members.items.len()],
+            vec![0; self.members.len()],
+        );
+        let mut pool = Pool {
+            space: self,
+            entries: Vec::new(),
+            slots,
+            filled,
+            loaded: Default::default(),
+        };
         // A copy could never be the first match.
         let mut sets = foldhash::HashSet::default();
         for &row in given.unwrap_or_default() {
@@ -180,7 +255,10 @@ impl Space for Candidates {
     }
 
     fn identity(&self, row: u64) -> Result<u64> {
-        Ok(Key::of(bytemuck::cast_slice(self.set(self.numbers[row as usize], &mut Vec::new())?)).to_bits() as u64)
+        Ok(Key::of(bytemuck::cast_slice(
+            self.set(self.numbers[row as usize], &mut Vec::new())?,
+        ))
+        .to_bits() as u64)
     }
 
     fn method(&self) -> Method {

@@ -46,7 +46,13 @@ trait Space: Sync {
 
     /// The first match in `pool` for each of `rows` that has one. With no pool, the rows that find no
     /// match become the pool of those after them.
-    fn search(&self, pool: Option<&[u64]>, rows: &[u64], threshold: f64, session: &Session) -> Result<Vec<Match>>;
+    fn search(
+        &self,
+        pool: Option<&[u64]>,
+        rows: &[u64],
+        threshold: f64,
+        session: &Session,
+    ) -> Result<Vec<Match>>;
 
     /// Equal for rows that cannot be told apart.
     fn identity(&self, row: u64) -> Result<u64>;
@@ -82,15 +88,27 @@ impl Search<'_> {
 
     fn numbered(&self, mut matches: Vec<Match>, source: usize, target: usize) -> Vec<Match> {
         let (source, target) = (self.range(source).start, self.range(target).start);
-        matches.iter_mut().for_each(|found| (found.row, found.matched) = (found.row - target, found.matched - source));
+        matches.iter_mut().for_each(|found| {
+            (found.row, found.matched) = (found.row - target, found.matched - source)
+        });
         matches.sort_unstable_by_key(|found| found.row);
         matches
     }
 
     /// The rows of `target` that are in `source`, in order.
-    pub(super) fn across(&self, source: usize, target: usize, session: &Session) -> Result<Vec<Match>> {
+    pub(super) fn across(
+        &self,
+        source: usize,
+        target: usize,
+        session: &Session,
+    ) -> Result<Vec<Match>> {
         let [pool, rows] = [source, target].map(|part| self.space.candidates(self.range(part)));
-        Ok(self.numbered(self.space.search(Some(&pool), &rows, self.threshold, session)?, source, target))
+        Ok(self.numbered(
+            self.space
+                .search(Some(&pool), &rows, self.threshold, session)?,
+            source,
+            target,
+        ))
     }
 
     /// The rows of one dataset to drop, in order. `arrange` may leave rows out, and put first those
@@ -103,17 +121,30 @@ impl Search<'_> {
         session: &Session,
     ) -> Result<Vec<Match>> {
         let range = self.range(part);
-        let mut rows: Vec<_> = self.space.candidates(range.clone()).iter().map(|row| row - range.start).collect();
+        let mut rows: Vec<_> = self
+            .space
+            .candidates(range.clone())
+            .iter()
+            .map(|row| row - range.start)
+            .collect();
         arrange(&mut rows);
         rows.iter_mut().for_each(|row| *row += range.start);
-        Ok(self.numbered(self.space.search(None, &rows, threshold, session)?, part, part))
+        Ok(self.numbered(
+            self.space.search(None, &rows, threshold, session)?,
+            part,
+            part,
+        ))
     }
 
     /// How many of the matched rows of `target` differ from each other.
     pub(super) fn distinct(&self, target: usize, matches: &[Match]) -> Result<u64> {
         let start = self.range(target).start;
-        let identities = matches.iter().map(|found| self.space.identity(start + found.row));
-        Ok(identities.collect::<Result<std::collections::HashSet<_>>>()?.len() as u64)
+        let identities = matches
+            .iter()
+            .map(|found| self.space.identity(start + found.row));
+        Ok(identities
+            .collect::<Result<std::collections::HashSet<_>>>()?
+            .len() as u64)
     }
 
     /// Looks up the text of both sides.
@@ -124,7 +155,12 @@ impl Search<'_> {
         matches: &[Match],
         session: &Session,
     ) -> Result<Vec<SimilarPair>> {
-        self.show_up_to(super::excerpt::LONGEST_TEXT, (source, target), matches, session)
+        self.show_up_to(
+            super::excerpt::LONGEST_TEXT,
+            (source, target),
+            matches,
+            session,
+        )
     }
 
     pub(super) fn show_up_to(
@@ -137,12 +173,26 @@ impl Search<'_> {
         let find = |part: usize, rows: Vec<u64>| {
             let (dataset, selector) = &self.parts[part];
             let show = |rows: &Rows, row| Excerpt::up_to(longest, rows, row, 0, None);
-            look_up(dataset, (std::slice::from_ref(selector), &self.ledgers[part]), rows, session, show)
+            look_up(
+                dataset,
+                (std::slice::from_ref(selector), &self.ledgers[part]),
+                rows,
+                session,
+                show,
+            )
         };
         let targets = find(target, matches.iter().map(|found| found.row).collect())?;
         let sources = find(source, matches.iter().map(|found| found.matched).collect())?;
-        let pair = |&Match { row, matched, similarity }: &Match| {
-            Some(SimilarPair { target: targets.get(&row)?.clone(), source: sources.get(&matched)?.clone(), similarity })
+        let pair = |&Match {
+                        row,
+                        matched,
+                        similarity,
+                    }: &Match| {
+            Some(SimilarPair {
+                target: targets.get(&row)?.clone(),
+                source: sources.get(&matched)?.clone(),
+                similarity,
+            })
         };
         Ok(matches.iter().filter_map(pair).collect())
     }
@@ -163,7 +213,11 @@ impl Search<'_> {
 
     /// The `reason` in evidence.
     pub(super) fn reason(&self) -> &'static str {
-        if let Method::Near(_) = self.method() { "near" } else { "semantic" }
+        if let Method::Near(_) = self.method() {
+            "near"
+        } else {
+            "semantic"
+        }
     }
 }
 
@@ -180,18 +234,26 @@ pub struct Methods {
 
 impl Methods {
     pub(super) fn of<'a>(searches: impl IntoIterator<Item = &'a Search<'a>>) -> Self {
-        searches.into_iter().fold(Self::default(), |methods, search| match search.method() {
-            Method::Near(near) => Self { near: Some(near), ..methods },
-            Method::Semantic(semantic) => Self { semantic: Some(semantic), ..methods },
-        })
+        searches
+            .into_iter()
+            .fold(Self::default(), |methods, search| match search.method() {
+                Method::Near(near) => Self {
+                    near: Some(near),
+                    ..methods
+                },
+                Method::Semantic(semantic) => Self {
+                    semantic: Some(semantic),
+                    ..methods
+                },
+            })
     }
 }
 
 pub(super) fn check_matching(matching: crate::Matching, near: Option<Near>) -> Result<()> {
     match near {
-        Some(_) if matching == crate::Matching::Url => {
-            Err(crate::Error::options("--near compares words, not addresses; leave out --normalize=url"))
-        }
+        Some(_) if matching == crate::Matching::Url => Err(crate::Error::options(
+            "--near compares words, not addresses; leave out --normalize=url",
+        )),
         _ => near.iter().try_for_each(Near::check),
     }
 }

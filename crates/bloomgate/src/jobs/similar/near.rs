@@ -33,7 +33,12 @@ pub struct NearMethod {
 
 impl Near {
     /// The shingle that was asked for, or else the one that suits the first rows.
-    fn shingle_for(&self, dataset: &Dataset, selector: &Selector, session: &Session) -> Result<Shingle> {
+    fn shingle_for(
+        &self,
+        dataset: &Dataset,
+        selector: &Selector,
+        session: &Session,
+    ) -> Result<Shingle> {
         // From about here, one changed word leaves word 5-grams at 0.8.
         const DOCUMENT_WORDS: usize = 50;
         if let Some(shingle) = self.shingle {
@@ -41,34 +46,70 @@ impl Near {
         }
         let (mut lengths, mut words, mut hashes) = (Vec::new(), Words::default(), Vec::new());
         let measure = |rows: &Rows, ()| {
-            for value in rows.values[0].iter().take(Self::SAMPLE_ROWS - lengths.len()) {
+            for value in rows.values[0]
+                .iter()
+                .take(Self::SAMPLE_ROWS - lengths.len())
+            {
                 words.hashes(*value, &mut hashes);
                 lengths.push(hashes.len());
             }
-            Ok(if lengths.len() < Self::SAMPLE_ROWS { Decision::Next } else { Decision::Stop })
+            Ok(if lengths.len() < Self::SAMPLE_ROWS {
+                Decision::Next
+            } else {
+                Decision::Stop
+            })
         };
-        Scan::new(dataset, std::slice::from_ref(selector), session, "choosing shingles").run(|_, _| (), measure)?;
+        Scan::new(
+            dataset,
+            std::slice::from_ref(selector),
+            session,
+            "choosing shingles",
+        )
+        .run(|_, _| (), measure)?;
         lengths.retain(|length| *length > 0);
-        let documents = lengths.iter().filter(|length| **length >= DOCUMENT_WORDS).count();
-        Ok(if 2 * documents > lengths.len() { Shingle::Word(5) } else { Shingle::Char(5) })
+        let documents = lengths
+            .iter()
+            .filter(|length| **length >= DOCUMENT_WORDS)
+            .count();
+        Ok(if 2 * documents > lengths.len() {
+            Shingle::Word(5)
+        } else {
+            Shingle::Char(5)
+        })
     }
 
     pub(in crate::jobs) fn method(&self, shingle: Shingle, lowest: f64) -> NearMethod {
         let (bands, threshold) = (Bands::new(lowest), self.threshold);
         let (shingle_chosen, miss_chance) = (self.shingle.is_none(), bands.miss_chance(threshold));
-        NearMethod { threshold, shingle, shingle_chosen, bands: bands.count, band_width: bands.width, miss_chance }
+        NearMethod {
+            threshold,
+            shingle,
+            shingle_chosen,
+            bands: bands.count,
+            band_width: bands.width,
+            miss_chance,
+        }
     }
 
     /// Reads `parts` for searches down to the similarity `lowest`. The first part decides the shingle.
-    pub(in crate::jobs) fn read<'a>(&self, parts: Vec<Part<'a>>, lowest: f64, session: &Session) -> Result<Search<'a>> {
+    pub(in crate::jobs) fn read<'a>(
+        &self,
+        parts: Vec<Part<'a>>,
+        lowest: f64,
+        session: &Session,
+    ) -> Result<Search<'a>> {
         self.check()?;
         for (dataset, selector) in &parts {
             dataset.check_searchable(&selector.fields)?;
         }
-        let (shingle, bands) = (self.shingle_for(parts[0].0, &parts[0].1, session)?, Bands::new(lowest));
+        let (shingle, bands) = (
+            self.shingle_for(parts[0].0, &parts[0].1, session)?,
+            Bands::new(lowest),
+        );
         // Past a point, the system's file cache does as well and gives the memory back.
         let budget = (session.memory_cap() / 4).min(128 << 20);
-        let (mut keys, mut ledgers, mut no_key) = (BandKeys::new(bands.count, budget), Vec::new(), Vec::new());
+        let (mut keys, mut ledgers, mut no_key) =
+            (BandKeys::new(bands.count, budget), Vec::new(), Vec::new());
         for (dataset, selector) in &parts {
             let mut blank = 0;
             let scan = Scan::new(dataset, std::slice::from_ref(selector), session, "reading");
@@ -85,24 +126,42 @@ impl Near {
         let (buckets, rows, spilled) = (keys.buckets(session)?, keys.rows(), keys.spilled());
         drop(keys);
         let mut space = Candidates::new(buckets, rows, self.method(shingle, lowest), budget);
-        parts.iter().zip(&ledgers).try_fold(0, |first, (part, ledger)| {
-            space.load(part, ledger, first, session).map(|()| first + ledger.rows)
-        })?;
+        parts
+            .iter()
+            .zip(&ledgers)
+            .try_fold(0, |first, (part, ledger)| {
+                space
+                    .load(part, ledger, first, session)
+                    .map(|()| first + ledger.rows)
+            })?;
         let spilled = spilled || space.shingles.spilled();
-        Ok(Search { space: Box::new(space), parts, ledgers, no_key, threshold: self.threshold, spilled })
+        Ok(Search {
+            space: Box::new(space),
+            parts,
+            ledgers,
+            no_key,
+            threshold: self.threshold,
+            spilled,
+        })
     }
 }
 
 /// And the number of blank rows.
 fn band_keys(values: &[Value], shingle: Shingle, bands: &Bands) -> (BandBlock, u64) {
-    let (mut block, mut shingler, mut blank) = (BandBlock::new(values.len(), bands.count), Shingler::default(), 0);
+    let (mut block, mut shingler, mut blank) = (
+        BandBlock::new(values.len(), bands.count),
+        Shingler::default(),
+        0,
+    );
     let mut keys = Vec::new();
     for (row, value) in values.iter().enumerate() {
         match shingler.shingles(*value, shingle) {
             [] => blank += 1,
             shingles => bands.keys(shingles, &mut keys),
         }
-        keys.drain(..).enumerate().for_each(|(band, key)| block.set(row, band, key));
+        keys.drain(..)
+            .enumerate()
+            .for_each(|(band, key)| block.set(row, band, key));
     }
     (block, blank)
 }

@@ -18,11 +18,22 @@ pub(super) fn added_bytes(array: &dyn Array) -> usize {
     match array.data_type() {
         DataType::Utf8View => array.as_string_view().total_bytes_len(),
         DataType::BinaryView => array.as_binary_view().total_bytes_len(),
-        DataType::Float64 => array.as_primitive::<Float64Type>().values().iter().map(|float| zeros(*float)).sum(),
+        DataType::Float64 => array
+            .as_primitive::<Float64Type>()
+            .values()
+            .iter()
+            .map(|float| zeros(*float))
+            .sum(),
         DataType::Dictionary(..) => of_dictionary(array),
         DataType::RunEndEncoded(..) => of_runs(array),
-        DataType::List(_) => of_items(array.as_list::<i32>().values(), used(array.as_list::<i32>().offsets())),
-        DataType::LargeList(_) => of_items(array.as_list::<i64>().values(), used(array.as_list::<i64>().offsets())),
+        DataType::List(_) => of_items(
+            array.as_list::<i32>().values(),
+            used(array.as_list::<i32>().offsets()),
+        ),
+        DataType::LargeList(_) => of_items(
+            array.as_list::<i64>().values(),
+            used(array.as_list::<i64>().offsets()),
+        ),
         DataType::Map(..) => of_items(array.as_map().entries(), used(array.as_map().offsets())),
         DataType::FixedSizeList(..) => added_bytes(array.as_fixed_size_list().values()),
         DataType::ListView(_) => of_list_views(array.as_list_view::<i32>()),
@@ -115,7 +126,13 @@ fn of_runs(array: &dyn Array) -> usize {
 fn of_list_views<O: OffsetSizeTrait>(array: &GenericListViewArray<O>) -> usize {
     let items = array.values();
     let stored = items.to_data().get_slice_memory_size().unwrap_or(0);
-    let mean = stored.saturating_add(added_bytes(items)).div_ceil(items.len().max(1));
-    let count = array.sizes().iter().map(|size| size.as_usize()).fold(0, usize::saturating_add);
+    let mean = stored
+        .saturating_add(added_bytes(items))
+        .div_ceil(items.len().max(1));
+    let count = array
+        .sizes()
+        .iter()
+        .map(|size| size.as_usize())
+        .fold(0, usize::saturating_add);
     count.saturating_mul(mean)
 }

@@ -57,13 +57,20 @@ impl Members {
         if self.kinds.len() > MAX_COLUMNS && !self.positions.contains_key(name) {
             return None;
         }
-        let expected = Some(self.next).filter(|at| self.kinds.get(*at).is_some_and(|(known, _)| known == name));
-        let position = expected.or_else(|| self.positions.get(name).copied()).unwrap_or_else(|| {
-            self.positions.insert(name.into(), self.kinds.len());
-            self.kinds.push((name.into(), Kind::Null));
-            self.kinds.len() - 1
-        });
-        self.next = if position + 1 < self.kinds.len() { position + 1 } else { 0 };
+        let expected = Some(self.next)
+            .filter(|at| self.kinds.get(*at).is_some_and(|(known, _)| known == name));
+        let position = expected
+            .or_else(|| self.positions.get(name).copied())
+            .unwrap_or_else(|| {
+                self.positions.insert(name.into(), self.kinds.len());
+                self.kinds.push((name.into(), Kind::Null));
+                self.kinds.len() - 1
+            });
+        self.next = if position + 1 < self.kinds.len() {
+            position + 1
+        } else {
+            0
+        };
         Some(&mut self.kinds[position].1)
     }
 
@@ -72,12 +79,18 @@ impl Members {
     }
 
     pub(crate) fn fields(&self) -> Fields {
-        self.kinds.iter().map(|(name, kind)| Field::new(name, kind.data_type(), true)).collect()
+        self.kinds
+            .iter()
+            .map(|(name, kind)| Field::new(name, kind.data_type(), true))
+            .collect()
     }
 
     /// The first member that no column can hold.
     pub(crate) fn mixed(&self) -> Option<&str> {
-        self.kinds.iter().find(|(_, kind)| kind.is_mixed()).map(|(name, _)| &**name)
+        self.kinds
+            .iter()
+            .find(|(_, kind)| kind.is_mixed())
+            .map(|(name, _)| &**name)
     }
 
     pub(crate) fn merge(&mut self, other: Self) {
@@ -92,7 +105,11 @@ impl Members {
 
     /// The size of a table in which only the outermost keys are columns.
     pub(crate) fn flat_size(&self) -> TableSize {
-        TableSize { columns: self.len(), cells: self.len().saturating_mul(self.objects), filled: self.filled }
+        TableSize {
+            columns: self.len(),
+            cells: self.len().saturating_mul(self.objects),
+            filled: self.filled,
+        }
     }
 
     /// The size of a table in which the keys at every depth are columns.
@@ -102,7 +119,11 @@ impl Members {
 
     /// Each of `slots` objects has a cell for every key, even if the object is null.
     fn size_for(&self, slots: usize) -> TableSize {
-        let mut total = TableSize { columns: 0, cells: 0, filled: self.filled };
+        let mut total = TableSize {
+            columns: 0,
+            cells: 0,
+            filled: self.filled,
+        };
         for (_, kind) in &self.kinds {
             let size = kind.size_for(slots);
             total.columns += size.columns;
@@ -114,7 +135,10 @@ impl Members {
 
     /// The member that makes more columns than there are members, if one does.
     pub(crate) fn widest(&self) -> Option<&str> {
-        let (name, kind) = self.kinds.iter().max_by_key(|(_, kind)| kind.size_for(0).columns)?;
+        let (name, kind) = self
+            .kinds
+            .iter()
+            .max_by_key(|(_, kind)| kind.size_for(0).columns)?;
         (kind.size_for(0).columns > self.len()).then_some(name)
     }
 }
@@ -127,11 +151,19 @@ impl Kind {
         }
         let number = String::from_utf8_lossy(text);
         if let Ok(integer) = number.parse::<i64>() {
-            return if integer.unsigned_abs() <= 1 << 53 { Self::Integer } else { Self::LargeInteger };
+            return if integer.unsigned_abs() <= 1 << 53 {
+                Self::Integer
+            } else {
+                Self::LargeInteger
+            };
         }
         let (mut given, mut held) = (Vec::new(), Vec::new());
         write_float(number.parse::<f64>().unwrap_or(f64::NAN), &mut held);
-        if !write_decimal(text, &mut given) || given == held { Self::Float } else { Self::Text }
+        if !write_decimal(text, &mut given) || given == held {
+            Self::Float
+        } else {
+            Self::Text
+        }
     }
 
     pub(crate) fn merge(&mut self, other: Self) {
@@ -140,7 +172,9 @@ impl Kind {
             (_, Null) => {}
             (List(items), List(more)) => items.merge(*more),
             (Object(members), Object(more)) => members.merge(more),
-            (Null, other) | (Integer, other @ (LargeInteger | Float)) | (Date, other @ Timestamp) => *self = other,
+            (Null, other)
+            | (Integer, other @ (LargeInteger | Float))
+            | (Date, other @ Timestamp) => *self = other,
             (LargeInteger | Float, Integer) | (Timestamp, Date) => {}
             (List(_) | Object(_) | Mixed, _) | (_, List(_) | Object(_) | Mixed) => *self = Mixed,
             (own, other) if *own == other => {}
@@ -161,7 +195,11 @@ impl Kind {
             Peek::String => Self::Text,
             Peek::Array => Self::List(Box::default()),
             Peek::Object => Self::Object(Members::default()),
-            _ => return json.known_number_bytes(peek).map(|number| self.merge(Self::of_number(number))),
+            _ => {
+                return json
+                    .known_number_bytes(peek)
+                    .map(|number| self.merge(Self::of_number(number)));
+            }
         };
         self.merge(own);
         match (self, peek) {
@@ -183,7 +221,11 @@ impl Kind {
             Self::Object(members) => members.size_for(slots.max(members.objects)),
             // An empty list has no cells, so only the objects that lists do hold count.
             Self::List(items) => items.size_for(0),
-            _ => TableSize { columns: 1, cells: slots, filled: 0 },
+            _ => TableSize {
+                columns: 1,
+                cells: slots,
+                filled: 0,
+            },
         }
     }
 
@@ -204,7 +246,9 @@ impl Kind {
             Self::Date => DataType::Date32,
             Self::Timestamp => DataType::Timestamp(TimeUnit::Millisecond, None),
             Self::Text | Self::Mixed => DataType::Utf8,
-            Self::List(items) => DataType::List(Arc::new(Field::new_list_field(items.data_type(), true))),
+            Self::List(items) => {
+                DataType::List(Arc::new(Field::new_list_field(items.data_type(), true)))
+            }
             // Parquet has no struct without fields.
             Self::Object(members) if members.len() == 0 => DataType::Null,
             Self::Object(members) => DataType::Struct(members.fields()),
@@ -230,8 +274,15 @@ impl Members {
             json.finish().map(|()| members)
         };
         let is_valid = |row: &&'a [u8]| absorb(Self::default(), row).is_ok();
-        let of_valid = || rows.clone().filter(is_valid).try_fold(Self::default(), absorb);
-        rows.clone().try_fold(Self::default(), absorb).or_else(|_| of_valid()).unwrap_or_default()
+        let of_valid = || {
+            rows.clone()
+                .filter(is_valid)
+                .try_fold(Self::default(), absorb)
+        };
+        rows.clone()
+            .try_fold(Self::default(), absorb)
+            .or_else(|_| of_valid())
+            .unwrap_or_default()
     }
 
     /// Widens the members to hold the object that is next in `json`.

@@ -15,7 +15,9 @@ use arrow_array::{ArrayRef, RecordBatch};
 use arrow_schema::{ArrowError, SchemaRef};
 
 use super::select::{Form, Pick, Plan, RowKind};
-use super::{Body, Chunk, Format, Input, MAX_REPEATED_BYTES, Origin, Reader, Reading, Rows, Source, Step};
+use super::{
+    Body, Chunk, Format, Input, MAX_REPEATED_BYTES, Origin, Reader, Reading, Rows, Source, Step,
+};
 use crate::key::{RowLayout, Value};
 use crate::{Error, Result};
 
@@ -34,7 +36,10 @@ pub(crate) struct TableLayout {
 #[derive(Debug, Clone)]
 pub(crate) enum Storage {
     Parquet(Arc<::parquet::file::metadata::ParquetMetaData>),
-    Ipc { stream: bool, codec: Option<arrow_ipc::CompressionType> },
+    Ipc {
+        stream: bool,
+        codec: Option<arrow_ipc::CompressionType>,
+    },
     Sheet(Arc<sheet::Heading>),
     Memory,
 }
@@ -49,20 +54,45 @@ pub(crate) enum TableChunk {
 }
 
 impl Source {
-    fn of_table(input: &Input, index: usize, format: Format, schema: SchemaRef, storage: Storage) -> Self {
-        let columns = schema.fields().iter().map(|field| field.name().clone()).collect();
-        Self { columns, table: Some(TableLayout { schema, storage }), ..Self::new(input, index, format) }
+    fn of_table(
+        input: &Input,
+        index: usize,
+        format: Format,
+        schema: SchemaRef,
+        storage: Storage,
+    ) -> Self {
+        let columns = schema
+            .fields()
+            .iter()
+            .map(|field| field.name().clone())
+            .collect();
+        Self {
+            columns,
+            table: Some(TableLayout { schema, storage }),
+            ..Self::new(input, index, format)
+        }
     }
 }
 
-pub(super) fn open(input: &Input, index: usize, format: Format, reading: &Reading) -> Result<Vec<Box<dyn Reader>>> {
+pub(super) fn open(
+    input: &Input,
+    index: usize,
+    format: Format,
+    reading: &Reading,
+) -> Result<Vec<Box<dyn Reader>>> {
     let path = match &input.origin {
         Origin::Memory(schema, batches) => {
             let source = Source::of_table(input, index, format, schema.clone(), Storage::Memory);
             let batches = batches.clone();
-            return Ok(vec![BatchReader::whole(source, (0..batches.len()).map(move |at| Ok(batches[at].clone())))]);
+            return Ok(vec![BatchReader::whole(
+                source,
+                (0..batches.len()).map(move |at| Ok(batches[at].clone())),
+            )]);
         }
-        _ => input.path().filter(|_| input.bytes.is_some()).expect("streams of these formats are saved first"),
+        _ => input
+            .path()
+            .filter(|_| input.bytes.is_some())
+            .expect("streams of these formats are saved first"),
     };
     unless_damaged(&input.name, format, || match format {
         Format::Parquet => parquet::open(input, index, path, reading),
@@ -72,7 +102,11 @@ pub(super) fn open(input: &Input, index: usize, format: Format, reading: &Readin
 }
 
 fn damaged(name: &str, format: Format, cause: impl std::fmt::Display) -> Error {
-    Error::data(name, None, format!("this is not a whole {format} file; it may be damaged or cut short ({cause})"))
+    Error::data(
+        name,
+        None,
+        format!("this is not a whole {format} file; it may be damaged or cut short ({cause})"),
+    )
 }
 
 thread_local! {
@@ -131,31 +165,55 @@ impl BatchReader {
         let (batch, step) = match self.rest.take() {
             Some(rest) => rest,
             None => {
-                let next = || self.batches.next().transpose().map_err(|error| damaged(name, *format, error));
-                let Some(batch) = unless_damaged(name, *format, next)? else { return Ok(None) };
+                let next = || {
+                    self.batches
+                        .next()
+                        .transpose()
+                        .map_err(|error| damaged(name, *format, error))
+                };
+                let Some(batch) = unless_damaged(name, *format, next)? else {
+                    return Ok(None);
+                };
                 // Parquet's batches come cut to size, the same whichever columns are read.
                 let step = if *format == Format::Parquet {
                     usize::MAX
                 } else {
-                    let added = batch.columns().iter().map(|column| expansion::added_bytes(column));
-                    rows_per_chunk(batch.num_rows(), added.fold(used_bytes(&batch), usize::saturating_add)) / 8 + 1
+                    let added = batch
+                        .columns()
+                        .iter()
+                        .map(|column| expansion::added_bytes(column));
+                    rows_per_chunk(
+                        batch.num_rows(),
+                        added.fold(used_bytes(&batch), usize::saturating_add),
+                    ) / 8
+                        + 1
                 };
                 (batch, step)
             }
         };
         let length = step.min(batch.num_rows());
-        self.rest = (length < batch.num_rows()).then(|| (batch.slice(length, batch.num_rows() - length), step));
+        self.rest = (length < batch.num_rows())
+            .then(|| (batch.slice(length, batch.num_rows() - length), step));
         Ok(Some(batch.slice(0, length)))
     }
 }
 
 /// The size of even chunks.
 fn rows_per_chunk(rows: usize, bytes: usize) -> usize {
-    rows.div_ceil(rows.div_ceil(CHUNK_ROWS).max(bytes.div_ceil(CHUNK_BYTES)).max(1)).max(1)
+    rows.div_ceil(
+        rows.div_ceil(CHUNK_ROWS)
+            .max(bytes.div_ceil(CHUNK_BYTES))
+            .max(1),
+    )
+    .max(1)
 }
 
 pub(crate) fn used_bytes(batch: &RecordBatch) -> usize {
-    batch.columns().iter().map(|column| column.to_data().get_slice_memory_size().unwrap_or(0)).sum()
+    batch
+        .columns()
+        .iter()
+        .map(|column| column.to_data().get_slice_memory_size().unwrap_or(0))
+        .sum()
 }
 
 impl Reader for BatchReader {
@@ -163,13 +221,25 @@ impl Reader for BatchReader {
         let batch = self.next_batch()?;
         let rows = batch.as_ref().map(RecordBatch::num_rows);
         if rows.is_none() && self.rows_left > Some(0) {
-            return Err(damaged(&self.source.name, self.source.format, "it has fewer rows than it says"));
+            return Err(damaged(
+                &self.source.name,
+                self.source.format,
+                "it has fewer rows than it says",
+            ));
         }
-        self.rows_left = self.rows_left.map(|left| left.saturating_sub(rows.unwrap_or(0)));
+        self.rows_left = self
+            .rows_left
+            .map(|left| left.saturating_sub(rows.unwrap_or(0)));
         let last = rows.is_none() || self.rows_left == Some(0);
-        reading.session.progress.advance(std::mem::take(&mut self.stored_bytes));
+        reading
+            .session
+            .progress
+            .advance(std::mem::take(&mut self.stored_bytes));
         let table = match batch {
-            Some(batch) => TableChunk::Batch { batch, columns: self.columns.clone() },
+            Some(batch) => TableChunk::Batch {
+                batch,
+                columns: self.columns.clone(),
+            },
             None => {
                 let schema = self.source.table.as_ref().expect("a table").schema.clone();
                 TableChunk::Batch {
@@ -178,9 +248,21 @@ impl Reader for BatchReader {
                 }
             }
         };
-        let (starts_input, ends_input) = (std::mem::take(&mut self.starts_input), last && self.ends_input);
-        let chunk = Chunk { source: self.source.clone(), body: Body::Table(table), starts_input, ends_input };
-        Ok(if last { Step::Last(chunk) } else { Step::More(chunk) })
+        let (starts_input, ends_input) = (
+            std::mem::take(&mut self.starts_input),
+            last && self.ends_input,
+        );
+        let chunk = Chunk {
+            source: self.source.clone(),
+            body: Body::Table(table),
+            starts_input,
+            ends_input,
+        };
+        Ok(if last {
+            Step::Last(chunk)
+        } else {
+            Step::More(chunk)
+        })
     }
 }
 
@@ -201,11 +283,18 @@ impl TableChunk {
 
     pub(super) fn parse<'a>(&'a self, rows: &mut Rows<'a>) -> Result<()> {
         let source = &*rows.chunk.source;
-        let kind = if matches!(self, Self::Sheet(_)) { RowKind::Flat } else { RowKind::Nested };
+        let kind = if matches!(self, Self::Sheet(_)) {
+            RowKind::Flat
+        } else {
+            RowKind::Nested
+        };
         let plan = Plan::for_header(rows.reading.selectors, kind, source)?;
         plan.mark_found(&mut rows.found);
         if let Self::Batch { batch, columns } = self {
-            let needed = columns.iter().zip(batch.columns()).filter(|(column, _)| plan.needed[**column]);
+            let needed = columns
+                .iter()
+                .zip(batch.columns())
+                .filter(|(column, _)| plan.needed[**column]);
             check_expansion(source, needed.map(|(_, array)| array))?;
         }
         match self {
@@ -215,11 +304,16 @@ impl TableChunk {
             }
             Self::Batch { batch, columns } => {
                 let mut values = vec![Vec::new(); source.columns.len()];
-                for (&column, array) in columns.iter().zip(batch.columns()).filter(|(column, _)| plan.needed[**column])
+                for (&column, array) in columns
+                    .iter()
+                    .zip(batch.columns())
+                    .filter(|(column, _)| plan.needed[**column])
                 {
                     let wants_floats = Form::of(rows.reading.selectors) == Form::Floats
                         && matches!(plan.picks[..], [Pick::Cell { .. }]);
-                    let packed = wants_floats.then(|| cells::packed_floats(array, rows.arena)).flatten();
+                    let packed = wants_floats
+                        .then(|| cells::packed_floats(array, rows.arena))
+                        .flatten();
                     values[column] = packed
                         .map_or_else(|| cells::values(array, rows.arena), Ok)
                         .map_err(|error| unreadable(source, column, error))?;
@@ -253,7 +347,11 @@ fn check_expansion<'a>(source: &Source, arrays: impl Iterator<Item = &'a ArrayRe
 }
 
 fn unreadable(source: &Source, column: usize, error: ArrowError) -> Error {
-    Error::data(&source.name, None, format!("column {:?}: {error}", source.columns[column]))
+    Error::data(
+        &source.name,
+        None,
+        format!("column {:?}: {error}", source.columns[column]),
+    )
 }
 
 impl<'a> Rows<'a> {
@@ -271,8 +369,13 @@ impl<'a> Rows<'a> {
         for start in (0..batch.num_rows()).step_by(step) {
             let tile = batch.slice(start, step.min(batch.num_rows() - start));
             let mut values = vec![Vec::new(); source.columns.len()];
-            for (&column, array) in columns.iter().zip(tile.columns()).filter(|(column, _)| needed[**column]) {
-                values[column] = cells::values(array, &scratch).map_err(|error| unreadable(source, column, error))?;
+            for (&column, array) in columns
+                .iter()
+                .zip(tile.columns())
+                .filter(|(column, _)| needed[**column])
+            {
+                values[column] = cells::values(array, &scratch)
+                    .map_err(|error| unreadable(source, column, error))?;
             }
             let row = |row: usize| {
                 self.encoder.clear();
@@ -287,18 +390,33 @@ impl<'a> Rows<'a> {
     }
 
     fn push_columns(&mut self, plan: &Plan, mut columns: Vec<Vec<Value<'a>>>, count: usize) {
-        let whole = |pick: &Pick| if let Pick::Cell { column, .. } = pick { Some(*column) } else { None };
+        let whole = |pick: &Pick| {
+            if let Pick::Cell { column, .. } = pick {
+                Some(*column)
+            } else {
+                None
+            }
+        };
         if let Some(picked) = plan.picks.iter().map(whole).collect::<Option<Vec<_>>>()
             && picked.is_sorted_by(|one, next| one < next)
         {
-            self.values = picked.into_iter().map(|column| std::mem::take(&mut columns[column])).collect();
+            self.values = picked
+                .into_iter()
+                .map(|column| std::mem::take(&mut columns[column]))
+                .collect();
             return;
         }
-        let needed: Vec<_> = (0..columns.len()).filter(|&column| plan.needed[column]).collect();
+        let needed: Vec<_> = (0..columns.len())
+            .filter(|&column| plan.needed[column])
+            .collect();
         let mut cells = vec![Value::Null; columns.len()];
-        self.values.iter_mut().for_each(|values| values.reserve(count));
+        self.values
+            .iter_mut()
+            .for_each(|values| values.reserve(count));
         (0..count).for_each(|row| {
-            needed.iter().for_each(|&column| cells[column] = columns[column][row]);
+            needed
+                .iter()
+                .for_each(|&column| cells[column] = columns[column][row]);
             self.push(plan, &cells);
         });
     }

@@ -78,7 +78,9 @@ pub(crate) struct Heading {
 
 /// The type of a cell. Excel keeps dates, times and durations as numbers with a format.
 pub(crate) fn kind(cell: &Cell) -> Kind {
-    let Cell::Typed(data) = cell else { return Kind::Text };
+    let Cell::Typed(data) = cell else {
+        return Kind::Text;
+    };
     match data {
         Data::Empty => Kind::Null,
         Data::Bool(_) => Kind::Boolean,
@@ -105,11 +107,15 @@ pub(crate) fn text(cell: &Cell) -> Vec<u8> {
         Data::Float(float) => write_float(*float, &mut out),
         Data::DateTime(moment) => {
             let (year, month, day, hour, minute, second, milli) = moment.to_ymd_hms_milli();
-            let iso = format!("{year:04}-{month:02}-{day:02}T{hour:02}:{minute:02}:{second:02}.{milli:03}");
+            let iso = format!(
+                "{year:04}-{month:02}-{day:02}T{hour:02}:{minute:02}:{second:02}.{milli:03}"
+            );
             match (Timestamp::parse(iso.as_bytes()), kind(cell)) {
                 (Some(moment), Kind::Date) => moment.write_date(&mut out),
                 (Some(moment), Kind::Timestamp) => moment.write(&mut out),
-                (Some(time), _) if (0.0..1.0).contains(&moment.as_f64()) => time.write_time(&mut out),
+                (Some(time), _) if (0.0..1.0).contains(&moment.as_f64()) => {
+                    time.write_time(&mut out)
+                }
                 _ => write_float(moment.as_f64(), &mut out),
             }
         }
@@ -148,7 +154,11 @@ impl Texts {
 }
 
 fn allowance(input: &Input) -> u64 {
-    input.bytes.unwrap_or(0).saturating_mul(MOST_GROWTH).max(LEAST_ALLOWANCE)
+    input
+        .bytes
+        .unwrap_or(0)
+        .saturating_mul(MOST_GROWTH)
+        .max(LEAST_ALLOWANCE)
 }
 
 fn too_large(input: &Input) -> Error {
@@ -164,10 +174,15 @@ fn too_large(input: &Input) -> Error {
 fn check_shared_strings(input: &Input, path: &Path) -> Result<()> {
     let file = File::open(path).in_file(&input.name)?;
     // The decoder says what is wrong with a damaged archive.
-    let Ok(mut archive) = zip::ZipArchive::new(BufReader::new(file)) else { return Ok(()) };
+    let Ok(mut archive) = zip::ZipArchive::new(BufReader::new(file)) else {
+        return Ok(());
+    };
     for index in 0..archive.len() {
         if let Ok(part) = archive.by_index_raw(index)
-            && part.name_raw().to_ascii_lowercase().ends_with(b"sharedstrings.xml")
+            && part
+                .name_raw()
+                .to_ascii_lowercase()
+                .ends_with(b"sharedstrings.xml")
             && part.size() > allowance(input)
         {
             return Err(too_large(input));
@@ -201,14 +216,31 @@ fn read_rows(input: &Input, workbook: &mut Xlsx<BufReader<File>>, name: &str) ->
             return Err(too_large(input));
         }
         if rows.last().is_none_or(|row| row.number != number) {
-            rows.push(Row { number, cells: Vec::new() });
+            rows.push(Row {
+                number,
+                cells: Vec::new(),
+            });
         }
-        rows.last_mut().expect("just pushed").cells.push((column.min(16_383) as u16, value));
+        rows.last_mut()
+            .expect("just pushed")
+            .cells
+            .push((column.min(16_383) as u16, value));
     }
-    rows.retain(|row| row.cells.iter().any(|(_, cell)| !matches!(cell, Cell::Text(text) if text.trim().is_empty())));
+    rows.retain(|row| {
+        row.cells
+            .iter()
+            .any(|(_, cell)| !matches!(cell, Cell::Text(text) if text.trim().is_empty()))
+    });
     if let Some(row) = rows.iter().find(|row| row.text_bytes() > MAX_ROW_BYTES) {
-        let problem = format!("this row is longer than the limit of {} MiB", MAX_ROW_BYTES >> 20);
-        return Err(Error::data(&input.name, Some(u64::from(row.number) + 1), problem));
+        let problem = format!(
+            "this row is longer than the limit of {} MiB",
+            MAX_ROW_BYTES >> 20
+        );
+        return Err(Error::data(
+            &input.name,
+            Some(u64::from(row.number) + 1),
+            problem,
+        ));
     }
     Ok(rows)
 }
@@ -216,20 +248,41 @@ fn read_rows(input: &Input, workbook: &mut Xlsx<BufReader<File>>, name: &str) ->
 /// Whether it has the fields that were named, or with none, more than a line or two.
 fn is_table(rows: &[Row], fields: &[String]) -> bool {
     let top = || rows.iter().take(SAMPLE_ROWS).flat_map(|row| &row.cells);
-    let is_there =
-        |field: &String| top().any(|(_, cell)| matches!(cell, Cell::Text(name) if fold_name(name) == fold_name(field)));
-    let mut named = fields.iter().filter(|field| field.parse::<usize>().is_err()).peekable();
-    if named.peek().is_some() { named.all(is_there) } else { top().count() > 2 }
+    let is_there = |field: &String| {
+        top().any(
+            |(_, cell)| matches!(cell, Cell::Text(name) if fold_name(name) == fold_name(field)),
+        )
+    };
+    let mut named = fields
+        .iter()
+        .filter(|field| field.parse::<usize>().is_err())
+        .peekable();
+    if named.peek().is_some() {
+        named.all(is_there)
+    } else {
+        top().count() > 2
+    }
 }
 
-pub(super) fn open(input: &Input, index: usize, path: &Path, reading: &Reading) -> Result<Box<dyn Reader>> {
+pub(super) fn open(
+    input: &Input,
+    index: usize,
+    path: &Path,
+    reading: &Reading,
+) -> Result<Box<dyn Reader>> {
     let fail = |error: XlsxError| damaged(&input.name, Format::Xlsx, error);
     check_shared_strings(input, path)?;
     let mut workbook: Xlsx<_> = calamine::open_workbook(path).map_err(fail)?;
     let (names, wanted) = (workbook.sheet_names(), reading.options.sheet.as_deref());
-    let mut sheets = names.iter().filter(|name| wanted.is_none_or(|wanted| fold_name(name) == fold_name(wanted)));
+    let mut sheets = names
+        .iter()
+        .filter(|name| wanted.is_none_or(|wanted| fold_name(name) == fold_name(wanted)));
     let Some(mut name) = sheets.next() else {
-        let problem = format!("there is no sheet {:?}; the sheets are {}", wanted.unwrap_or_default(), list(&names));
+        let problem = format!(
+            "there is no sheet {:?}; the sheets are {}",
+            wanted.unwrap_or_default(),
+            list(&names)
+        );
         return Err(Error::data(&input.name, None, problem));
     };
     let mut rows = read_rows(input, &mut workbook, name)?;
@@ -242,29 +295,49 @@ pub(super) fn open(input: &Input, index: usize, path: &Path, reading: &Reading) 
             (name, rows) = (later, later_rows);
         }
     }
-    let columns = || rows.iter().flat_map(|row| &row.cells).map(|(column, _)| *column);
+    let columns = || {
+        rows.iter()
+            .flat_map(|row| &row.cells)
+            .map(|(column, _)| *column)
+    };
     let first_column = columns().min().unwrap_or(0);
-    let width = columns().max().map_or(0, |last| usize::from(last - first_column) + 1);
+    let width = columns()
+        .max()
+        .map_or(0, |last| usize::from(last - first_column) + 1);
     let texts = |row: &Row| {
         let mut texts = vec![Vec::new(); width];
-        row.cells.iter().for_each(|(column, cell)| texts[usize::from(column - first_column)] = text(cell));
+        row.cells
+            .iter()
+            .for_each(|(column, cell)| texts[usize::from(column - first_column)] = text(cell));
         texts
     };
 
     let mut notes = Vec::new();
     if wanted.is_none() && names.len() > 1 {
-        notes.push(format!("only the sheet {name:?} is read and written; choose among {} with --sheet", list(&names)));
+        notes.push(format!(
+            "only the sheet {name:?} is read and written; choose among {} with --sheet",
+            list(&names)
+        ));
     }
     let top = &rows[..rows_in_chunk(&rows, SAMPLE_ROWS)];
-    let sample: Vec<_> = top.iter().map(|row| (u64::from(row.number) + 1, texts(row))).collect();
-    let header = (!reading.options.no_header).then(|| csv::header_of_sheet(&sample, reading, &mut notes)).flatten();
+    let sample: Vec<_> = top
+        .iter()
+        .map(|row| (u64::from(row.number) + 1, texts(row)))
+        .collect();
+    let header = (!reading.options.no_header)
+        .then(|| csv::header_of_sheet(&sample, reading, &mut notes))
+        .flatten();
     let column_names = (0..width).map(|column| match header {
-        Some(header) => String::from_utf8_lossy(&sample[header].1[column]).trim().to_string(),
+        Some(header) => String::from_utf8_lossy(&sample[header].1[column])
+            .trim()
+            .to_string(),
         None => (column + 1).to_string(),
     });
     let heading = Heading {
         name: name.clone(),
-        rows: rows.drain(..header.map_or(0, |header| header + 1)).collect(),
+        rows: rows
+            .drain(..header.map_or(0, |header| header + 1))
+            .collect(),
         first_column,
     };
 
@@ -272,12 +345,26 @@ pub(super) fn open(input: &Input, index: usize, path: &Path, reading: &Reading) 
     rows.iter()
         .flat_map(|row| &row.cells)
         .for_each(|(column, cell)| kinds[usize::from(column - first_column)].merge(kind(cell)));
-    let fields = column_names.zip(kinds).map(|(name, kind)| Field::new(name, kind.data_type(), true));
+    let fields = column_names
+        .zip(kinds)
+        .map(|(name, kind)| Field::new(name, kind.data_type(), true));
     let schema = Arc::new(Schema::new(fields.collect::<Vec<_>>()));
-    let source =
-        Source { notes, ..Source::of_table(input, index, Format::Xlsx, schema, Storage::Sheet(Arc::new(heading))) };
+    let source = Source {
+        notes,
+        ..Source::of_table(
+            input,
+            index,
+            Format::Xlsx,
+            schema,
+            Storage::Sheet(Arc::new(heading)),
+        )
+    };
     reading.session.progress.advance(input.bytes.unwrap_or(0));
-    Ok(Box::new(SheetReader { source: Arc::new(source), rows: rows.into_iter(), started: false }))
+    Ok(Box::new(SheetReader {
+        source: Arc::new(source),
+        rows: rows.into_iter(),
+        started: false,
+    }))
 }
 
 struct SheetReader {
@@ -291,10 +378,21 @@ impl Reader for SheetReader {
         let most = 1 + (64 << 10) / (1 + self.source.columns.len());
         let count = rows_in_chunk(self.rows.as_slice(), most);
         let rows = self.rows.by_ref().take(count).collect();
-        let (starts_input, ends_input) = (!std::mem::replace(&mut self.started, true), self.rows.len() == 0);
-        let chunk =
-            Chunk { source: self.source.clone(), body: Body::Table(TableChunk::Sheet(rows)), starts_input, ends_input };
-        Ok(if ends_input { Step::Last(chunk) } else { Step::More(chunk) })
+        let (starts_input, ends_input) = (
+            !std::mem::replace(&mut self.started, true),
+            self.rows.len() == 0,
+        );
+        let chunk = Chunk {
+            source: self.source.clone(),
+            body: Body::Table(TableChunk::Sheet(rows)),
+            starts_input,
+            ends_input,
+        };
+        Ok(if ends_input {
+            Step::Last(chunk)
+        } else {
+            Step::More(chunk)
+        })
     }
 }
 
@@ -308,7 +406,11 @@ impl Source {
 }
 
 pub(super) fn parse<'a>(sheet: &'a [Row], plan: &Plan, rows: &mut Rows<'a>) {
-    let first_column = rows.chunk.source.heading().map_or(0, |heading| heading.first_column);
+    let first_column = rows
+        .chunk
+        .source
+        .heading()
+        .map_or(0, |heading| heading.first_column);
     let mut cells = vec![Value::Null; plan.needed.len()];
     for row in sheet {
         cells.fill(Value::Null);

@@ -20,17 +20,29 @@ pub(super) fn source(
 ) -> Result<Option<Source>> {
     let body = sample.strip_prefix(BOM).unwrap_or(sample);
     if let [0, b' '..=b'~', 0, ..] | [b' '..=b'~', 0, _, 0, ..] = body {
-        return Err(Error::data(&source.name, Some(1), "this looks like UTF-16; pass --encoding utf-16le or utf-16be"));
+        return Err(Error::data(
+            &source.name,
+            Some(1),
+            "this looks like UTF-16; pass --encoding utf-16le or utf-16be",
+        ));
     }
     if let Some(binary) = Format::of_start(body) {
-        return Err(Error::data(&source.name, None, format!("this is not text but {binary}; pass --format {binary}")));
+        return Err(Error::data(
+            &source.name,
+            None,
+            format!("this is not text but {binary}; pass --format {binary}"),
+        ));
     }
     let named = match named {
         Some(Format::Csv | Format::Tsv) if reading.assumed == Some(Assumed::Lines) => None,
         other => other,
     };
     let newline = newline(body, complete);
-    let whole_lines = if complete { body.len() } else { memrchr(newline, body).map_or(0, |at| at + 1) };
+    let whole_lines = if complete {
+        body.len()
+    } else {
+        memrchr(newline, body).map_or(0, |at| at + 1)
+    };
     let filled = || {
         let lines = lines::split(&body[..whole_lines], newline).map(|line| &body[line.content()]);
         lines.filter(|line| !line.trim_ascii().is_empty())
@@ -51,7 +63,9 @@ pub(super) fn source(
             ));
         }
         Some(Format::Json) => Format::Jsonl,
-        Some(Format::Txt) if reading.options.format.is_none() && is_table(first_line, reading) => Format::Tsv,
+        Some(Format::Txt) if reading.options.format.is_none() && is_table(first_line, reading) => {
+            Format::Tsv
+        }
         Some(format) => format,
         None if reading.assumed == Some(Assumed::Lines) => Format::Txt,
         None if json::is_object(first_line) => Format::Jsonl,
@@ -61,11 +75,21 @@ pub(super) fn source(
         None => Format::Txt,
     };
     let preamble = sample[..sample.len() - array.unwrap_or(body).len()].to_vec();
-    let mut layout =
-        TextLayout { syntax: Syntax::JsonLines, preamble, header_end: None, heading: None, newline, encoding: None };
+    let mut layout = TextLayout {
+        syntax: Syntax::JsonLines,
+        preamble,
+        header_end: None,
+        heading: None,
+        newline,
+        encoding: None,
+    };
     match (source.format, array) {
         (_, Some(items)) => {
-            source.columns = json::keys(Separators::find(items).items(items).map(|item| &items[item.content()]));
+            source.columns = json::keys(
+                Separators::find(items)
+                    .items(items)
+                    .map(|item| &items[item.content()]),
+            );
             if source.columns.is_empty() && !complete {
                 return Ok(None);
             }
@@ -90,16 +114,28 @@ pub(super) fn source(
 /// A lone CR ends lines only where there is no LF: in a log it is part of the line.
 fn newline(text: &[u8], complete: bool) -> u8 {
     let is_lone = |at| complete || at + 1 < text.len();
-    if memchr(b'\n', text).is_none() && memchr(b'\r', text).is_some_and(is_lone) { b'\r' } else { b'\n' }
+    if memchr(b'\n', text).is_none() && memchr(b'\r', text).is_some_and(is_lone) {
+        b'\r'
+    } else {
+        b'\n'
+    }
 }
 
 /// The text after the opening bracket, if the whole file is one JSON array.
-fn array_items<'a>(text: &'a [u8], named: Option<Format>, complete: bool, reading: &Reading) -> Option<&'a [u8]> {
+fn array_items<'a>(
+    text: &'a [u8],
+    named: Option<Format>,
+    complete: bool,
+    reading: &Reading,
+) -> Option<&'a [u8]> {
     let items = text.trim_ascii_start().strip_prefix(b"[")?;
     let of_objects = items.trim_ascii_start().starts_with(b"{");
     // Or is it the first of many lines, each an array?
-    let is_all =
-        || Separators::find(items).after_close(items).is_none_or(|rest| rest.trim_ascii().is_empty() && complete);
+    let is_all = || {
+        Separators::find(items)
+            .after_close(items)
+            .is_none_or(|rest| rest.trim_ascii().is_empty() && complete)
+    };
     let is_array = match (reading.options.format, named) {
         (Some(stated), _) => stated == Format::Json,
         (_, Some(Format::Json)) => is_all() || of_objects,
@@ -117,13 +153,17 @@ fn is_one_object<'a>(mut lines: impl Iterator<Item = &'a [u8]>, complete: bool) 
 }
 
 fn has_table_options(reading: &Reading) -> bool {
-    reading.options.delimiter.is_some() || reading.options.quoting.is_some() || reading.options.no_header
+    reading.options.delimiter.is_some()
+        || reading.options.quoting.is_some()
+        || reading.options.no_header
 }
 
 /// Spreadsheets save tables as `.txt`. It is one if the user asks for more than its lines.
 fn is_table(first_line: &[u8], reading: &Reading) -> bool {
-    let cells: Vec<_> =
-        String::from_utf8_lossy(first_line).split('\t').map(|cell| fold_name(cell.trim_matches('"'))).collect();
+    let cells: Vec<_> = String::from_utf8_lossy(first_line)
+        .split('\t')
+        .map(|cell| fold_name(cell.trim_matches('"')))
+        .collect();
     let is_column = |field: &String| match &*fold_name(field) {
         "1" => cells.len() > 1,
         BARE_COLUMN => cells.len() > 1 && cells.iter().any(|cell| cell == BARE_COLUMN),

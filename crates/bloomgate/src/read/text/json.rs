@@ -46,7 +46,8 @@ pub(in crate::read) fn parser(text: &[u8]) -> Jiter<'_> {
 
 pub(super) fn is_object(text: &[u8]) -> bool {
     let mut json = parser(text);
-    json.peek().is_ok_and(|peek| peek == Peek::Object) && json.next_skip().and_then(|()| json.finish()).is_ok()
+    json.peek().is_ok_and(|peek| peek == Peek::Object)
+        && json.next_skip().and_then(|()| json.finish()).is_ok()
 }
 
 /// The keys of the first rows, in order of appearance.
@@ -65,13 +66,19 @@ pub(super) fn keys<'a>(rows: impl Iterator<Item = &'a [u8]>) -> Vec<String> {
             if known.insert(name.clone()) {
                 keys.push(name);
             }
-            key = json.next_skip().and_then(|()| json.next_key().map(|key| key.map(String::from)));
+            key = json
+                .next_skip()
+                .and_then(|()| json.next_key().map(|key| key.map(String::from)));
         }
     }
     keys
 }
 
-pub(super) fn parse<'a>(text: &'a [u8], spans: impl Iterator<Item = Span>, rows: &mut Rows<'a>) -> Result<()> {
+pub(super) fn parse<'a>(
+    text: &'a [u8],
+    spans: impl Iterator<Item = Span>,
+    rows: &mut Rows<'a>,
+) -> Result<()> {
     let valid = is_utf8(text);
     let (form, mut reader) = (Form::of(rows.reading.selectors), RowReader::new(rows)?);
     for span in spans {
@@ -93,13 +100,18 @@ pub(super) fn parse<'a>(text: &'a [u8], spans: impl Iterator<Item = Span>, rows:
 
 pub(in crate::read) fn too_deep(json: &Jiter) -> JiterError {
     let error_type = JiterErrorType::JsonError(JsonErrorType::RecursionLimitExceeded);
-    JiterError { error_type, index: json.current_index() }
+    JiterError {
+        error_type,
+        index: json.current_index(),
+    }
 }
 
 fn describe(problem: &Problem) -> String {
     let error = match problem {
         Problem::Json(error) => error,
-        Problem::TooManyKeys => return format!("this row has more keys than the limit of {MAX_COLUMNS} columns"),
+        Problem::TooManyKeys => {
+            return format!("this row has more keys than the limit of {MAX_COLUMNS} columns");
+        }
         Problem::TooLarge => {
             return format!(
                 "with each number written out in full, this row passes the limit of {DECODED_GROWTH} times its \
@@ -114,7 +126,10 @@ fn describe(problem: &Problem) -> String {
             format!("the JSON nests deeper than the limit of {MAX_NESTING} levels")
         }
         problem => {
-            format!("this row is not one JSON value: {problem} at its byte {}", error.index + 1)
+            format!(
+                "this row is not one JSON value: {problem} at its byte {}",
+                error.index + 1
+            )
         }
     }
 }
@@ -140,7 +155,10 @@ struct RowReader<'a> {
 impl<'a> RowReader<'a> {
     fn new(rows: &Rows<'a>) -> Result<Self> {
         Ok(Self {
-            last: Rc::new(Header { names: Vec::new(), plan: plan(rows, &[], RowKind::Nested)? }),
+            last: Rc::new(Header {
+                names: Vec::new(),
+                plan: plan(rows, &[], RowKind::Nested)?,
+            }),
             known: HashMap::new(),
             bare: plan(rows, &[BARE_COLUMN.into()], RowKind::Bare)?,
             names: Vec::new(),
@@ -192,8 +210,10 @@ impl<'a> RowReader<'a> {
         self.values.begin(row);
         for (joint, needed) in joints.iter().zip(&self.last.plan.needed) {
             rest = rest.strip_prefix(*joint)?;
-            let mut json = Jiter::with_tape(rest, std::mem::take(&mut self.tape)).with_allow_inf_nan();
-            self.cells.push(self.values.read_if(*needed, &mut json, row, rows).ok()?);
+            let mut json =
+                Jiter::with_tape(rest, std::mem::take(&mut self.tape)).with_allow_inf_nan();
+            self.cells
+                .push(self.values.read_if(*needed, &mut json, row, rows).ok()?);
             rest = &rest[json.current_index()..];
             self.tape = json.into_tape();
         }
@@ -202,7 +222,12 @@ impl<'a> RowReader<'a> {
 
     /// Reads the cells, skipping those that the last header did not need for as long as the keys
     /// agree with it. If they part from it, says after how many.
-    fn read_members(&mut self, row: &'a [u8], rows: &mut Rows<'a>, trust_last: bool) -> Parsed<Option<usize>> {
+    fn read_members(
+        &mut self,
+        row: &'a [u8],
+        rows: &mut Rows<'a>,
+        trust_last: bool,
+    ) -> Parsed<Option<usize>> {
         let mut json = Jiter::with_tape(row, std::mem::take(&mut self.tape)).with_allow_inf_nan();
         let expected = &self.last.names;
         let mut parted = (!trust_last).then_some(0);
@@ -217,14 +242,19 @@ impl<'a> RowReader<'a> {
             if column == MAX_COLUMNS {
                 return Err(Problem::TooManyKeys);
             }
-            if parted.is_some() || expected.get(column).is_none_or(|expected| expected.as_bytes() != name) {
+            if parted.is_some()
+                || expected
+                    .get(column)
+                    .is_none_or(|expected| expected.as_bytes() != name)
+            {
                 parted.get_or_insert(column);
                 self.names.push(lend(name, row, rows));
             }
             json.peek()?;
             self.joints.push(&row[joint_start..json.current_index()]);
             let needed = parted.is_some() || self.last.plan.needed[column];
-            self.cells.push(self.values.read_if(needed, &mut json, row, rows)?);
+            self.cells
+                .push(self.values.read_if(needed, &mut json, row, rows)?);
             joint_start = json.current_index();
             key = json.next_key()?.map(str::as_bytes);
         }
@@ -237,12 +267,24 @@ impl<'a> RowReader<'a> {
     /// Makes the header of the row just read the last one, and returns the one before.
     fn switch_header(&mut self, rows: &mut Rows<'a>) -> Result<Rc<Header>> {
         let shared = &self.last.names[..self.cells.len() - self.names.len()];
-        self.names.splice(..0, shared.iter().map(|name| &*rows.arena.alloc_slice_copy(name.as_bytes())));
+        self.names.splice(
+            ..0,
+            shared
+                .iter()
+                .map(|name| &*rows.arena.alloc_slice_copy(name.as_bytes())),
+        );
         let header = match self.known.get(&self.names) {
             Some(header) => header.clone(),
             None => {
-                let names: Vec<_> = self.names.iter().map(|name| String::from_utf8_lossy(name).into_owned()).collect();
-                let header = Rc::new(Header { plan: plan(rows, &names, RowKind::Nested)?, names });
+                let names: Vec<_> = self
+                    .names
+                    .iter()
+                    .map(|name| String::from_utf8_lossy(name).into_owned())
+                    .collect();
+                let header = Rc::new(Header {
+                    plan: plan(rows, &names, RowKind::Nested)?,
+                    names,
+                });
                 header.plan.mark_found(&mut rows.found);
                 // A conversion selects every column, and each row may have a header of its own.
                 if self.known.len() * header.plan.picks.len() > MOST_KNOWN_PICKS {
@@ -264,7 +306,8 @@ fn plan(rows: &Rows, names: &[String], kind: RowKind) -> Result<Plan> {
 #[inline]
 fn lend<'a>(text: &[u8], row: &'a [u8], rows: &Rows<'a>) -> &'a [u8] {
     let offset = text.as_ptr().addr().wrapping_sub(row.as_ptr().addr());
-    row.get(offset..offset.wrapping_add(text.len())).unwrap_or_else(|| rows.arena.alloc_slice_copy(text))
+    row.get(offset..offset.wrapping_add(text.len()))
+        .unwrap_or_else(|| rows.arena.alloc_slice_copy(text))
 }
 
 #[derive(Default)]
@@ -281,12 +324,29 @@ impl ValueReader {
     }
 
     #[inline]
-    fn read_if<'a>(&mut self, needed: bool, json: &mut Jiter, row: &'a [u8], rows: &mut Rows<'a>) -> Parsed<Value<'a>> {
-        if needed { self.read(json, row, rows) } else { json.next_skip().map(|()| Value::Null).map_err(Problem::Json) }
+    fn read_if<'a>(
+        &mut self,
+        needed: bool,
+        json: &mut Jiter,
+        row: &'a [u8],
+        rows: &mut Rows<'a>,
+    ) -> Parsed<Value<'a>> {
+        if needed {
+            self.read(json, row, rows)
+        } else {
+            json.next_skip()
+                .map(|()| Value::Null)
+                .map_err(Problem::Json)
+        }
     }
 
     #[inline]
-    fn read<'a>(&mut self, json: &mut Jiter, row: &'a [u8], rows: &mut Rows<'a>) -> Parsed<Value<'a>> {
+    fn read<'a>(
+        &mut self,
+        json: &mut Jiter,
+        row: &'a [u8],
+        rows: &mut Rows<'a>,
+    ) -> Parsed<Value<'a>> {
         let peek = json.peek()?;
         if peek == Peek::Array || peek == Peek::Object {
             if Form::of(rows.reading.selectors) == Form::NestedText {
@@ -299,11 +359,17 @@ impl ValueReader {
             self.room = self.room.saturating_sub(rows.encoder.size());
             return Ok(keep(rows.encoder.finish(), rows.arena));
         }
-        Ok(self.scalar(json, peek)?.map_or(Value::Null, |text| Value::Text(lend(text, row, rows))))
+        Ok(self
+            .scalar(json, peek)?
+            .map_or(Value::Null, |text| Value::Text(lend(text, row, rows))))
     }
 
     #[inline]
-    fn scalar<'s>(&'s mut self, json: &'s mut Jiter, peek: Peek) -> std::result::Result<Option<&'s [u8]>, JiterError> {
+    fn scalar<'s>(
+        &'s mut self,
+        json: &'s mut Jiter,
+        peek: Peek,
+    ) -> std::result::Result<Option<&'s [u8]>, JiterError> {
         Ok(Some(match peek {
             Peek::String => json.known_str()?.as_bytes(),
             Peek::Null => return json.known_null().map(|()| None),
@@ -315,13 +381,23 @@ impl ValueReader {
                 digits if digits.iter().all(u8::is_ascii_digit) => digits,
                 text => {
                     self.number.clear();
-                    if number::write_decimal(text, &mut self.number) { &self.number } else { text }
+                    if number::write_decimal(text, &mut self.number) {
+                        &self.number
+                    } else {
+                        text
+                    }
                 }
             },
         }))
     }
 
-    fn encode(&mut self, json: &mut Jiter, peek: Peek, encoder: &mut Encoder, depth: usize) -> Parsed<()> {
+    fn encode(
+        &mut self,
+        json: &mut Jiter,
+        peek: Peek,
+        encoder: &mut Encoder,
+        depth: usize,
+    ) -> Parsed<()> {
         if encoder.size() > self.room {
             return Err(Problem::TooLarge);
         }

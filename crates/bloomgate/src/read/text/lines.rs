@@ -18,13 +18,27 @@ pub(super) fn split(text: &[u8], newline: u8) -> impl Iterator<Item = Span> {
     })
 }
 
-pub(super) fn parse<'a>(text: &'a [u8], newline: u8, doubt: Doubt, rows: &mut Rows<'a>) -> Result<()> {
+pub(super) fn parse<'a>(
+    text: &'a [u8],
+    newline: u8,
+    doubt: Doubt,
+    rows: &mut Rows<'a>,
+) -> Result<()> {
     let has_quotes = || memchr::memchr(b'"', text).is_some();
     match doubt {
-        Doubt::Table(dialect) if newline == b'\r' || has_quotes() => take(text, csv::spans(text, dialect), None, rows),
+        Doubt::Table(dialect) if newline == b'\r' || has_quotes() => {
+            take(text, csv::spans(text, dialect), None, rows)
+        }
         // The same rows, faster.
-        Doubt::Table(_) => take(text, split(text, newline).map(|line| without_last_crs(text, line)), None, rows),
-        Doubt::OneColumn(dialect) if has_quotes() => take(text, split(text, newline), Some(dialect), rows),
+        Doubt::Table(_) => take(
+            text,
+            split(text, newline).map(|line| without_last_crs(text, line)),
+            None,
+            rows,
+        ),
+        Doubt::OneColumn(dialect) if has_quotes() => {
+            take(text, split(text, newline), Some(dialect), rows)
+        }
         _ => take(text, split(text, newline), None, rows),
     }
 }

@@ -44,7 +44,10 @@ fn find_with<S: Simd, const N: usize>(simd: S, text: &[u8], wanted: [u8; N]) -> 
 }
 
 fn plain<const N: usize>(text: &[u8], wanted: [u8; N]) -> impl Iterator<Item = u32> {
-    (0..).zip(text).filter(move |(_, byte)| wanted.contains(byte)).map(|(offset, _)| offset)
+    (0..)
+        .zip(text)
+        .filter(move |(_, byte)| wanted.contains(byte))
+        .map(|(offset, _)| offset)
 }
 
 #[cfg(test)]
@@ -54,12 +57,24 @@ mod tests {
     #[test]
     fn vectors_find_what_the_plain_twin_finds() {
         for density in [1, 2, 7, 100] {
-            let text: Vec<u8> =
-                (0..5000usize).map(|at| if at * at % density == 0 { b",\n"[at % 2] } else { b'x' }).collect();
+            let text: Vec<u8> = (0..5000usize)
+                .map(|at| {
+                    if at * at % density == 0 {
+                        b",\n"[at % 2]
+                    } else {
+                        b'x'
+                    }
+                })
+                .collect();
             for length in (0..200).chain([5000]) {
-                let expected: Vec<_> = plain(&text[..length], *b",\n").chain([length as u32]).collect();
+                let expected: Vec<_> = plain(&text[..length], *b",\n")
+                    .chain([length as u32])
+                    .collect();
                 assert_eq!(find(&text[..length], *b",\n"), expected);
-                assert_eq!(dispatch!(Level::baseline(), simd => find_with(simd, &text[..length], *b",\n")), expected);
+                assert_eq!(
+                    dispatch!(Level::baseline(), simd => find_with(simd, &text[..length], *b",\n")),
+                    expected
+                );
             }
         }
     }

@@ -27,8 +27,7 @@ use crate::{Error, Result};
 /// How much of a file is looked at to learn its layout.
 const SAMPLE_BYTES: usize = 128 << 10;
 
-const NOT_UTF8: &str =
-    "this is not valid text; if the file is not UTF-8, name its encoding with --encoding, such as latin1";
+const NOT_UTF8: &str = "this is not valid text; if the file is not UTF-8, name its encoding with --encoding, such as latin1";
 
 /// What is needed to write rows back as they came.
 #[derive(Debug, Clone)]
@@ -74,7 +73,9 @@ impl Syntax {
     /// Where the last whole row of `text` ends, if more may follow.
     fn last_row_end(self, text: &[u8], newline: u8) -> Option<usize> {
         match self {
-            Self::Table(dialect) | Self::Lines(Doubt::Table(dialect)) => csv::last_row_end(text, dialect),
+            Self::Table(dialect) | Self::Lines(Doubt::Table(dialect)) => {
+                csv::last_row_end(text, dialect)
+            }
             Self::JsonArray => array::Separators::find(text).last_item_end(),
             _ => memchr::memrchr(newline, text).map(|at| at + 1),
         }
@@ -117,12 +118,21 @@ impl TextChunk {
     pub(super) fn parse<'a>(&'a self, rows: &mut Rows<'a>) -> Result<()> {
         match self.syntax {
             Syntax::Table(dialect) => csv::parse(self.bytes(), dialect, rows),
-            Syntax::JsonLines => json::parse(self.bytes(), lines::split(self.bytes(), self.newline), rows),
+            Syntax::JsonLines => {
+                json::parse(self.bytes(), lines::split(self.bytes(), self.newline), rows)
+            }
             Syntax::Lines(doubt) => lines::parse(self.bytes(), self.newline, doubt, rows),
             Syntax::JsonArray => {
                 let separators = array::Separators::find(self.bytes());
-                match separators.bad_ending(self.bytes()).filter(|(at, _)| rows.chunk.ends_input || *at < self.length) {
-                    Some((at, problem)) => Err(Error::data(&rows.chunk.source.name, rows.line_at(at as u32), problem)),
+                match separators
+                    .bad_ending(self.bytes())
+                    .filter(|(at, _)| rows.chunk.ends_input || *at < self.length)
+                {
+                    Some((at, problem)) => Err(Error::data(
+                        &rows.chunk.source.name,
+                        rows.line_at(at as u32),
+                        problem,
+                    )),
                     None => json::parse(self.bytes(), separators.items(self.bytes()), rows),
                 }
             }
@@ -178,11 +188,17 @@ impl Pending {
                 Ok(0) => self.ending = Ending::Nothing,
                 Ok(count) => self.length += count,
                 Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
-                Err(error) if error.kind() == io::ErrorKind::UnexpectedEof && self.stream.is_cut_short() => {
+                Err(error)
+                    if error.kind() == io::ErrorKind::UnexpectedEof
+                        && self.stream.is_cut_short() =>
+                {
                     self.ending = Ending::CutShort;
                 }
                 Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => {
-                    return Err(io::Error::new(error.kind(), "the compressed file is cut short"));
+                    return Err(io::Error::new(
+                        error.kind(),
+                        "the compressed file is cut short",
+                    ));
                 }
                 Err(error) => return Err(error),
             }
@@ -213,17 +229,27 @@ impl Pending {
         loop {
             self.fill(wanted, live, stale).in_file(name)?;
             let window = self.length.min(wanted);
-            let ending = if window == self.length { self.ending } else { Ending::More };
+            let ending = if window == self.length {
+                self.ending
+            } else {
+                Ending::More
+            };
             if let Some(found) = attempt(&self.buffer[..window], ending)? {
                 return Ok(found);
             }
             if window > MAX_ROW_BYTES {
                 let limit = MAX_ROW_BYTES >> 20;
-                let problem = format!("this row is longer than the limit of {limit} MiB; is a quote left open?");
+                let problem = format!(
+                    "this row is longer than the limit of {limit} MiB; is a quote left open?"
+                );
                 return Err(Error::data(name, Some(line), problem));
             }
             // A long row is not searched again at every pause of the pipe.
-            stale = if window > SAMPLE_BYTES { window + window / 8 } else { window };
+            stale = if window > SAMPLE_BYTES {
+                window + window / 8
+            } else {
+                window
+            };
             if window == wanted {
                 wanted = (2 * wanted).min(MAX_ROW_BYTES + 2);
             }
@@ -249,18 +275,45 @@ pub(super) fn open(
 ) -> Result<Box<dyn Reader>> {
     let stream = TextStream::open(input, reading)?;
     let encoding = stream.encoding;
-    let mut pending = Pending { stream, buffer: std::mem::take(spare), length: 0, ending: Ending::More };
-    let mut source = pending.until(SAMPLE_BYTES, reading.live, (&input.name, 1), |sample, ending| {
-        let sample = if ending == Ending::CutShort { without_half_line(sample) } else { sample };
-        detect::source(Source::new(input, index, Format::Txt), format, sample, ending != Ending::More, reading)
-    })?;
+    let mut pending = Pending {
+        stream,
+        buffer: std::mem::take(spare),
+        length: 0,
+        ending: Ending::More,
+    };
+    let mut source = pending.until(
+        SAMPLE_BYTES,
+        reading.live,
+        (&input.name, 1),
+        |sample, ending| {
+            let sample = if ending == Ending::CutShort {
+                without_half_line(sample)
+            } else {
+                sample
+            };
+            detect::source(
+                Source::new(input, index, Format::Txt),
+                format,
+                sample,
+                ending != Ending::More,
+                reading,
+            )
+        },
+    )?;
     let layout = source.text.as_mut().expect("a text format");
     layout.encoding = encoding;
     let (syntax, newline, skipped) = (layout.syntax, layout.newline, layout.preamble.len());
     let line = 1 + count(newline, &pending.text()[..skipped]);
     pending.buffer.copy_within(skipped..pending.length, 0);
     pending.length -= skipped;
-    Ok(Box::new(TextReader { pending, source: Arc::new(source), syntax, newline, line, started: false }))
+    Ok(Box::new(TextReader {
+        pending,
+        source: Arc::new(source),
+        syntax,
+        newline,
+        line,
+        started: false,
+    }))
 }
 
 /// A JSON array may be all one line, and its rows end at its commas.
@@ -276,26 +329,46 @@ impl Reader for TextReader {
     fn read(&mut self, reading: &Reading, spare: &mut Vec<u8>) -> Result<Step> {
         let (syntax, newline, source) = (&mut self.syntax, self.newline, self.source.clone());
         let size = reading.session.chunk_size();
-        let (length, ending) = self.pending.until(size, reading.live, (&source.name, self.line), |text, ending| {
-            if let Some(dialect) = syntax.dialect() {
-                dialect.settle_quoting(text, ending == Ending::Nothing);
-            }
-            let cut = match ending {
-                Ending::More => syntax.last_row_end(text, newline),
-                Ending::Nothing => Some(text.len()),
-                Ending::CutShort => Some(syntax.last_row_end(text, newline).unwrap_or(0)),
-            };
-            Ok(cut.map(|cut| (cut, ending)))
-        })?;
+        let (length, ending) = self.pending.until(
+            size,
+            reading.live,
+            (&source.name, self.line),
+            |text, ending| {
+                if let Some(dialect) = syntax.dialect() {
+                    dialect.settle_quoting(text, ending == Ending::Nothing);
+                }
+                let cut = match ending {
+                    Ending::More => syntax.last_row_end(text, newline),
+                    Ending::Nothing => Some(text.len()),
+                    Ending::CutShort => Some(syntax.last_row_end(text, newline).unwrap_or(0)),
+                };
+                Ok(cut.map(|cut| (cut, ending)))
+            },
+        )?;
         let ends_input = ending != Ending::More;
         let buffer = self.pending.take(length, std::mem::take(spare));
-        let mut text = TextChunk { buffer, length, first_line: self.line, syntax: self.syntax, newline };
+        let mut text = TextChunk {
+            buffer,
+            length,
+            first_line: self.line,
+            syntax: self.syntax,
+            newline,
+        };
         if ending == Ending::CutShort && self.syntax == Syntax::JsonArray {
             text.close_array();
         }
         self.line += text.line_breaks(0..length);
         let starts_input = !std::mem::replace(&mut self.started, true);
-        let chunk = Chunk { source, body: Body::Text(text), starts_input, ends_input };
-        Ok(if ends_input { Step::Last(chunk) } else { Step::More(chunk) })
+        let chunk = Chunk {
+            source,
+            body: Body::Text(text),
+            starts_input,
+            ends_input,
+        };
+        Ok(if ends_input {
+            Step::Last(chunk)
+        } else {
+            Step::More(chunk)
+        })
     }
 }

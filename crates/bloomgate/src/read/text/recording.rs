@@ -28,19 +28,29 @@ struct Part {
 }
 
 fn saving(source: &Source) -> String {
-    format!("saving {} in {}", source.name, std::env::temp_dir().display())
+    format!(
+        "saving {} in {}",
+        source.name,
+        std::env::temp_dir().display()
+    )
 }
 
 impl Recording {
     pub(crate) fn new(source: &Arc<Source>) -> Result<Self> {
         let file = tempfile::tempfile().in_file(saving(source))?;
-        Ok(Self { source: source.clone(), file: Mutex::new(file), parts: Vec::new(), bytes: 0 })
+        Ok(Self {
+            source: source.clone(),
+            file: Mutex::new(file),
+            parts: Vec::new(),
+            bytes: 0,
+        })
     }
 
     /// Takes every chunk of the stream, in order.
     pub(crate) fn add(&mut self, chunk: &TextChunk) -> Result<()> {
         let file = self.file.get_mut().unwrap_or_else(PoisonError::into_inner);
-        file.write_all(chunk.bytes()).in_file(saving(&self.source))?;
+        file.write_all(chunk.bytes())
+            .in_file(saving(&self.source))?;
         self.parts.push(Part {
             offset: self.bytes,
             length: chunk.length,
@@ -57,7 +67,10 @@ impl Recording {
     }
 
     pub(in crate::read) fn reader(self: &Arc<Self>) -> Box<dyn Reader> {
-        Box::new(Playback { recording: self.clone(), next_part: 0 })
+        Box::new(Playback {
+            recording: self.clone(),
+            next_part: 0,
+        })
     }
 }
 
@@ -68,8 +81,19 @@ struct Playback {
 
 impl Reader for Playback {
     fn read(&mut self, reading: &Reading, spare: &mut Vec<u8>) -> Result<Step> {
-        let Recording { source, file, parts, .. } = &*self.recording;
-        let Part { offset, length, first_line, syntax, newline } = parts[self.next_part];
+        let Recording {
+            source,
+            file,
+            parts,
+            ..
+        } = &*self.recording;
+        let Part {
+            offset,
+            length,
+            first_line,
+            syntax,
+            newline,
+        } = parts[self.next_part];
         let mut buffer = std::mem::take(spare);
         buffer.resize(length, 0);
         let mut file = file.lock().unwrap_or_else(PoisonError::into_inner);
@@ -80,8 +104,23 @@ impl Reader for Playback {
         let starts_input = self.next_part == 0;
         self.next_part += 1;
         let ends_input = self.next_part == parts.len();
-        let body = Body::Text(TextChunk { buffer, length, first_line, syntax, newline });
-        let chunk = Chunk { source: source.clone(), body, starts_input, ends_input };
-        Ok(if ends_input { Step::Last(chunk) } else { Step::More(chunk) })
+        let body = Body::Text(TextChunk {
+            buffer,
+            length,
+            first_line,
+            syntax,
+            newline,
+        });
+        let chunk = Chunk {
+            source: source.clone(),
+            body,
+            starts_input,
+            ends_input,
+        };
+        Ok(if ends_input {
+            Step::Last(chunk)
+        } else {
+            Step::More(chunk)
+        })
     }
 }

@@ -61,7 +61,13 @@ impl Table {
     /// A file like `source`, if that is a typed table.
     pub(super) fn like(source: &Arc<Source>, style: Style) -> Option<Self> {
         let schema = written_schema(&source.table.as_ref()?.schema);
-        Some(Self { format: source.format, schema, model: source.clone(), unconverted: true, mark: style.mark })
+        Some(Self {
+            format: source.format,
+            schema,
+            model: source.clone(),
+            unconverted: true,
+            mark: style.mark,
+        })
     }
 
     /// One file for the rows of all `sources`.
@@ -75,10 +81,19 @@ impl Table {
         let schema = schema::union(dataset, sources, format, session)?;
         let is_same = |source: &Arc<Source>| {
             source.format == format
-                && source.table.as_ref().is_some_and(|table| written_schema(&table.schema).fields() == schema.fields())
+                && source
+                    .table
+                    .as_ref()
+                    .is_some_and(|table| written_schema(&table.schema).fields() == schema.fields())
         };
         let unconverted = sources.iter().all(is_same);
-        Ok(Self { format, schema, model: sources[0].clone(), unconverted, mark: style.mark })
+        Ok(Self {
+            format,
+            schema,
+            model: sources[0].clone(),
+            unconverted,
+            mark: style.mark,
+        })
     }
 
     /// Fails if converting `rows` would take far more memory than reading them did.
@@ -100,37 +115,60 @@ impl Table {
     }
 
     fn marked_schema(&self) -> SchemaRef {
-        let mark = self.mark.then(|| Arc::new(Field::new(MARK_COLUMN, DataType::Boolean, false)));
+        let mark = self
+            .mark
+            .then(|| Arc::new(Field::new(MARK_COLUMN, DataType::Boolean, false)));
         // Readers of these formats would keep one of two namesakes, or refuse the file.
         let renames = !self.unconverted && !is_flat(self.format);
-        let own =
-            if renames { schema::with_distinct_names(self.schema.fields()) } else { self.schema.fields().to_vec() };
+        let own = if renames {
+            schema::with_distinct_names(self.schema.fields())
+        } else {
+            self.schema.fields().to_vec()
+        };
         let fields: Vec<_> = own.into_iter().chain(mark).collect();
-        Arc::new(Schema::new_with_metadata(fields, self.schema.metadata().clone()))
+        Arc::new(Schema::new_with_metadata(
+            fields,
+            self.schema.metadata().clone(),
+        ))
     }
 
     pub(super) fn encode(&self, rows: &Rows, keep: &[bool], target: &Target) -> Result<Piece> {
         self.check_size(rows)?;
         let arena = Bump::new();
-        let selectors =
-            schema::selectors(&self.schema, if is_flat(self.format) { Form::NestedText } else { Form::Values });
-        let reading = Reading { selectors: &selectors, stopped: Arc::default(), ..*rows.reading };
+        let selectors = schema::selectors(
+            &self.schema,
+            if is_flat(self.format) {
+                Form::NestedText
+            } else {
+                Form::Values
+            },
+        );
+        let reading = Reading {
+            selectors: &selectors,
+            stopped: Arc::default(),
+            ..*rows.reading
+        };
         let columns = || self.columns(rows, keep, &reading, &arena);
         match (self.format, &rows.chunk.body) {
             (Format::Parquet | Format::Arrow, body) => {
                 let batch = match body {
-                    Body::Table(TableChunk::Batch { batch, .. }) => match RangeIndex::of_rows(rows) {
-                        Some(index) => index.added_to(batch, rows).and_then(|batch| self.filter(&batch, keep)),
+                    Body::Table(TableChunk::Batch { batch, .. }) => match RangeIndex::of_rows(rows)
+                    {
+                        Some(index) => index
+                            .added_to(batch, rows)
+                            .and_then(|batch| self.filter(&batch, keep)),
                         None => self.filter(batch, keep),
                     },
                     _ => arrays::batch(self.marked_schema(), &columns()?),
                 };
                 let piece = batch.and_then(|batch| binary::encode(batch, self));
-                piece.map(Piece::Binary).map_err(|error| failed(target, error))
+                piece
+                    .map(Piece::Binary)
+                    .map_err(|error| failed(target, error))
             }
-            (Format::Xlsx, Body::Table(TableChunk::Sheet(sheet))) if self.unconverted => {
-                Ok(Piece::Sheet(sheet::copy(sheet, keep, self, &rows.chunk.source)))
-            }
+            (Format::Xlsx, Body::Table(TableChunk::Sheet(sheet))) if self.unconverted => Ok(
+                Piece::Sheet(sheet::copy(sheet, keep, self, &rows.chunk.source)),
+            ),
             (Format::Xlsx, _) => sheet::convert(&columns()?, &self.marked_schema())
                 .map(Piece::Sheet)
                 .map_err(|error| failed(target, error)),
@@ -151,9 +189,11 @@ impl Table {
         arena: &'a Bump,
     ) -> Result<Vec<Vec<Value<'a>>>> {
         let mut columns = rows.chunk.parse(reading, arena)?.values;
-        if columns.first().is_some_and(|column| column.len() != keep.len()) {
-            let problem =
-                "some rows are malformed outside the chosen fields; remove them with whole-row --skip-bad-rows first";
+        if columns
+            .first()
+            .is_some_and(|column| column.len() != keep.len())
+        {
+            let problem = "some rows are malformed outside the chosen fields; remove them with whole-row --skip-bad-rows first";
             return Err(Error::data(&rows.chunk.source.name, None, problem));
         }
         let index = RangeIndex::of_rows(rows);
@@ -161,30 +201,55 @@ impl Table {
             if let Some(index) = index.as_ref().filter(|index| index.name == *field.name()) {
                 *values = cells::owned(&index.values(rows), arena).expect("integers have a text");
             } else if field.extension_type_name() == Some("arrow.uuid") {
-                values.iter_mut().for_each(|value| *value = text::uuid(*value, arena));
+                values
+                    .iter_mut()
+                    .for_each(|value| *value = text::uuid(*value, arena));
             }
         }
         if self.mark {
-            columns.push(keep.iter().map(|&kept| Value::Text(if kept { b"false" } else { b"true" })).collect());
+            columns.push(
+                keep.iter()
+                    .map(|&kept| Value::Text(if kept { b"false" } else { b"true" }))
+                    .collect(),
+            );
         } else {
-            columns.iter_mut().for_each(|column| crate::engine::retain(column, keep));
+            columns
+                .iter_mut()
+                .for_each(|column| crate::engine::retain(column, keep));
         }
         Ok(columns)
     }
 
-    fn filter(&self, batch: &RecordBatch, keep: &[bool]) -> Result<RecordBatch, arrow_schema::ArrowError> {
-        let (mut columns, mut fields) = (batch.columns().to_vec(), self.marked_schema().fields().to_vec());
+    fn filter(
+        &self,
+        batch: &RecordBatch,
+        keep: &[bool],
+    ) -> Result<RecordBatch, arrow_schema::ArrowError> {
+        let (mut columns, mut fields) = (
+            batch.columns().to_vec(),
+            self.marked_schema().fields().to_vec(),
+        );
         if self.unconverted {
             // Parquet's strings come as views, and are written from them.
             fields[..columns.len()].clone_from_slice(batch.schema_ref().fields());
         } else {
             columns = arrays::arranged(batch, &self.schema)?;
         }
-        columns.extend(self.mark.then(|| Arc::new(keep.iter().map(|kept| Some(!kept)).collect::<BooleanArray>()) as _));
+        columns.extend(self.mark.then(|| {
+            Arc::new(
+                keep.iter()
+                    .map(|kept| Some(!kept))
+                    .collect::<BooleanArray>(),
+            ) as _
+        }));
         let options = RecordBatchOptions::new().with_row_count(Some(keep.len()));
         let schema = Schema::new_with_metadata(fields, self.schema.metadata().clone());
         let batch = RecordBatch::try_new_with_options(Arc::new(schema), columns, &options)?;
-        if self.mark { Ok(batch) } else { arrow_select::filter::filter_record_batch(&batch, &keep.to_vec().into()) }
+        if self.mark {
+            Ok(batch)
+        } else {
+            arrow_select::filter::filter_record_batch(&batch, &keep.to_vec().into())
+        }
     }
 }
 
@@ -202,10 +267,18 @@ enum Sink {
 impl Writer {
     pub(super) fn create(table: &Table, target: &Target, threads: usize) -> Result<Self> {
         let schema = table.marked_schema();
-        let names: Vec<_> = table.schema.fields().iter().map(|field| field.name().clone()).collect();
+        let names: Vec<_> = table
+            .schema
+            .fields()
+            .iter()
+            .map(|field| field.name().clone())
+            .collect();
         super::check_markable(&table.model.name, &names, table.mark)?;
         if target.append {
-            return Err(failed(target, "--append needs CSV, TSV, JSONL or text, in the input's own format"));
+            return Err(failed(
+                target,
+                "--append needs CSV, TSV, JSONL or text, in the input's own format",
+            ));
         }
         let sink = match table.format {
             Format::Parquet | Format::Arrow => Sink::Binary(
@@ -213,10 +286,12 @@ impl Writer {
                     .map_err(|error| failed(target, error))?,
             ),
             Format::Xlsx => Sink::Sheet(Box::new(
-                sheet::Writer::new(OutputFile::create_binary(target)?, table).map_err(|error| failed(target, error))?,
+                sheet::Writer::new(OutputFile::create_binary(target)?, table)
+                    .map_err(|error| failed(target, error))?,
             )),
             format => {
-                let header = text::header(format, &schema).map_err(|error| failed(target, error))?;
+                let header =
+                    text::header(format, &schema).map_err(|error| failed(target, error))?;
                 let mut packer = Packer::create(target, threads)?;
                 if format == Format::Json {
                     packer.open_array()?
@@ -226,18 +301,21 @@ impl Writer {
                 Sink::Text(Box::new(packer))
             }
         };
-        Ok(Self { target: target.clone(), sink })
+        Ok(Self {
+            target: target.clone(),
+            sink,
+        })
     }
 
     pub(super) fn write(&mut self, piece: Piece) -> Result<()> {
         match (&mut self.sink, piece) {
             (Sink::Text(packer), Piece::Text(packed)) => packer.write(packed),
-            (Sink::Binary(writer), Piece::Binary(piece)) => {
-                writer.write(piece).map_err(|error| failed(&self.target, error))
-            }
-            (Sink::Sheet(writer), Piece::Sheet(rows)) => {
-                writer.write(&rows).map_err(|error| failed(&self.target, error))
-            }
+            (Sink::Binary(writer), Piece::Binary(piece)) => writer
+                .write(piece)
+                .map_err(|error| failed(&self.target, error)),
+            (Sink::Sheet(writer), Piece::Sheet(rows)) => writer
+                .write(&rows)
+                .map_err(|error| failed(&self.target, error)),
             _ => unreachable!("pieces are encoded for their writer"),
         }
     }
@@ -245,8 +323,14 @@ impl Writer {
     pub(super) fn finish(self) -> Result<Finished> {
         match self.sink {
             Sink::Text(packer) => packer.finish(),
-            Sink::Binary(writer) => writer.finish().map(OutputFile::close).map_err(|error| failed(&self.target, error)),
-            Sink::Sheet(writer) => writer.finish().map(OutputFile::close).map_err(|error| failed(&self.target, error)),
+            Sink::Binary(writer) => writer
+                .finish()
+                .map(OutputFile::close)
+                .map_err(|error| failed(&self.target, error)),
+            Sink::Sheet(writer) => writer
+                .finish()
+                .map(OutputFile::close)
+                .map_err(|error| failed(&self.target, error)),
         }
     }
 }

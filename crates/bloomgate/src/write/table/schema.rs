@@ -24,7 +24,10 @@ pub(super) fn numbered(
     let mut met = HashMap::new();
     fields.iter().map(move |field| {
         let name = name(field.name());
-        let nth = *met.entry(name.clone()).and_modify(|nth| *nth += 1).or_insert(0);
+        let nth = *met
+            .entry(name.clone())
+            .and_modify(|nth| *nth += 1)
+            .or_insert(0);
         ((name, nth), &**field)
     })
 }
@@ -36,18 +39,28 @@ pub(super) fn selectors(schema: &Schema, form: Form) -> Vec<Selector> {
         form,
         ..Selector::one(&name)
     };
-    numbered(schema.fields(), str::to_string).map(column).collect()
+    numbered(schema.fields(), str::to_string)
+        .map(column)
+        .collect()
 }
 
 /// As pandas names them: `a`, `a.1`, `a.2`.
 pub(super) fn with_distinct_names(fields: &Fields) -> Vec<FieldRef> {
     let mut taken: HashSet<_> = fields.iter().map(|field| field.name().clone()).collect();
     let rename = |(((name, nth), _), field): (((String, usize), _), &FieldRef)| {
-        let mut others = (nth..).map(|number| format!("{name}.{number}")).filter(|other| taken.insert(other.clone()));
+        let mut others = (nth..)
+            .map(|number| format!("{name}.{number}"))
+            .filter(|other| taken.insert(other.clone()));
         let other = (nth > 0).then(|| others.next()).flatten();
-        other.map_or_else(|| field.clone(), |other| (**field).clone().with_name(other).into())
+        other.map_or_else(
+            || field.clone(),
+            |other| (**field).clone().with_name(other).into(),
+        )
     };
-    numbered(fields, str::to_string).zip(fields).map(rename).collect()
+    numbered(fields, str::to_string)
+        .zip(fields)
+        .map(rename)
+        .collect()
 }
 
 /// The columns of all inputs, in order of appearance.
@@ -80,7 +93,11 @@ pub(super) fn union(
         for (name, field) in numbered(&fields, fold_name) {
             let position = *positions.entry(name).or_insert(union.len());
             match union.get_mut(position) {
-                None => union.push(field.clone().with_nullable(field.is_nullable() || source.index > 0)),
+                None => union.push(
+                    field
+                        .clone()
+                        .with_nullable(field.is_nullable() || source.index > 0),
+                ),
                 Some(earlier) => {
                     *earlier = widened(earlier, field).ok_or_else(|| {
                         let problem = format!(
@@ -89,7 +106,11 @@ pub(super) fn union(
                             field.data_type(),
                             earlier.data_type()
                         );
-                        Error::data(&source.name, None, problem + "; write to a folder instead of one file")
+                        Error::data(
+                            &source.name,
+                            None,
+                            problem + "; write to a folder instead of one file",
+                        )
                     })?
                 }
             }
@@ -99,8 +120,14 @@ pub(super) fn union(
             union.iter_mut().for_each(|field| field.set_nullable(true));
         }
     }
-    let metadata = sources[0].table.as_ref().map(|table| written_schema(&table.schema).metadata().clone());
-    Ok(Arc::new(Schema::new_with_metadata(union, metadata.unwrap_or_default())))
+    let metadata = sources[0]
+        .table
+        .as_ref()
+        .map(|table| written_schema(&table.schema).metadata().clone());
+    Ok(Arc::new(Schema::new_with_metadata(
+        union,
+        metadata.unwrap_or_default(),
+    )))
 }
 
 fn widened(earlier: &Field, later: &Field) -> Option<Field> {
@@ -110,7 +137,12 @@ fn widened(earlier: &Field, later: &Field) -> Option<Field> {
         (one, other) if one.is_string() && other.is_string() => &DataType::LargeUtf8,
         _ => return None,
     };
-    Some(earlier.clone().with_data_type(data_type.clone()).with_nullable(earlier.is_nullable() || later.is_nullable()))
+    Some(
+        earlier
+            .clone()
+            .with_data_type(data_type.clone())
+            .with_nullable(earlier.is_nullable() || later.is_nullable()),
+    )
 }
 
 /// Reads every JSON row, since the last may bring a new key or a wider type.
@@ -118,12 +150,24 @@ fn json_fields(dataset: &Dataset, format: Format, session: &Session) -> Result<F
     let mut all = Members::default();
     let mut row_count = 0;
     let members_of = |rows: &Rows| {
-        let texts = rows.values[0].iter().filter(|_| rows.chunk.source.format.is_json());
-        Members::of_json(texts.filter_map(|row| if let Value::Text(text) = row { Some(*text) } else { None }))
+        let texts = rows.values[0]
+            .iter()
+            .filter(|_| rows.chunk.source.format.is_json());
+        Members::of_json(texts.filter_map(|row| {
+            if let Value::Text(text) = row {
+                Some(*text)
+            } else {
+                None
+            }
+        }))
     };
     Scan::new(
         dataset,
-        &[Selector { optional: true, form: Form::RowText, ..Selector::one("\0") }],
+        &[Selector {
+            optional: true,
+            form: Form::RowText,
+            ..Selector::one("\0")
+        }],
         session,
         "finding columns",
     )
@@ -131,9 +175,17 @@ fn json_fields(dataset: &Dataset, format: Format, session: &Session) -> Result<F
         |rows, _| members_of(rows),
         |rows, members| {
             all.merge(members);
-            row_count += if rows.chunk.source.format.is_json() { rows.len() } else { 0 };
+            row_count += if rows.chunk.source.format.is_json() {
+                rows.len()
+            } else {
+                0
+            };
             match obstacle(&all, row_count, format) {
-                Some(problem) => Err(Error::data(&rows.chunk.source.name, None, problem + "; write JSON instead")),
+                Some(problem) => Err(Error::data(
+                    &rows.chunk.source.name,
+                    None,
+                    problem + "; write JSON instead",
+                )),
                 None => Ok(Decision::Next),
             }
         },
@@ -144,13 +196,20 @@ fn json_fields(dataset: &Dataset, format: Format, session: &Session) -> Result<F
 /// Why rows with these `members` cannot be a table in `format`.
 fn obstacle(members: &Members, row_count: usize, format: Format) -> Option<String> {
     let is_flat = super::is_flat(format);
-    let size = if is_flat { members.flat_size() } else { members.nested_size() };
+    let size = if is_flat {
+        members.flat_size()
+    } else {
+        members.nested_size()
+    };
     let place = || match members.widest() {
         Some(name) if !is_flat => format!(" under {name:?}"),
         _ => String::new(),
     };
     if size.columns > MAX_COLUMNS {
-        return Some(format!("it has more keys{} than the limit of {MAX_COLUMNS} columns", place()));
+        return Some(format!(
+            "it has more keys{} than the limit of {MAX_COLUMNS} columns",
+            place()
+        ));
     }
     let all_cells = size.columns.saturating_mul(row_count);
     let is_sparse = all_cells > MOST_CELLS && all_cells / MOST_CELLS_A_VALUE > size.filled;
@@ -163,5 +222,7 @@ fn obstacle(members: &Members, row_count: usize, format: Format) -> Option<Strin
         ));
     }
     let name = members.mixed()?;
-    Some(format!("the field {name:?} holds values of different shapes, which one column cannot"))
+    Some(format!(
+        "the field {name:?} holds values of different shapes, which one column cannot"
+    ))
 }

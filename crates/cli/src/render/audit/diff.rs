@@ -29,7 +29,9 @@ impl Side {
             0 => return,
             _ if self.bytes > MOST_BYTES => return,
             count if count > 3 * CONTEXT && !differs => {
-                [&words[..CONTEXT], &["[…] "], &words[count - CONTEXT..]].concat().concat()
+                [&words[..CONTEXT], &["[…] "], &words[count - CONTEXT..]]
+                    .concat()
+                    .concat()
             }
             _ => words.concat(),
         };
@@ -41,29 +43,44 @@ impl Side {
             text += " […]";
         }
         // The space after the last word is no part of a difference.
-        let space = text.split_off(text.len() - usize::from(differs && text.len() > 1 && text.ends_with(' ')));
+        let space = text
+            .split_off(text.len() - usize::from(differs && text.len() > 1 && text.ends_with(' ')));
         self.pieces.push(Piece { text, differs });
-        self.pieces.extend((!space.is_empty()).then_some(Piece { text: space, differs: false }));
+        self.pieces.extend((!space.is_empty()).then_some(Piece {
+            text: space,
+            differs: false,
+        }));
     }
 }
 
 /// Each with the space after it. A character of a script with no spaces is a word.
 fn words(text: &str) -> Vec<&str> {
-    text.split_inclusive(|sign: char| sign.is_whitespace() || ('\u{2E80}'..='\u{9FFF}').contains(&sign))
-        .take(MOST_WORDS)
-        .collect()
+    text.split_inclusive(|sign: char| {
+        sign.is_whitespace() || ('\u{2E80}'..='\u{9FFF}').contains(&sign)
+    })
+    .take(MOST_WORDS)
+    .collect()
 }
 
 pub(super) fn marked(texts: [&str; 2]) -> [Vec<Piece>; 2] {
     let (words, mut sides) = (texts.map(words), <[Side; 2]>::default());
-    let bare = words.each_ref().map(|words| words.iter().map(|word| word.trim_end()).collect::<Vec<_>>());
+    let bare = words
+        .each_ref()
+        .map(|words| words.iter().map(|word| word.trim_end()).collect::<Vec<_>>());
     for step in capture_diff_slices(Algorithm::Myers, &bare[0], &bare[1]) {
         let (tag, old, new) = step.as_tag_tuple();
         sides[0].push(&words[0][old], tag != DiffTag::Equal);
         sides[1].push(&words[1][new], tag != DiffTag::Equal);
     }
     for (side, words) in sides.iter_mut().zip(&words) {
-        side.push(if words.len() == MOST_WORDS { &["[…]"] } else { &[] }, false);
+        side.push(
+            if words.len() == MOST_WORDS {
+                &["[…]"]
+            } else {
+                &[]
+            },
+            false,
+        );
     }
     sides.map(|side| side.pieces)
 }

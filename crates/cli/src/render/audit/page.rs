@@ -30,13 +30,21 @@ struct Chart {
 
 impl Chart {
     fn new(title: &'static str, about: &'static str, counts: Vec<(String, u64)>) -> Option<Self> {
-        let most = counts.iter().map(|(_, count)| *count).max().filter(|most| *most > 0)?;
+        let most = counts
+            .iter()
+            .map(|(_, count)| *count)
+            .max()
+            .filter(|most| *most > 0)?;
         let bars = counts.into_iter().map(|(label, found)| Bar {
             label,
             count: count(found),
             percent: (100 * found).div_ceil(most),
         });
-        Some(Self { title, about, bars: bars.collect() })
+        Some(Self {
+            title,
+            about,
+            bars: bars.collect(),
+        })
     }
 }
 
@@ -59,14 +67,26 @@ impl Table {
         figures: std::ops::Range<usize>,
         rows: impl IntoIterator<Item = Vec<String>>,
     ) -> Option<Self> {
-        let mut rows: Vec<_> = [header.iter().map(|name| name.to_string()).collect()].into_iter().chain(rows).collect();
+        let mut rows: Vec<_> = [header.iter().map(|name| name.to_string()).collect()]
+            .into_iter()
+            .chain(rows)
+            .collect();
         let left_out = rows.len().saturating_sub(MOST_ROWS + 1);
         rows.truncate(MOST_ROWS + 1);
-        (rows.len() > 1).then_some(Self { title, rows, figures, left_out })
+        (rows.len() > 1).then_some(Self {
+            title,
+            rows,
+            figures,
+            left_out,
+        })
     }
 
     fn class(&self, column: &usize) -> &str {
-        if self.figures.contains(column) { "figure" } else { "" }
+        if self.figures.contains(column) {
+            "figure"
+        } else {
+            ""
+        }
     }
 }
 
@@ -98,12 +118,23 @@ struct Page<'a> {
 
 fn cut(text: &str) -> String {
     let end = text.floor_char_boundary(300);
-    printable(&text[..end].replace(['\n', '\r', '\t'], " ")) + if end < text.len() { "…" } else { "" }
+    printable(&text[..end].replace(['\n', '\r', '\t'], " "))
+        + if end < text.len() { "…" } else { "" }
 }
 
 fn spot(shown: &Excerpt) -> String {
-    let file = shown.file.rsplit(std::path::is_separator).next().unwrap_or_default();
-    format!("{} {}", short(file), shown.line.map_or(format!("row {}", shown.row), |line| format!("line {line}")))
+    let file = shown
+        .file
+        .rsplit(std::path::is_separator)
+        .next()
+        .unwrap_or_default();
+    format!(
+        "{} {}",
+        short(file),
+        shown
+            .line
+            .map_or(format!("row {}", shown.row), |line| format!("line {line}"))
+    )
 }
 
 impl AuditView<'_> {
@@ -114,9 +145,15 @@ impl AuditView<'_> {
     fn matrix(&self) -> Vec<(String, Vec<Cell>)> {
         let splits = 0..self.report.splits.len().min(MOST_SPLITS);
         let cell = |source: usize, target: usize| {
-            let gallery =
-                self.report.galleries.iter().find(|gallery| (gallery.source, gallery.target) == (source, target));
-            let (found, rows) = (gallery.map_or(0, |gallery| gallery.total), self.report.splits[target].rows);
+            let gallery = self
+                .report
+                .galleries
+                .iter()
+                .find(|gallery| (gallery.source, gallery.target) == (source, target));
+            let (found, rows) = (
+                gallery.map_or(0, |gallery| gallery.total),
+                self.report.splits[target].rows,
+            );
             let style = match source.cmp(&target) {
                 std::cmp::Ordering::Greater => return Cell(String::new(), String::new(), "unused"),
                 _ if found == 0 => "none",
@@ -127,7 +164,12 @@ impl AuditView<'_> {
         };
         splits
             .clone()
-            .map(|target| (self.name(target), splits.clone().map(|source| cell(source, target)).collect()))
+            .map(|target| {
+                (
+                    self.name(target),
+                    splits.clone().map(|source| cell(source, target)).collect(),
+                )
+            })
             .collect()
     }
 
@@ -151,18 +193,41 @@ impl AuditView<'_> {
                     .sum(),
             )
         };
-        let all = || self.report.galleries.iter().flat_map(|gallery| &gallery.similarities);
-        let lowest = all().map(|(percent, _)| percent / 5).min().unwrap_or(20).min(16);
+        let all = || {
+            self.report
+                .galleries
+                .iter()
+                .flat_map(|gallery| &gallery.similarities)
+        };
+        let lowest = all()
+            .map(|(percent, _)| percent / 5)
+            .min()
+            .unwrap_or(20)
+            .min(16);
         let alike = |step: u8| {
             let label = if step == 20 {
                 "1".into()
             } else {
-                format!("{:.2}–{:.2}", f64::from(step) / 20.0, f64::from(5 * step + 4) / 100.0)
+                format!(
+                    "{:.2}–{:.2}",
+                    f64::from(step) / 20.0,
+                    f64::from(5 * step + 4) / 100.0
+                )
             };
-            (label, all().filter(|(percent, _)| **percent / 5 == step).map(|(_, count)| count).sum())
+            (
+                label,
+                all()
+                    .filter(|(percent, _)| **percent / 5 == step)
+                    .map(|(_, count)| count)
+                    .sum(),
+            )
         };
         let charts = [
-            Chart::new("Cluster sizes", "Clusters within a split, by their number of rows", sizes.map(clusters).into()),
+            Chart::new(
+                "Cluster sizes",
+                "Clusters within a split, by their number of rows",
+                sizes.map(clusters).into(),
+            ),
             Chart::new(
                 "Similarity",
                 "Matched rows, by their similarity to the match",
@@ -176,21 +241,36 @@ impl AuditView<'_> {
         let report = self.report;
         let mut counts = self.counts();
         let header = counts.remove(0);
-        let mut clusters: Vec<_> = report.duplicates.iter().flat_map(|found| &found.clusters).collect();
-        clusters.sort_by_key(|cluster| std::cmp::Reverse(cluster.size));
-        let clusters = clusters
+        let mut clusters: Vec<_> = report
+            .duplicates
             .iter()
-            .take(10)
-            .map(|cluster| vec![count(cluster.size), cut(&cluster.first.value), spot(&cluster.first)]);
+            .flat_map(|found| &found.clusters)
+            .collect();
+        clusters.sort_by_key(|cluster| std::cmp::Reverse(cluster.size));
+        let clusters = clusters.iter().take(10).map(|cluster| {
+            vec![
+                count(cluster.size),
+                cut(&cluster.first.value),
+                spot(&cluster.first),
+            ]
+        });
         let conflicts = report
             .label_conflicts
             .iter()
             .flat_map(|found| &found.examples)
             .flat_map(|found| [&found.first, &found.other]);
-        let conflicts = conflicts
-            .map(|shown| vec![cut(&shown.value), short(shown.label.as_deref().unwrap_or_default()), spot(shown)]);
-        let items =
-            report.contamination.iter().flat_map(|found| &found.benchmarks).flat_map(|benchmark| &benchmark.matches);
+        let conflicts = conflicts.map(|shown| {
+            vec![
+                cut(&shown.value),
+                short(shown.label.as_deref().unwrap_or_default()),
+                spot(shown),
+            ]
+        });
+        let items = report
+            .contamination
+            .iter()
+            .flat_map(|found| &found.benchmarks)
+            .flat_map(|benchmark| &benchmark.matches);
         let items = items.map(|found| {
             vec![
                 format!("{:.0}%", 100.0 * found.coverage),
@@ -199,10 +279,12 @@ impl AuditView<'_> {
                 spot(&found.first_document),
             ]
         });
-        let prints = report
-            .fingerprints
-            .iter()
-            .map(|print| vec![short(&print.name), print.rows_digest.clone().unwrap_or_default()]);
+        let prints = report.fingerprints.iter().map(|print| {
+            vec![
+                short(&print.name),
+                print.rows_digest.clone().unwrap_or_default(),
+            ]
+        });
         let tables = [
             Table::new(
                 "Accuracy of the predictions",
@@ -210,11 +292,36 @@ impl AuditView<'_> {
                 1..4,
                 self.accuracies(),
             ),
-            Table::new("Matches at each level", &header.iter().map(String::as_str).collect::<Vec<_>>(), 1..6, counts),
-            Table::new("Largest clusters", &["rows", "text", "first at"], 0..1, clusters),
-            Table::new("Some conflicting labels", &["text", "label", "at"], 0..0, conflicts),
-            Table::new("Contaminated benchmark items", &["covered", "item", "at", "first found in"], 0..1, items),
-            Table::new("Fingerprints", &["split", "digest of its rows"], 0..0, prints),
+            Table::new(
+                "Matches at each level",
+                &header.iter().map(String::as_str).collect::<Vec<_>>(),
+                1..6,
+                counts,
+            ),
+            Table::new(
+                "Largest clusters",
+                &["rows", "text", "first at"],
+                0..1,
+                clusters,
+            ),
+            Table::new(
+                "Some conflicting labels",
+                &["text", "label", "at"],
+                0..0,
+                conflicts,
+            ),
+            Table::new(
+                "Contaminated benchmark items",
+                &["covered", "item", "at", "first found in"],
+                0..1,
+                items,
+            ),
+            Table::new(
+                "Fingerprints",
+                &["split", "digest of its rows"],
+                0..0,
+                prints,
+            ),
         ];
         tables.into_iter().flatten().collect()
     }
@@ -222,18 +329,39 @@ impl AuditView<'_> {
     /// Takes a pair from each gallery in turn, for as long as there is room.
     fn pairs(&self) -> Vec<String> {
         let (galleries, mut room, mut shown) = (&self.report.galleries, PAIR_BYTES, Vec::new());
-        let turns = (0..galleries.iter().map(|gallery| gallery.pairs.len()).max().unwrap_or(0))
+        let turns = (0..galleries
+            .iter()
+            .map(|gallery| gallery.pairs.len())
+            .max()
+            .unwrap_or(0))
             .flat_map(|nth| (0..galleries.len()).map(move |group| (group, nth)));
         for (group, nth) in turns {
-            let Gallery { source, target, pairs, .. } = &galleries[group];
+            let Gallery {
+                source,
+                target,
+                pairs,
+                ..
+            } = &galleries[group];
             let Some(pair) = pairs.get(nth) else { continue };
             let [later, earlier] = marked([&pair.target.value, &pair.source.value]);
-            let side =
-                |split: usize, shown: &Excerpt, pieces| (format!("{} · {}", self.name(split), spot(shown)), pieces);
+            let side = |split: usize, shown: &Excerpt, pieces| {
+                (format!("{} · {}", self.name(split), spot(shown)), pieces)
+            };
             let similarity = format!("{:.2}", (pair.similarity * 100.0 + 1e-9).floor() / 100.0);
-            let sides = [side(*target, &pair.target, later), side(*source, &pair.source, earlier)];
-            let html = PairView { group, is_equal: pair.similarity == 1.0, similarity, sides }.to_string();
-            let Some(left) = room.checked_sub(html.len()) else { break };
+            let sides = [
+                side(*target, &pair.target, later),
+                side(*source, &pair.source, earlier),
+            ];
+            let html = PairView {
+                group,
+                is_equal: pair.similarity == 1.0,
+                similarity,
+                sides,
+            }
+            .to_string();
+            let Some(left) = room.checked_sub(html.len()) else {
+                break;
+            };
             room = left;
             shown.push((group, html));
         }
@@ -246,7 +374,14 @@ impl AuditView<'_> {
         let (report, pairs) = (self.report, self.pairs());
         let group = |(at, gallery): (usize, &Gallery)| match gallery.source == gallery.target {
             true => (at, format!("within {}", self.name(gallery.target))),
-            false => (at, format!("{} in {}", self.name(gallery.target), self.name(gallery.source))),
+            false => (
+                at,
+                format!(
+                    "{} in {}",
+                    self.name(gallery.target),
+                    self.name(gallery.source)
+                ),
+            ),
         };
         let total: u64 = report.galleries.iter().map(|gallery| gallery.total).sum();
         let coverage = match total - pairs.len() as u64 {
@@ -260,15 +395,24 @@ impl AuditView<'_> {
         };
         let mut notes = vec![self.setting() + ".", similar::methods(&report.methods)];
         notes.extend(
-            (report.splits.len() > MOST_SPLITS).then(|| format!("The matrix has only the first {MOST_SPLITS} splits.")),
+            (report.splits.len() > MOST_SPLITS)
+                .then(|| format!("The matrix has only the first {MOST_SPLITS} splits.")),
         );
         notes.extend(crate::render::notes(&report.inputs).lines().map(cut));
         Page {
             view: self,
-            severity: self.findings.first().map_or("none", |finding| finding.severity.name()),
+            severity: self
+                .findings
+                .first()
+                .map_or("none", |finding| finding.severity.name()),
             // No text in the data can hold the hash of all of it.
-            nonce: format!("{:?}", Key::of(format!("{:?}{}", report.fingerprints, pairs.concat()))),
-            names: (0..report.splits.len().min(MOST_SPLITS)).map(|split| self.name(split)).collect(),
+            nonce: format!(
+                "{:?}",
+                Key::of(format!("{:?}{}", report.fingerprints, pairs.concat()))
+            ),
+            names: (0..report.splits.len().min(MOST_SPLITS))
+                .map(|split| self.name(split))
+                .collect(),
             matrix: self.matrix(),
             charts: self.charts(),
             tables: self.tables(),

@@ -29,13 +29,19 @@ pub(super) struct Matrix {
 /// Appends a cell's numbers: a list, or text such as `[0.1, 0.2]`. Fails with what is no number.
 fn parse(value: Value, numbers: &mut Vec<f32>) -> Result<(), String> {
     match value {
-        Value::Text([PACKED_FLOATS, packed @ ..]) => {
-            numbers.extend(packed.as_chunks().0.iter().map(|bytes| f32::from_le_bytes(*bytes)))
-        }
+        Value::Text([PACKED_FLOATS, packed @ ..]) => numbers.extend(
+            packed
+                .as_chunks()
+                .0
+                .iter()
+                .map(|bytes| f32::from_le_bytes(*bytes)),
+        ),
         Value::Nested(_) if let crate::key::View::List(items) = value.view() => {
             for item in items {
                 let number = if let Value::Text(text) = item {
-                    std::str::from_utf8(text).ok().and_then(|text| text.parse().ok())
+                    std::str::from_utf8(text)
+                        .ok()
+                        .and_then(|text| text.parse().ok())
                 } else {
                     None
                 };
@@ -62,16 +68,23 @@ impl Matrix {
 
     fn check_dimensions(&mut self, dimensions: usize) -> Result<(), String> {
         if !(1..=MOST_DIMENSIONS).contains(&dimensions) {
-            return Err(format!("a vector has 1 to {MOST_DIMENSIONS} numbers, not {dimensions}"));
+            return Err(format!(
+                "a vector has 1 to {MOST_DIMENSIONS} numbers, not {dimensions}"
+            ));
         }
         match std::mem::replace(&mut self.dimensions, dimensions) {
             before if before == 0 || before == dimensions => Ok(()),
-            before => Err(format!("this vector's length is {dimensions}, and that of those before it is {before}")),
+            before => Err(format!(
+                "this vector's length is {dimensions}, and that of those before it is {before}"
+            )),
         }
     }
 
     fn make_room(&mut self, values: usize, session: &Session) -> Result<()> {
-        let (bytes, cap) = (4 * (self.values.len() as u64).saturating_add(values as u64), session.memory_cap());
+        let (bytes, cap) = (
+            4 * (self.values.len() as u64).saturating_add(values as u64),
+            session.memory_cap(),
+        );
         if bytes > cap {
             return Err(Error::options(format!(
                 "vectors are held in memory, and these need over {cap} bytes; raise --memory"
@@ -86,27 +99,48 @@ impl Matrix {
         let vector = self.vector(self.lengths.len() as u64);
         let length = dot(vector, vector).sqrt();
         self.lengths.push(length);
-        if length.is_finite() { Ok(()) } else { Err("this vector has a NaN or an infinity".into()) }
+        if length.is_finite() {
+            Ok(())
+        } else {
+            Err("this vector has a NaN or an infinity".into())
+        }
     }
 
-    fn read_column(&mut self, dataset: &Dataset, column: &str, session: &Session) -> Result<Ledger> {
-        let selectors = [Selector { form: crate::read::Form::Floats, ..Selector::one(column) }];
+    fn read_column(
+        &mut self,
+        dataset: &Dataset,
+        column: &str,
+        session: &Session,
+    ) -> Result<Ledger> {
+        let selectors = [Selector {
+            form: crate::read::Form::Floats,
+            ..Selector::one(column)
+        }];
         let read = |rows: &Rows, _: &mut _| {
             let mut numbers = Vec::new();
-            let ends: Vec<_> =
-                rows.values[0].iter().map(|value| parse(*value, &mut numbers).map(|()| numbers.len())).collect();
+            let ends: Vec<_> = rows.values[0]
+                .iter()
+                .map(|value| parse(*value, &mut numbers).map(|()| numbers.len()))
+                .collect();
             (numbers, ends)
         };
         // A field that is missing is reported as that, once the file has ended.
         let mut first_empty = None;
-        let ledger =
-            Scan::new(dataset, &selectors, session, "reading vectors").run(read, |rows, (numbers, ends)| {
+        let ledger = Scan::new(dataset, &selectors, session, "reading vectors").run(
+            read,
+            |rows, (numbers, ends)| {
                 self.make_room(numbers.len(), session)?;
                 self.values.extend(numbers);
                 let mut start = 0;
                 for (row, end) in ends.into_iter().enumerate() {
                     let end = end.map_err(|word| {
-                        rows.error(row, format!("a vector is a list of numbers, and this has {}", quoted(&word)))
+                        rows.error(
+                            row,
+                            format!(
+                                "a vector is a list of numbers, and this has {}",
+                                quoted(&word)
+                            ),
+                        )
                     })?;
                     match end - std::mem::replace(&mut start, end) {
                         0 => drop(first_empty.get_or_insert_with(|| {
@@ -119,15 +153,18 @@ impl Matrix {
                     }
                 }
                 Ok(Decision::Next)
-            })?;
+            },
+        )?;
         first_empty.map_or(Ok(ledger), Err)
     }
 
     fn read_npy(&mut self, path: &Path, session: &Session) -> Result<()> {
         let refuse = |problem: String| Error::data(&path.display().to_string(), None, problem);
         let file = File::open(path).in_file(path.display())?;
-        let (size, mut file) =
-            (file.metadata().in_file(path.display())?.len(), BufReader::with_capacity(1 << 20, file));
+        let (size, mut file) = (
+            file.metadata().in_file(path.display())?.len(),
+            BufReader::with_capacity(1 << 20, file),
+        );
         let header = NpyHeader::from_reader(file.by_ref().take(1 << 16))
             .map_err(|error| refuse(format!("this is no NumPy file: {error}")))?;
         let (&[rows, dimensions], DType::Plain(kind)) = (header.shape(), header.dtype()) else {
@@ -137,28 +174,52 @@ impl Matrix {
             )));
         };
         self.check_dimensions(dimensions as usize).map_err(refuse)?;
-        if rows.saturating_mul(dimensions).saturating_mul(kind.size_field()) > size {
+        if rows
+            .saturating_mul(dimensions)
+            .saturating_mul(kind.size_field())
+            > size
+        {
             return Err(refuse("this is cut short".into()));
         }
         self.make_room((rows * dimensions) as usize, session)?;
-        let (start, order, file) = (self.values.len(), header.order(), npyz::NpyFile::with_header(header, file));
+        let (start, order, file) = (
+            self.values.len(),
+            header.order(),
+            npyz::NpyFile::with_header(header, file),
+        );
         let mut take = |value: io::Result<f32>| value.map(|value| self.values.push(value));
-        let wrong_kind = |_| refuse(format!("vectors are f16, f32 or f64, and this holds {kind}"));
+        let wrong_kind = |_| {
+            refuse(format!(
+                "vectors are f16, f32 or f64, and this holds {kind}"
+            ))
+        };
         match kind.size_field() {
-            2 => file.data::<f16>().map_err(wrong_kind)?.try_for_each(|value| take(value.map(f32::from))),
-            8 => file.data::<f64>().map_err(wrong_kind)?.try_for_each(|value| take(value.map(|value| value as f32))),
+            2 => file
+                .data::<f16>()
+                .map_err(wrong_kind)?
+                .try_for_each(|value| take(value.map(f32::from))),
+            8 => file
+                .data::<f64>()
+                .map_err(wrong_kind)?
+                .try_for_each(|value| take(value.map(|value| value as f32))),
             _ => file.data::<f32>().map_err(wrong_kind)?.try_for_each(take),
         }
         .map_err(|error| refuse(format!("this is cut short: {error}")))?;
         if order == Order::Fortran {
             let (by_column, rows) = (self.values.split_off(start), rows as usize);
-            self.values.extend((0..rows).flat_map(|row| by_column[row..].iter().step_by(rows)));
+            self.values
+                .extend((0..rows).flat_map(|row| by_column[row..].iter().step_by(rows)));
         }
         Ok(())
     }
 
     /// Adds a dataset's vectors. `shown` is what to read of its rows, if they only need counting.
-    pub(super) fn append(&mut self, dataset: &Dataset, shown: &Selector, session: &Session) -> Result<Ledger> {
+    pub(super) fn append(
+        &mut self,
+        dataset: &Dataset,
+        shown: &Selector,
+        session: &Session,
+    ) -> Result<Ledger> {
         let (name, first) = match &dataset.vectors {
             None => {
                 return Err(Error::options(format!(
@@ -176,16 +237,19 @@ impl Matrix {
             Some(Vectors::Memory(values, dimensions)) => {
                 let name = format!("the vectors of {}", dataset.name());
                 if !values.is_empty() {
-                    self.check_dimensions(*dimensions).map_err(|problem| Error::data(&name, None, problem))?;
+                    self.check_dimensions(*dimensions)
+                        .map_err(|problem| Error::data(&name, None, problem))?;
                     self.make_room(values.len(), session)?;
-                    self.values.extend(&values[..values.len() / dimensions * dimensions]);
+                    self.values
+                        .extend(&values[..values.len() / dimensions * dimensions]);
                 }
                 (name, self.lengths.len())
             }
         };
         let count = self.values.len() / self.dimensions.max(1) - first;
         (0..count).try_for_each(|row| {
-            self.measure().map_err(|problem| Error::data(&name, None, format!("row {row}: {problem}")))
+            self.measure()
+                .map_err(|problem| Error::data(&name, None, format!("row {row}: {problem}")))
         })?;
         let ledger = Scan::new(dataset, std::slice::from_ref(shown), session, "reading")
             .run(|_, _| (), |_, ()| Ok(Decision::Next))?;
@@ -194,7 +258,11 @@ impl Matrix {
             false => Err(Error::data(
                 &name,
                 None,
-                format!("there are {count} vectors, and {} has {} rows", dataset.name(), ledger.rows),
+                format!(
+                    "there are {count} vectors, and {} has {} rows",
+                    dataset.name(),
+                    ledger.rows
+                ),
             )),
         }
     }

@@ -29,20 +29,41 @@ pub struct SemanticMethod {
 }
 
 impl Cosine {
-    pub(in crate::jobs) fn read<'a>(&self, mut parts: Vec<Part<'a>>, session: &Session) -> Result<Search<'a>> {
+    pub(in crate::jobs) fn read<'a>(
+        &self,
+        mut parts: Vec<Part<'a>>,
+        session: &Session,
+    ) -> Result<Search<'a>> {
         if !(self.threshold > 0.0 && self.threshold <= 1.0) {
-            return Err(Error::options(format!("a cosine threshold is above 0 and at most 1, not {}", self.threshold)));
+            return Err(Error::options(format!(
+                "a cosine threshold is above 0 and at most 1, not {}",
+                self.threshold
+            )));
         }
         let (mut matrix, mut ledgers, mut no_key) = (Matrix::default(), Vec::new(), Vec::new());
         for (dataset, shown) in &mut parts {
-            if let Some(Vectors::Column(column)) = dataset.vectors.as_ref().filter(|_| shown.fields.is_empty()) {
+            if let Some(Vectors::Column(column)) =
+                dataset.vectors.as_ref().filter(|_| shown.fields.is_empty())
+            {
                 shown.except.push(column.clone());
             }
             let first = matrix.lengths.len();
             ledgers.push(matrix.append(dataset, shown, session)?);
-            no_key.push(matrix.lengths[first..].iter().filter(|length| **length == 0.0).count() as u64);
+            no_key.push(
+                matrix.lengths[first..]
+                    .iter()
+                    .filter(|length| **length == 0.0)
+                    .count() as u64,
+            );
         }
         let space = Box::new(search::Embeddings::new(matrix, *self, session)?);
-        Ok(Search { space, parts, ledgers, no_key, threshold: self.threshold, spilled: false })
+        Ok(Search {
+            space,
+            parts,
+            ledgers,
+            no_key,
+            threshold: self.threshold,
+            spilled: false,
+        })
     }
 }

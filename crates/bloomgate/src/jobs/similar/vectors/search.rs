@@ -42,17 +42,32 @@ struct Partition {
 type Found = Option<(usize, Match)>;
 
 fn spaced<T: Copy>(items: &[T], count: usize) -> Vec<T> {
-    items.iter().step_by(items.len().div_ceil(count).max(1)).copied().collect()
+    items
+        .iter()
+        .step_by(items.len().div_ceil(count).max(1))
+        .copied()
+        .collect()
 }
 
 impl Embeddings {
     pub(super) fn new(matrix: Matrix, options: Cosine, session: &Session) -> Result<Self> {
-        let rows: Vec<_> = (0..matrix.lengths.len() as u64).filter(|row| matrix.lengths[*row as usize] > 0.0).collect();
+        let rows: Vec<_> = (0..matrix.lengths.len() as u64)
+            .filter(|row| matrix.lengths[*row as usize] > 0.0)
+            .collect();
         let screen = Screen::new(&matrix, &spaced(&rows, 512), options.threshold);
-        let mut space =
-            Self { matrix, options, screen, partitions: 1, nearest: Vec::new(), recalled: Mutex::default() };
+        let mut space = Self {
+            matrix,
+            options,
+            screen,
+            partitions: 1,
+            nearest: Vec::new(),
+            recalled: Mutex::default(),
+        };
         if options.partitioned && rows.len().isqrt() > 2 * PROBES {
-            space.partition(&spaced(&rows, rows.len().isqrt().min(u16::MAX.into())), session)?;
+            space.partition(
+                &spaced(&rows, rows.len().isqrt().min(u16::MAX.into())),
+                session,
+            )?;
         }
         Ok(space)
     }
@@ -61,19 +76,33 @@ impl Embeddings {
     fn partition(&mut self, centres: &[u64], session: &Session) -> Result<()> {
         session.progress.begin("partitioning", None);
         let (matrix, mut panels) = (&self.matrix, Panels::new(self.matrix.dimensions));
-        centres.iter().for_each(|&row| panels.push((0..matrix.dimensions).map(|at| unit(matrix, row, at))));
+        centres
+            .iter()
+            .for_each(|&row| panels.push((0..matrix.dimensions).map(|at| unit(matrix, row, at))));
         let assign = |task: usize| {
             let rows = (task * TASK..matrix.lengths.len()).take(TASK);
-            let queries: Vec<_> = rows.clone().flat_map(|row| matrix.vector(row as u64)).copied().collect();
+            let queries: Vec<_> = rows
+                .clone()
+                .flat_map(|row| matrix.vector(row as u64))
+                .copied()
+                .collect();
             let mut best = vec![[(f32::NEG_INFINITY, 0u16); PROBES]; rows.len()];
-            panels.multiply(&queries, &mut vec![f32::NEG_INFINITY; rows.len()], &mut |query, centre, product| {
-                let best = &mut best[query];
-                let place = best[..PROBES - 1].partition_point(|(better, _)| *better >= product);
-                best[place..].rotate_right(1);
-                best[place] = (product, centre as u16);
-                best[PROBES - 1].0
-            });
-            Ok(best.into_iter().map(|best| best.map(|(_, centre)| centre)).collect::<Vec<_>>())
+            panels.multiply(
+                &queries,
+                &mut vec![f32::NEG_INFINITY; rows.len()],
+                &mut |query, centre, product| {
+                    let best = &mut best[query];
+                    let place =
+                        best[..PROBES - 1].partition_point(|(better, _)| *better >= product);
+                    best[place..].rotate_right(1);
+                    best[place] = (product, centre as u16);
+                    best[PROBES - 1].0
+                },
+            );
+            Ok(best
+                .into_iter()
+                .map(|best| best.map(|(_, centre)| centre))
+                .collect::<Vec<_>>())
         };
         self.nearest = map_parallel(matrix.lengths.len().div_ceil(TASK), session, assign)?.concat();
         self.partitions = centres.len();
@@ -83,49 +112,110 @@ impl Embeddings {
     /// Equal vectors give exactly 1.
     fn cosine(&self, one: u64, other: u64) -> f64 {
         let lengths = self.matrix.lengths[one as usize] * self.matrix.lengths[other as usize];
-        (dot(self.matrix.vector(one), self.matrix.vector(other)) / lengths * 1e12).round().min(1e12) / 1e12
+        (dot(self.matrix.vector(one), self.matrix.vector(other)) / lengths * 1e12)
+            .round()
+            .min(1e12)
+            / 1e12
     }
 
     fn empty(&self, partitions: usize) -> Vec<Partition> {
-        vec![Partition { panels: Panels::new(self.screen.width()), members: Vec::new() }; partitions]
+        vec![
+            Partition {
+                panels: Panels::new(self.screen.width()),
+                members: Vec::new()
+            };
+            partitions
+        ]
     }
 
     fn add(&self, pool: &mut [Partition], place: usize, row: u64) {
-        let partition = &mut pool[if pool.len() == 1 { 0 } else { self.nearest[row as usize][0].into() }];
+        let partition = &mut pool[if pool.len() == 1 {
+            0
+        } else {
+            self.nearest[row as usize][0].into()
+        }];
         partition.panels.push(self.screen.member(&self.matrix, row));
         partition.members.push((place, row));
     }
 
     fn first_in(&self, partition: &Partition, rows: &[u64]) -> Vec<Found> {
-        let queries: Vec<_> = rows.iter().flat_map(|row| self.screen.query(&self.matrix, *row)).collect();
-        let floors: Vec<_> = rows.iter().map(|row| self.screen.floor(&self.matrix, *row)).collect();
+        let queries: Vec<_> = rows
+            .iter()
+            .flat_map(|row| self.screen.query(&self.matrix, *row))
+            .collect();
+        let floors: Vec<_> = rows
+            .iter()
+            .map(|row| self.screen.floor(&self.matrix, *row))
+            .collect();
         let mut found = vec![None; rows.len()];
-        partition.panels.multiply(&queries, &mut floors.clone(), &mut |query, member, _| {
-            let (row, (place, matched)) = (rows[query], partition.members[member]);
-            let similarity = Some(self.cosine(row, matched));
-            found[query] = similarity
-                .filter(|cosine| *cosine >= self.options.threshold)
-                .map(|similarity| (place, Match { row, matched, similarity }));
-            if found[query].is_some() { f32::INFINITY } else { floors[query] }
-        });
+        partition
+            .panels
+            .multiply(&queries, &mut floors.clone(), &mut |query, member, _| {
+                let (row, (place, matched)) = (rows[query], partition.members[member]);
+                let similarity = Some(self.cosine(row, matched));
+                found[query] = similarity
+                    .filter(|cosine| *cosine >= self.options.threshold)
+                    .map(|similarity| {
+                        (
+                            place,
+                            Match {
+                                row,
+                                matched,
+                                similarity,
+                            },
+                        )
+                    });
+                if found[query].is_some() {
+                    f32::INFINITY
+                } else {
+                    floors[query]
+                }
+            });
         found
     }
 
-    fn first_matches(&self, pool: &[Partition], rows: &[u64], session: &Session) -> Result<Vec<Found>> {
+    fn first_matches(
+        &self,
+        pool: &[Partition],
+        rows: &[u64],
+        session: &Session,
+    ) -> Result<Vec<Found>> {
         let mut askers = vec![Vec::new(); pool.len()];
         for (at, row) in rows.iter().enumerate() {
-            let probed = if pool.len() == 1 { &[0][..] } else { &self.nearest[*row as usize] };
-            probed.iter().for_each(|partition| askers[usize::from(*partition)].push(at));
+            let probed = if pool.len() == 1 {
+                &[0][..]
+            } else {
+                &self.nearest[*row as usize]
+            };
+            probed
+                .iter()
+                .for_each(|partition| askers[usize::from(*partition)].push(at));
         }
-        let tasks = pool.iter().zip(&askers).filter(|(partition, _)| !partition.members.is_empty());
-        let tasks: Vec<_> =
-            tasks.flat_map(|(partition, askers)| askers.chunks(TASK).map(move |askers| (partition, askers))).collect();
+        let tasks = pool
+            .iter()
+            .zip(&askers)
+            .filter(|(partition, _)| !partition.members.is_empty());
+        let tasks: Vec<_> = tasks
+            .flat_map(|(partition, askers)| {
+                askers.chunks(TASK).map(move |askers| (partition, askers))
+            })
+            .collect();
         let answers = map_parallel(tasks.len(), session, |task| {
-            Ok(self.first_in(tasks[task].0, &tasks[task].1.iter().map(|at| rows[*at]).collect::<Vec<_>>()))
+            Ok(self.first_in(
+                tasks[task].0,
+                &tasks[task].1.iter().map(|at| rows[*at]).collect::<Vec<_>>(),
+            ))
         })?;
         let mut found: Vec<Found> = vec![None; rows.len()];
-        for (at, answer) in tasks.iter().flat_map(|(_, askers)| *askers).zip(answers.into_iter().flatten()) {
-            found[*at] = found[*at].into_iter().chain(answer).min_by_key(|(place, _)| *place);
+        for (at, answer) in tasks
+            .iter()
+            .flat_map(|(_, askers)| *askers)
+            .zip(answers.into_iter().flatten())
+        {
+            found[*at] = found[*at]
+                .into_iter()
+                .chain(answer)
+                .min_by_key(|(place, _)| *place);
         }
         Ok(found)
     }
@@ -157,13 +247,30 @@ impl Embeddings {
     }
 
     /// Searches the whole of the pool for some of the rows that were searched in part.
-    fn measure_recall(&self, pool: &[Partition], rows: &[u64], matches: &[Match], session: &Session) -> Result<()> {
-        let (mut members, mut whole): (Vec<_>, _) =
-            (pool.iter().flat_map(|partition| partition.members.clone()).collect(), self.empty(1));
+    fn measure_recall(
+        &self,
+        pool: &[Partition],
+        rows: &[u64],
+        matches: &[Match],
+        session: &Session,
+    ) -> Result<()> {
+        let (mut members, mut whole): (Vec<_>, _) = (
+            pool.iter()
+                .flat_map(|partition| partition.members.clone())
+                .collect(),
+            self.empty(1),
+        );
         members.sort_unstable();
-        members.into_iter().for_each(|(place, row)| self.add(&mut whole, place, row));
-        let (sample, matched) =
-            (spaced(rows, RECALL_SAMPLE), matches.iter().map(|found| found.row).collect::<foldhash::HashSet<_>>());
+        members
+            .into_iter()
+            .for_each(|(place, row)| self.add(&mut whole, place, row));
+        let (sample, matched) = (
+            spaced(rows, RECALL_SAMPLE),
+            matches
+                .iter()
+                .map(|found| found.row)
+                .collect::<foldhash::HashSet<_>>(),
+        );
         // A kept row that missed nothing has itself as its first match.
         let exact = self
             .first_matches(&whole, &sample, session)?
@@ -181,20 +288,35 @@ impl Embeddings {
 
 impl Space for Embeddings {
     fn candidates(&self, rows: Range<u64>) -> Vec<u64> {
-        rows.filter(|row| self.matrix.lengths[*row as usize] > 0.0).collect()
+        rows.filter(|row| self.matrix.lengths[*row as usize] > 0.0)
+            .collect()
     }
 
     /// The screen was made for one threshold, and that is the one used.
-    fn search(&self, given: Option<&[u64]>, rows: &[u64], _: f64, session: &Session) -> Result<Vec<Match>> {
+    fn search(
+        &self,
+        given: Option<&[u64]>,
+        rows: &[u64],
+        _: f64,
+        session: &Session,
+    ) -> Result<Vec<Match>> {
         session.progress.begin("comparing vectors", None);
         let (mut pool, mut matches, mut size) = (self.empty(self.partitions), Vec::new(), 0);
-        given.into_iter().flatten().enumerate().for_each(|(place, row)| self.add(&mut pool, place, *row));
+        given
+            .into_iter()
+            .flatten()
+            .enumerate()
+            .for_each(|(place, row)| self.add(&mut pool, place, *row));
         for block in rows.chunks(BLOCK) {
             let found = self.first_matches(&pool, block, session)?;
             matches.extend(found.iter().flatten().map(|(_, found)| found));
             if given.is_none() {
-                let unmatched: Vec<_> =
-                    block.iter().zip(found).filter(|(_, found)| found.is_none()).map(|(row, _)| *row).collect();
+                let unmatched: Vec<_> = block
+                    .iter()
+                    .zip(found)
+                    .filter(|(_, found)| found.is_none())
+                    .map(|(row, _)| *row)
+                    .collect();
                 for row in self.settle(&unmatched, &mut matches) {
                     self.add(&mut pool, size, row);
                     size += 1;
@@ -213,9 +335,18 @@ impl Space for Embeddings {
 
     fn method(&self) -> Method {
         let (found, sampled) = *lock(&self.recalled);
-        let recall =
-            if self.partitions == 1 { Some(1.0) } else { (sampled > 0).then(|| found as f64 / sampled as f64) };
+        let recall = if self.partitions == 1 {
+            Some(1.0)
+        } else {
+            (sampled > 0).then(|| found as f64 / sampled as f64)
+        };
         let (cosine, dimensions) = (self.options.threshold, self.matrix.dimensions);
-        Method::Semantic(SemanticMethod { cosine, dimensions, partitions: self.partitions, sampled, recall })
+        Method::Semantic(SemanticMethod {
+            cosine,
+            dimensions,
+            partitions: self.partitions,
+            sampled,
+            recall,
+        })
     }
 }

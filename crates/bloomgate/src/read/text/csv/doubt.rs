@@ -17,11 +17,18 @@ pub(crate) struct Heading {
 }
 
 fn dialect(delimiter: u8, newline: u8) -> Dialect {
-    Dialect { cr_ends_rows: newline == b'\r', ..Dialect::new(delimiter, None) }
+    Dialect {
+        cr_ends_rows: newline == b'\r',
+        ..Dialect::new(delimiter, None)
+    }
 }
 
 /// Judges the first whole lines of a stream, and `first_line`, the first of them that is not blank.
-pub(in crate::read::text) fn doubt(text: &[u8], first_line: &[u8], newline: u8) -> (Doubt, Option<Heading>) {
+pub(in crate::read::text) fn doubt(
+    text: &[u8],
+    first_line: &[u8],
+    newline: u8,
+) -> (Doubt, Option<Heading>) {
     let read_with = |delimiter| Attempt::new(text, dialect(delimiter, newline), false, &[], false);
     let mut table: Option<Attempt> = None;
     for delimiter in DELIMITERS {
@@ -34,15 +41,25 @@ pub(in crate::read::text) fn doubt(text: &[u8], first_line: &[u8], newline: u8) 
         }
     }
     if let Some(table) = table {
-        return (Doubt::Table(dialect(table.dialect.delimiter, newline)), heading(&table.lines[table.top..], true));
+        return (
+            Doubt::Table(dialect(table.dialect.delimiter, newline)),
+            heading(&table.lines[table.top..], true),
+        );
     }
     match widest_header(first_line, newline) {
         Some((width, delimiter)) => {
-            let heading = heading(&read_with(delimiter).lines, false).filter(|heading| width > 1 || heading.is_certain);
-            let doubt = if width > 1 { Doubt::Table } else { Doubt::OneColumn };
+            let heading = heading(&read_with(delimiter).lines, false)
+                .filter(|heading| width > 1 || heading.is_certain);
+            let doubt = if width > 1 {
+                Doubt::Table
+            } else {
+                Doubt::OneColumn
+            };
             (doubt(dialect(delimiter, newline)), heading)
         }
-        None if has_cell_of_several_lines(&read_with(b',').lines) => (Doubt::OneColumn(dialect(b',', newline)), None),
+        None if has_cell_of_several_lines(&read_with(b',').lines) => {
+            (Doubt::OneColumn(dialect(b',', newline)), None)
+        }
         None => (Doubt::None, None),
     }
 }
@@ -68,30 +85,53 @@ fn has_cell_of_several_lines(lines: &[Line]) -> bool {
 
 /// Names, of which several may be years or dates, as in `country,2020,2021`.
 fn could_be_header(line: &Line) -> bool {
-    let is_period =
-        |cell: &&Cell| matches!(cell.bytes, [b'1', b'9', _, _] | [b'2', b'0', _, _] | [_, _, _, _, b'-', ..]);
+    let is_period = |cell: &&Cell| {
+        matches!(
+            cell.bytes,
+            [b'1', b'9', _, _] | [b'2', b'0', _, _] | [_, _, _, _, b'-', ..]
+        )
+    };
     let cells = &line.cells[..line.filled()];
-    let names: Vec<Cell> = cells.iter().filter(|cell| !is_period(cell)).copied().collect();
-    line.could_be_header() || (!names.is_empty() && cells.len() >= names.len() + 2 && could_be_names(&names))
+    let names: Vec<Cell> = cells
+        .iter()
+        .filter(|cell| !is_period(cell))
+        .copied()
+        .collect();
+    line.could_be_header()
+        || (!names.is_empty() && cells.len() >= names.len() + 2 && could_be_names(&names))
 }
 
 /// `is_regular` says that each row of `table` has as many cells as the first.
 fn heading(table: &[Line], is_regular: bool) -> Option<Heading> {
-    let [header, rows @ ..] = table else { return None };
+    let [header, rows @ ..] = table else {
+        return None;
+    };
     if !could_be_header(header) {
         return None;
     }
     let has_letter = |cell: &Cell| cell.text().contains(char::is_alphabetic);
     let names_numbers = |column: usize| {
-        let mut cells = rows.iter().filter_map(|row| row.cells.get(column)).peekable();
+        let mut cells = rows
+            .iter()
+            .filter_map(|row| row.cells.get(column))
+            .peekable();
         has_letter(&header.cells[column]) && cells.peek().is_some() && !cells.any(has_letter)
     };
     let is_certain = (0..header.filled()).any(names_numbers);
     // Prose has a space after its commas too, but seldom the same number of them in each line.
-    let is_spaced = header.row.spaced || header.cells.iter().any(|cell| cell.bytes.starts_with(b" "));
+    let is_spaced =
+        header.row.spaced || header.cells.iter().any(|cell| cell.bytes.starts_with(b" "));
     if is_spaced && !is_certain && (!is_regular || rows.is_empty()) {
         return None;
     }
-    let names = header.cells.iter().map(|cell| fold_name(&cell.text())).collect();
-    Some(Heading { names, end: header.row.span.next, is_certain })
+    let names = header
+        .cells
+        .iter()
+        .map(|cell| fold_name(&cell.text()))
+        .collect();
+    Some(Heading {
+        names,
+        end: header.row.span.next,
+        is_certain,
+    })
 }

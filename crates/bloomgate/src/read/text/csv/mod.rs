@@ -56,7 +56,11 @@ impl Dialect {
 
     /// Appends a delimiter and `cell`, which must need no quotes.
     pub(crate) fn append_cell(self, cell: &[u8], out: &mut Vec<u8>) {
-        out.extend([self.delimiter].into_iter().chain(self.padded.then_some(b' ')));
+        out.extend(
+            [self.delimiter]
+                .into_iter()
+                .chain(self.padded.then_some(b' ')),
+        );
         out.extend_from_slice(cell);
     }
 
@@ -87,20 +91,25 @@ pub(crate) fn ends_inside_quotes(text: &[u8], dialect: Dialect) -> bool {
 }
 
 pub(super) fn leaves_quote_open(line: &[u8], dialect: Dialect) -> bool {
-    super::count(b'"', line) % 2 == 1 && Tokens::new(line, dialect, true).next_row().is_some_and(|row| row.broken)
+    super::count(b'"', line) % 2 == 1
+        && Tokens::new(line, dialect, true)
+            .next_row()
+            .is_some_and(|row| row.broken)
 }
 
 /// Whether `cells` fit a header of `width` columns, of which the first `named` must be there.
 /// Spreadsheets add and drop empty cells at the end of a row.
 #[inline]
 fn fits(cells: &[Cell], named: usize, width: usize) -> bool {
-    cells.len() == width || (cells.len() >= named && cells.iter().skip(width).all(|cell| cell.is_blank()))
+    cells.len() == width
+        || (cells.len() >= named && cells.iter().skip(width).all(|cell| cell.is_blank()))
 }
 
 /// A row of nothing, or of bare separators. `""` alone is how pandas writes one missing value.
 #[inline]
 fn is_blank(cells: &[Cell]) -> bool {
-    cells.iter().all(|cell| cell.is_blank()) && (cells.len() > 1 || cells[0].wrapping == Wrapping::Bare)
+    cells.iter().all(|cell| cell.is_blank())
+        && (cells.len() > 1 || cells[0].wrapping == Wrapping::Bare)
 }
 
 pub(super) fn parse<'a>(text: &'a [u8], dialect: Dialect, rows: &mut Rows<'a>) -> Result<()> {
@@ -108,7 +117,11 @@ pub(super) fn parse<'a>(text: &'a [u8], dialect: Dialect, rows: &mut Rows<'a>) -
     let plan = Plan::for_header(rows.reading.selectors, RowKind::Flat, source)?;
     plan.mark_found(&mut rows.found);
     let width = source.columns.len();
-    let named = source.columns.iter().rposition(|name| !name.is_empty()).map_or(width, |last| last + 1);
+    let named = source
+        .columns
+        .iter()
+        .rposition(|name| !name.is_empty())
+        .map_or(width, |last| last + 1);
     let needed: Vec<_> = (0..width).filter(|&column| plan.needed[column]).collect();
     let valid = is_utf8(text);
 
@@ -161,6 +174,11 @@ fn describe(row: Row, cells: usize, width: usize, dialect: Dialect) -> String {
         Some(Quoting::None) => "if cells are quoted in this file, pass --quoting double",
         _ => "check its quotes, or pass --delimiter if the separator is wrong",
     };
-    let (delimiter, plural) = (char::from(dialect.delimiter), if cells == 1 { "" } else { "s" });
-    format!("this row has {cells} cell{plural} between {delimiter:?} where the table has {width}; {cure}")
+    let (delimiter, plural) = (
+        char::from(dialect.delimiter),
+        if cells == 1 { "" } else { "s" },
+    );
+    format!(
+        "this row has {cells} cell{plural} between {delimiter:?} where the table has {width}; {cure}"
+    )
 }

@@ -40,7 +40,11 @@ impl<'a> Cell<'a> {
 
     pub(super) fn text(self) -> Cow<'a, str> {
         let text = String::from_utf8_lossy(self.bytes);
-        if self.wrapping == Wrapping::Escaped { text.replace("\"\"", "\"").into() } else { text }
+        if self.wrapping == Wrapping::Escaped {
+            text.replace("\"\"", "\"").into()
+        } else {
+            text
+        }
     }
 
     #[inline]
@@ -78,13 +82,32 @@ pub(super) struct Tokens<'a> {
 
 impl<'a> Tokens<'a> {
     pub(super) fn new(text: &'a [u8], dialect: Dialect, complete: bool) -> Self {
-        let Dialect { delimiter, padded, .. } = dialect;
+        let Dialect {
+            delimiter, padded, ..
+        } = dialect;
         let quoting = dialect.quoting != Some(Quoting::None);
         // What is not special here is replaced by the delimiter, which is.
         let optional = |byte, special| if special { byte } else { delimiter };
-        let marks =
-            marks::find(text, [delimiter, b'\n', optional(b'\r', dialect.cr_ends_rows), optional(QUOTE, quoting)]);
-        Self { text, complete, delimiter, padded, marks, next_mark: 0, at: 0, quoting, cells: Vec::new() }
+        let marks = marks::find(
+            text,
+            [
+                delimiter,
+                b'\n',
+                optional(b'\r', dialect.cr_ends_rows),
+                optional(QUOTE, quoting),
+            ],
+        );
+        Self {
+            text,
+            complete,
+            delimiter,
+            padded,
+            marks,
+            next_mark: 0,
+            at: 0,
+            quoting,
+            cells: Vec::new(),
+        }
     }
 
     /// Where the next row would start.
@@ -119,10 +142,16 @@ impl<'a> Tokens<'a> {
             }
             // Python on Windows ends rows with two CRs before the LF.
             let mut content_end = end;
-            while content_end > at && text[content_end - 1] == b'\r' && text.get(end) != Some(&self.delimiter) {
+            while content_end > at
+                && text[content_end - 1] == b'\r'
+                && text.get(end) != Some(&self.delimiter)
+            {
                 content_end -= 1;
             }
-            let cell = quoted.unwrap_or(Cell { bytes: &text[at..content_end], wrapping: Wrapping::Bare });
+            let cell = quoted.unwrap_or(Cell {
+                bytes: &text[at..content_end],
+                wrapping: Wrapping::Bare,
+            });
             if self.cells.len() <= MAX_COLUMNS {
                 self.cells.push(cell);
             } else if !cell.is_blank() {
@@ -133,7 +162,8 @@ impl<'a> Tokens<'a> {
             match text.get(end) {
                 Some(&byte) if byte == self.delimiter => {
                     if self.padded {
-                        row.tight |= !matches!(text.get(at), None | Some(b' ' | b'\r' | b'\n' | &QUOTE));
+                        row.tight |=
+                            !matches!(text.get(at), None | Some(b' ' | b'\r' | b'\n' | &QUOTE));
                         row.spaced |= text.get(at) == Some(&b' ');
                         at += usize::from(text.get(at) == Some(&b' '));
                     }
@@ -161,7 +191,9 @@ impl<'a> Tokens<'a> {
             let at = self.marks[inner] as usize;
             inner += 1;
             match text.get(at) {
-                Some(&QUOTE) if text.get(at + 1) == Some(&QUOTE) => (inner, wrapping) = (inner + 1, Wrapping::Escaped),
+                Some(&QUOTE) if text.get(at + 1) == Some(&QUOTE) => {
+                    (inner, wrapping) = (inner + 1, Wrapping::Escaped)
+                }
                 Some(&QUOTE) => {
                     let after = self.marks[inner] as usize;
                     let only_spaces = text[at + 1..after].iter().all(|byte| b" \r".contains(byte));
@@ -170,7 +202,10 @@ impl<'a> Tokens<'a> {
                     }
                     *mark = inner;
                     row.multiline |= multiline;
-                    return Some(Some(Cell { bytes: &text[start..at], wrapping }));
+                    return Some(Some(Cell {
+                        bytes: &text[start..at],
+                        wrapping,
+                    }));
                 }
                 Some(&byte) => multiline |= byte != self.delimiter,
                 None if self.complete => break,
@@ -184,18 +219,28 @@ impl<'a> Tokens<'a> {
 
 /// The end of the last whole row of `text`, which starts with a row and is followed by more.
 pub(in crate::read::text) fn last_row_end(text: &[u8], dialect: Dialect) -> Option<usize> {
-    let last_break = |text: &[u8]| memchr::memrchr2(b'\n', if dialect.cr_ends_rows { b'\r' } else { b'\n' }, text);
+    let last_break = |text: &[u8]| {
+        memchr::memrchr2(
+            b'\n',
+            if dialect.cr_ends_rows { b'\r' } else { b'\n' },
+            text,
+        )
+    };
     let mut limit = last_break(text.strip_suffix(b"\r").unwrap_or(text))?;
     if dialect.quoting == Some(Quoting::None) || memchr::memchr(QUOTE, &text[..limit]).is_none() {
         return Some(limit + 1);
     }
     // Parsing the whole chunk here would be serial work, so try from near its end first.
     for _ in 0..3 {
-        let Some(start) = outside_quotes(&text[..=limit], dialect.delimiter) else { break };
+        let Some(start) = outside_quotes(&text[..=limit], dialect.delimiter) else {
+            break;
+        };
         if let Some(end) = end_of_rows(&text[start..], dialect) {
             return Some(start + end);
         }
-        let Some(earlier) = last_break(&text[..start]) else { break };
+        let Some(earlier) = last_break(&text[..start]) else {
+            break;
+        };
         limit = earlier;
     }
     end_of_rows(text, dialect)
@@ -211,8 +256,12 @@ fn end_of_rows(text: &[u8], dialect: Dialect) -> Option<usize> {
 /// ordinary character and ends a cell. Such a quote either closes its cell or is plain text.
 fn outside_quotes(text: &[u8], delimiter: u8) -> Option<usize> {
     let ends_cell = |byte: u8| byte == delimiter || byte == b'\n' || byte == b'\r';
-    memchr::memrchr_iter(QUOTE, text).map(|quote| quote + 1).find(|&after| {
-        let ordinary = |byte: u8| !ends_cell(byte) && byte != b' ' && byte != QUOTE;
-        after >= 2 && ordinary(text[after - 2]) && text.get(after).is_some_and(|&byte| ends_cell(byte))
-    })
+    memchr::memrchr_iter(QUOTE, text)
+        .map(|quote| quote + 1)
+        .find(|&after| {
+            let ordinary = |byte: u8| !ends_cell(byte) && byte != b' ' && byte != QUOTE;
+            after >= 2
+                && ordinary(text[after - 2])
+                && text.get(after).is_some_and(|&byte| ends_cell(byte))
+        })
 }

@@ -23,14 +23,19 @@ pub(in crate::write::table) struct Categories {
 impl Categories {
     /// `column` with a dictionary that starts with those of the earlier batches. Any other kind is left as it is.
     pub(super) fn recode(&mut self, column: &ArrayRef) -> Result<ArrayRef> {
-        let Some(dictionary) = column.as_any_dictionary_opt() else { return Ok(column.clone()) };
+        let Some(dictionary) = column.as_any_dictionary_opt() else {
+            return Ok(column.clone());
+        };
         let own = dictionary.values();
         let known = self.values.get_or_insert_with(|| own.clone());
         if known.to_data().ptr_eq(&own.to_data()) || *known == own.clone() {
             return Ok(column.clone());
         }
         let keys = |values: &ArrayRef| -> Result<Vec<_>> {
-            Ok(cells::values(values, &Bump::new())?.into_iter().map(|value| value.key()).collect())
+            Ok(cells::values(values, &Bump::new())?
+                .into_iter()
+                .map(|value| value.key())
+                .collect())
         };
         if self.codes.is_empty() {
             self.codes.extend(keys(known)?.into_iter().zip(0..));
@@ -47,8 +52,14 @@ impl Categories {
         if !new.is_empty() {
             *known = concat(&[known, &take(own, &UInt32Array::from(new), None)?])?;
         }
-        let codes = cast(&take(&codes, dictionary.keys(), None)?, dictionary.keys().data_type())?;
-        let data = codes.to_data().into_builder().data_type(column.data_type().clone());
+        let codes = cast(
+            &take(&codes, dictionary.keys(), None)?,
+            dictionary.keys().data_type(),
+        )?;
+        let data = codes
+            .to_data()
+            .into_builder()
+            .data_type(column.data_type().clone());
         Ok(make_array(data.child_data(vec![known.to_data()]).build()?))
     }
 }

@@ -24,7 +24,11 @@ fn storage(table: &Table) -> Option<&Storage> {
 }
 
 pub(super) fn encode(batch: RecordBatch, table: &Table) -> Result<Piece> {
-    if table.format == Format::Arrow { ipc::encode(batch).map(Piece::Batch) } else { parquet::encode(batch, table) }
+    if table.format == Format::Arrow {
+        ipc::encode(batch).map(Piece::Batch)
+    } else {
+        parquet::encode(batch, table)
+    }
 }
 
 pub(super) enum Writer {
@@ -35,7 +39,9 @@ pub(super) enum Writer {
 impl Writer {
     pub(super) fn new(file: OutputFile, table: &Table) -> Result<Self> {
         match table.format {
-            Format::Parquet => parquet::Writer::new(file, table).map(Box::new).map(Self::Parquet),
+            Format::Parquet => parquet::Writer::new(file, table)
+                .map(Box::new)
+                .map(Self::Parquet),
             _ => ipc::Writer::new(file, table).map(Box::new).map(Self::Ipc),
         }
     }
@@ -46,7 +52,9 @@ impl Writer {
             (Self::Ipc(ipc), Piece::Batch(batch)) => ipc.write(&batch),
             (Self::Parquet(parquet), Piece::Batch(batch)) => parquet.gather(&batch),
             (Self::Parquet(parquet), Piece::RowGroup(chunks)) => parquet.write(chunks),
-            (Self::Ipc(_), Piece::RowGroup(_)) => unreachable!("row groups are made only for Parquet"),
+            (Self::Ipc(_), Piece::RowGroup(_)) => {
+                unreachable!("row groups are made only for Parquet")
+            }
         }
     }
 

@@ -26,12 +26,21 @@ pub(super) fn in_order(batches: &[ArrayRef], encoded: &ColumnCloseResult) -> Res
     let mut count = 0;
     for batch in batches {
         let own = batch.as_any_dictionary().values();
-        if !own.data_type().is_string() || own.null_count() > 0 || own.len() > MOST_CATEGORY_BYTES / 4 {
+        if !own.data_type().is_string()
+            || own.null_count() > 0
+            || own.len() > MOST_CATEGORY_BYTES / 4
+        {
             return Ok(None);
         }
         let recoded = categories.recode(&cast(batch, &wide)?)?;
         let recoded = recoded.as_dictionary::<UInt16Type>();
-        for name in recoded.values().as_string::<i32>().iter().skip(count).flatten() {
+        for name in recoded
+            .values()
+            .as_string::<i32>()
+            .iter()
+            .skip(count)
+            .flatten()
+        {
             names.extend([&(name.len() as u32).to_le_bytes(), name.as_bytes()].concat());
         }
         count = recoded.values().len();
@@ -44,7 +53,12 @@ pub(super) fn in_order(batches: &[ArrayRef], encoded: &ColumnCloseResult) -> Res
         return Ok(None);
     }
     let (buf, num_values) = (names.into(), count as u32);
-    let dictionary = Page::DictionaryPage { buf, num_values, encoding: Encoding::PLAIN, is_sorted: false };
+    let dictionary = Page::DictionaryPage {
+        buf,
+        num_values,
+        encoding: Encoding::PLAIN,
+        is_sorted: false,
+    };
     let is_nullable = encoded.metadata.column_descr().max_def_level() > 0;
     chunk([dictionary, data_page(&codes, count, is_nullable)], encoded).map(Some)
 }
@@ -66,11 +80,21 @@ fn data_page(codes: &[Option<u16>], categories: usize, is_nullable: bool) -> Pag
     if is_nullable {
         let valid = BooleanBuffer::collect_bool(codes.len(), |row| codes[row].is_some());
         let levels = packed_run(valid.values().into(), codes.len(), 1);
-        page.extend((levels.len() as u32).to_le_bytes().into_iter().chain(levels));
+        page.extend(
+            (levels.len() as u32)
+                .to_le_bytes()
+                .into_iter()
+                .chain(levels),
+        );
     }
-    let (width, present) = (categories.next_power_of_two().ilog2().max(1) as usize, codes.iter().flatten());
-    let bits: BooleanBuffer =
-        present.clone().flat_map(|code| (0..width).map(move |bit| code >> bit & 1 == 1)).collect();
+    let (width, present) = (
+        categories.next_power_of_two().ilog2().max(1) as usize,
+        codes.iter().flatten(),
+    );
+    let bits: BooleanBuffer = present
+        .clone()
+        .flat_map(|code| (0..width).map(move |bit| code >> bit & 1 == 1))
+        .collect();
     page.push(width as u8);
     page.extend(packed_run(bits.values().into(), present.count(), width));
     Page::DataPage {
@@ -87,12 +111,18 @@ fn chunk(pages: [Page; 2], encoded: &ColumnCloseResult) -> Result<Chunk> {
     let (mut bytes, mut last_page) = (TrackedWrite::new(Vec::new()), 0);
     for page in pages {
         let size = page.buffer().len();
-        last_page = SerializedPageWriter::new(&mut bytes).write_page(CompressedPage::new(page, size))?.offset;
+        last_page = SerializedPageWriter::new(&mut bytes)
+            .write_page(CompressedPage::new(page, size))?
+            .offset;
     }
     let bytes = bytes.into_inner()?;
     let mut metadata = ColumnChunkMetaData::builder(encoded.metadata.column_descr_ptr())
         .set_compression(Compression::UNCOMPRESSED)
-        .set_encodings(vec![Encoding::PLAIN, Encoding::RLE, Encoding::RLE_DICTIONARY])
+        .set_encodings(vec![
+            Encoding::PLAIN,
+            Encoding::RLE,
+            Encoding::RLE_DICTIONARY,
+        ])
         .set_num_values(encoded.metadata.num_values())
         .set_total_compressed_size(bytes.len() as i64)
         .set_total_uncompressed_size(bytes.len() as i64)
@@ -101,8 +131,16 @@ fn chunk(pages: [Page; 2], encoded: &ColumnCloseResult) -> Result<Chunk> {
     if let Some(statistics) = encoded.metadata.statistics() {
         metadata = metadata.set_statistics(statistics.clone());
     }
-    let (bytes_written, rows_written, metadata) = (bytes.len() as u64, encoded.rows_written, metadata.build()?);
+    let (bytes_written, rows_written, metadata) =
+        (bytes.len() as u64, encoded.rows_written, metadata.build()?);
     let (bloom_filter, column_index, offset_index) = Default::default();
-    let about = ColumnCloseResult { bytes_written, rows_written, metadata, bloom_filter, column_index, offset_index };
+    let about = ColumnCloseResult {
+        bytes_written,
+        rows_written,
+        metadata,
+        bloom_filter,
+        column_index,
+        offset_index,
+    };
     Ok(Chunk::Categorical(bytes.into(), about))
 }

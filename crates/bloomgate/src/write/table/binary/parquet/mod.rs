@@ -4,7 +4,9 @@ use arrow_array::cast::AsArray;
 use arrow_array::{Array, ArrayRef, RecordBatch};
 use arrow_schema::DataType;
 use bytes::Bytes;
-use parquet::arrow::arrow_writer::{ArrowColumnChunk, ArrowColumnWriter, ArrowRowGroupWriterFactory, compute_leaves};
+use parquet::arrow::arrow_writer::{
+    ArrowColumnChunk, ArrowColumnWriter, ArrowRowGroupWriterFactory, compute_leaves,
+};
 use parquet::arrow::{ARROW_SCHEMA_META_KEY, ArrowWriter};
 use parquet::basic::{Compression, Encoding};
 use parquet::column::writer::ColumnCloseResult;
@@ -38,19 +40,34 @@ fn written_bytes(batch: &RecordBatch) -> usize {
 }
 
 fn properties(table: &Table) -> WriterProperties {
-    let metadata = table.schema.metadata().iter().filter(|(key, _)| *key != ARROW_SCHEMA_META_KEY);
+    let metadata = table
+        .schema
+        .metadata()
+        .iter()
+        .filter(|(key, _)| *key != ARROW_SCHEMA_META_KEY);
     let mut properties = WriterProperties::builder()
         .set_compression(Compression::SNAPPY)
         .set_statistics_enabled(EnabledStatistics::Chunk)
-        .set_key_value_metadata(Some(metadata.map(|(key, value)| KeyValue::new(key.clone(), value.clone())).collect()));
-    let Some(Storage::Parquet(model)) = storage(table) else { return properties.build() };
-    let columns = model.row_groups().first().map_or(&[][..], |group| group.columns());
+        .set_key_value_metadata(Some(
+            metadata
+                .map(|(key, value)| KeyValue::new(key.clone(), value.clone()))
+                .collect(),
+        ));
+    let Some(Storage::Parquet(model)) = storage(table) else {
+        return properties.build();
+    };
+    let columns = model
+        .row_groups()
+        .first()
+        .map_or(&[][..], |group| group.columns());
     if let Some(first) = columns.first() {
         properties = properties.set_compression(first.compression());
     }
     for column in columns {
         // Where the input's writer gave up on a dictionary, ours would too, after wasted work.
-        let gave_up = column.page_encoding_stats_mask().is_some_and(|pages| pages.is_set(Encoding::PLAIN));
+        let gave_up = column
+            .page_encoding_stats_mask()
+            .is_some_and(|pages| pages.is_set(Encoding::PLAIN));
         properties = properties
             .set_column_compression(column.column_path().clone(), column.compression())
             .set_column_dictionary_enabled(
@@ -65,7 +82,10 @@ fn parquet_writer<W: std::io::Write + Send>(
     file: W,
     table: &Table,
 ) -> Result<(SerializedFileWriter<W>, ArrowRowGroupWriterFactory)> {
-    Ok(ArrowWriter::try_new(file, table.marked_schema(), Some(properties(table)))?.into_serialized_writer()?)
+    Ok(
+        ArrowWriter::try_new(file, table.marked_schema(), Some(properties(table)))?
+            .into_serialized_writer()?,
+    )
 }
 
 /// A row group that is being encoded.
@@ -77,14 +97,22 @@ struct Group {
 
 impl Group {
     fn new(factory: &ArrowRowGroupWriterFactory) -> Result<Self> {
-        let columns = factory.create_column_writers(0)?.into_iter().map(|writer| (writer, Vec::new()));
-        Ok(Self { columns: columns.collect(), bytes: 0 })
+        let columns = factory
+            .create_column_writers(0)?
+            .into_iter()
+            .map(|writer| (writer, Vec::new()));
+        Ok(Self {
+            columns: columns.collect(),
+            bytes: 0,
+        })
     }
 
     fn add(&mut self, batch: &RecordBatch) -> Result<()> {
         let mut columns = self.columns.iter_mut();
         for (field, array) in batch.schema_ref().fields().iter().zip(batch.columns()) {
-            for (leaf, (writer, categorical)) in compute_leaves(field, array)?.iter().zip(&mut columns) {
+            for (leaf, (writer, categorical)) in
+                compute_leaves(field, array)?.iter().zip(&mut columns)
+            {
                 writer.write(leaf)?;
                 categorical.extend(array.as_any_dictionary_opt().map(|_| array.clone()));
             }
@@ -96,7 +124,8 @@ impl Group {
     fn close(self) -> Result<Vec<Chunk>> {
         let close = |(writer, categorical): (ArrowColumnWriter, Vec<_>)| {
             let encoded = writer.close()?;
-            Ok(dictionary::in_order(&categorical, encoded.close())?.unwrap_or(Chunk::Encoded(encoded)))
+            Ok(dictionary::in_order(&categorical, encoded.close())?
+                .unwrap_or(Chunk::Encoded(encoded)))
         };
         self.columns.into_iter().map(close).collect()
     }
@@ -119,17 +148,30 @@ pub(in crate::write::table) struct Writer {
 
 impl Writer {
     pub(super) fn new(file: OutputFile, table: &Table) -> Result<Self> {
-        parquet_writer(file, table).map(|(file, factory)| Self { file, factory, gathered: None })
+        parquet_writer(file, table).map(|(file, factory)| Self {
+            file,
+            factory,
+            gathered: None,
+        })
     }
 
     pub(super) fn gather(&mut self, batch: &RecordBatch) -> Result<()> {
-        let mut group = self.gathered.take().map_or_else(|| Group::new(&self.factory), Ok)?;
+        let mut group = self
+            .gathered
+            .take()
+            .map_or_else(|| Group::new(&self.factory), Ok)?;
         group.add(batch)?;
-        if self.gathered.insert(group).bytes >= GATHERED_GROUP_BYTES { self.flush() } else { Ok(()) }
+        if self.gathered.insert(group).bytes >= GATHERED_GROUP_BYTES {
+            self.flush()
+        } else {
+            Ok(())
+        }
     }
 
     fn flush(&mut self) -> Result<()> {
-        self.gathered.take().map_or(Ok(()), |group| self.write(group.close()?))
+        self.gathered
+            .take()
+            .map_or(Ok(()), |group| self.write(group.close()?))
     }
 
     pub(super) fn write(&mut self, chunks: Vec<Chunk>) -> Result<()> {
