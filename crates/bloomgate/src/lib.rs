@@ -31,6 +31,7 @@ pub mod jobs;
 pub mod kernels;
 mod message;
 pub mod read;
+mod report;
 mod session;
 mod spec;
 mod staging;

@@ -16,20 +16,20 @@ pub struct Audited(AuditReport);
 
 impl Audited {
     fn view(&self) -> AuditView<'_> {
-        let fields = serde_json::to_string(&self.0.fields).unwrap_or_default();
-        AuditView::new(&self.0, |near| {
-            let method = self.0.methods.near.as_ref().filter(|_| near);
-            let near = method.map(|method| {
-                format!(
-                    ", near={}, shingle=\"{}\"",
-                    method.threshold, method.shingle
-                )
-            });
-            format!(
-                "bloomgate.audit(..., fields={fields}{}, write=\"clean\")",
-                near.unwrap_or_default()
-            )
-        })
+        AuditView::new(&self.0, |fix| self.call_for(fix))
+    }
+
+    /// The call that applies `fix`.
+    fn call_for(&self, fix: jobs::Fix) -> String {
+        let Self(report) = self;
+        let fields = serde_json::to_string(&report.fields).unwrap_or_default();
+        let mut options = format!("fields={fields}");
+        if fix.removes_near
+            && let Some(near) = &report.methods.near
+        {
+            options += &format!(", near={}, shingle=\"{}\"", near.threshold, near.shingle);
+        }
+        format!("bloomgate.audit(..., {options}, write=\"clean\")")
     }
 }
 

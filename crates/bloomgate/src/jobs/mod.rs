@@ -37,6 +37,7 @@ pub use texts::texts;
 
 pub use crate::engine::{BadRow, InputSummary, Inputs};
 pub use crate::read::Vectors;
+pub use crate::report::*;
 pub use crate::spec::*;
 
 /// How many examples a report shows.

@@ -133,7 +133,7 @@ impl Flags {
             page: self.html.clone(),
         };
         let report = job.run(&splits, session)?;
-        let mut view = AuditView::new(&report, |near| self.fix(&report.fields, near));
+        let mut view = AuditView::new(&report, |fix| self.fix(&report.fields, fix.removes_near));
         view.html = self
             .html
             .as_ref()

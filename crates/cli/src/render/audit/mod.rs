@@ -1,56 +1,26 @@
-//! An audit's verdict, and its summary for one screen.
+//! An audit in its three forms: JSON, a summary for one screen, and a page.
 
 mod diff;
 mod page;
+mod summary;
 
-use bloomgate::jobs::{Accuracy, AuditReport, Pair};
+use bloomgate::jobs::{self, Accuracy, AuditReport, Fix, Problem, Severity};
 use serde::Serialize;
 
 use super::words::{count, percent, plural, short};
-use super::{Summary, compared, notes, paragraphs, printable, row, section, table};
+use super::{compared, row};
 
 /// The pairs to ask an audit for, so that a page is full.
 pub const PAGE_PAIRS: usize = 3000;
-/// The splits and pairs of splits that one screen has room for.
-const SHOWN: usize = 6;
 
-/// How much a finding matters.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-#[serde(rename_all = "lowercase")]
-enum Severity {
-    High,
-    Medium,
-    Low,
-}
-
-impl Severity {
-    /// High from `share` of the rows, and medium from a tenth of that.
-    fn of(found: u64, rows: u64, share: f64) -> Self {
-        match found as f64 / rows.max(1) as f64 / share {
-            1.0.. => Self::High,
-            0.1.. => Self::Medium,
-            _ => Self::Low,
-        }
-    }
-
-    fn name(self) -> &'static str {
-        ["high", "medium", "low"][self as usize]
-    }
-}
-
-#[derive(Serialize)]
-struct Finding {
-    severity: Severity,
-    text: String,
-}
-
-/// An audit with what to make of it.
+/// An audit's report, with its assessment in words.
 #[derive(Serialize)]
 pub struct AuditView<'a> {
     verdict: &'static str,
-    findings: Vec<Finding>,
-    /// The command that removes what was found, unless that was done.
+    findings: Vec<WordedFinding>,
+    /// The command or call that removes what was found, unless that was done.
     fix: Option<String>,
+    /// Whether `fix` also removes near-duplicates.
     #[serde(skip)]
     fixes_near: bool,
     /// The page's file, if one was written.
@@ -59,334 +29,128 @@ pub struct AuditView<'a> {
     report: &'a AuditReport,
 }
 
-/// The rows of a later split that have a match at any level.
-fn leaked(report: &AuditReport, pair: &Pair) -> u64 {
-    let name = |split: usize| &report.splits[split].name;
-    let gallery = report.galleries.iter().find(|gallery| {
-        (name(gallery.source), name(gallery.target)) == (&pair.source, &pair.target)
-    });
-    gallery.map_or(0, |gallery| gallery.total)
+#[derive(Serialize)]
+struct WordedFinding {
+    severity: Severity,
+    text: String,
 }
 
-fn findings(report: &AuditReport) -> Vec<Finding> {
-    let mut findings = Vec::new();
-    let mut note = |found: u64, rows: u64, serious: f64, what: String| {
-        let text = format!(
-            "{} of {} ({}) {what}",
-            count(found),
-            count(rows),
-            percent(found, rows)
+impl WordedFinding {
+    fn new(finding: &jobs::Finding) -> Self {
+        let extent = format!(
+            "{} of {} ({})",
+            count(finding.found),
+            count(finding.total),
+            percent(finding.found, finding.total)
         );
-        findings.extend((found > 0).then(|| Finding {
-            severity: Severity::of(found, rows, serious),
-            text,
-        }));
-    };
-    for pair in &report.pairs {
-        note(
-            leaked(report, pair),
-            pair.target_rows,
-            0.01,
-            format!(
-                "rows of {} have a match in {}",
-                short(&pair.target),
-                short(&pair.source)
+        let text = match &finding.problem {
+            Problem::Leak { source, target } => format!(
+                "{extent} rows of {} have a match in {}",
+                short(target),
+                short(source)
             ),
-        );
+            Problem::Contaminated { benchmark, split } => format!(
+                "{extent} items of {} are inside {}",
+                short(benchmark),
+                short(split)
+            ),
+            Problem::TooShort { benchmark } => {
+                format!(
+                    "{extent} items of {} are too short to check",
+                    short(benchmark)
+                )
+            }
+            Problem::Repeated { split } => {
+                format!("{extent} rows of {} repeat an earlier one", short(split))
+            }
+            Problem::Blank { split } => format!("{extent} rows of {} are blank", short(split)),
+            Problem::ConflictingLabels => format!("{extent} texts have more than one label"),
+            Problem::Empty { split } => format!("{} has no rows", short(split)),
+        };
+        Self {
+            severity: finding.severity,
+            text,
+        }
     }
-    for benchmark in report
-        .contamination
-        .iter()
-        .flat_map(|found| &found.benchmarks)
-    {
-        let (name, train) = (short(&benchmark.name), short(&report.splits[0].name));
-        note(
-            benchmark.contaminated,
-            benchmark.items,
-            0.01,
-            format!("items of {name} are inside {train}"),
-        );
-        note(
-            benchmark.too_short,
-            benchmark.items,
-            1.0,
-            format!("items of {name} are too short to check"),
-        );
-    }
-    for (found, split) in report.duplicates.iter().zip(&report.splits) {
-        note(
-            found.near.max(found.semantic.unwrap_or(0)),
-            found.rows,
-            0.1,
-            format!("rows of {} repeat an earlier one", short(&found.split)),
-        );
-        note(
-            split.no_key,
-            split.rows,
-            0.1,
-            format!("rows of {} are blank", short(&split.name)),
-        );
-    }
-    let rows = report.splits.iter().map(|split| split.rows).sum();
-    note(
-        report
-            .label_conflicts
-            .as_ref()
-            .map_or(0, |found| found.normalized),
-        rows,
-        0.02,
-        "texts have more than one label".into(),
-    );
-    let empty = report.splits.iter().filter(|split| split.rows == 0);
-    findings.extend(empty.map(|split| Finding {
-        severity: Severity::High,
-        text: format!("{} has no rows", short(&split.name)),
-    }));
-    findings.sort_by_key(|finding| finding.severity);
-    findings
-}
-
-fn accuracy(found: Accuracy) -> [String; 3] {
-    let figure = found.accuracy.map_or("none".into(), |accuracy| {
-        format!("{:.1}%", 100.0 * accuracy)
-    });
-    let interval = found
-        .interval
-        .map(|[low, high]| format!("{:.1} to {:.1}%", 100.0 * low, 100.0 * high));
-    [
-        plural(found.rows, "row"),
-        figure,
-        interval.unwrap_or_default(),
-    ]
 }
 
 impl<'a> AuditView<'a> {
-    /// `fix` gives the call that writes clean splits, with or without removing near-duplicates.
-    pub fn new(report: &'a AuditReport, fix: impl Fn(bool) -> String) -> Self {
-        let findings = findings(report);
-        let benchmarks = || {
-            report
-                .contamination
-                .iter()
-                .flat_map(|found| &found.benchmarks)
-        };
-        let worst_leak = report
-            .pairs
-            .iter()
-            .map(|pair| (leaked(report, pair), pair.target_rows))
-            .chain(benchmarks().map(|found| (found.contaminated, found.items)))
-            .filter(|(rows, _)| *rows > 0);
-        let worst_leak = worst_leak
-            .map(|(found, rows)| Severity::of(found, rows, 0.01))
-            .min();
-        let verdict = match (worst_leak, findings.first().map(|finding| finding.severity)) {
-            (Some(Severity::High), _) => {
-                "Do not trust the score yet: 1% or more of a test set leaks."
-            }
-            (_, Some(Severity::High)) => "Fix this dataset before you train on it.",
-            (Some(_), _) => "Mostly sound: a leak can move the score by less than a point.",
-            (None, _) if benchmarks().any(|found| found.too_short > 0) => {
-                "No leakage was found, but some benchmark items are unchecked."
-            }
-            (None, Some(_)) if report.pairs.is_empty() => {
-                "Mostly sound. There is one split, so leakage was not checked."
-            }
-            (None, Some(_)) => "No leakage was found, and the rest is minor.",
-            (None, None) if report.pairs.is_empty() => {
-                "Nothing was found. There is one split, so leakage was not checked."
-            }
-            (None, None) => "Nothing was found: no duplicates and no leakage.",
-        };
-        let equal = report.duplicates.iter().any(|found| found.exact > 0)
-            || report.pairs.iter().any(|pair| pair.normalized.rows > 0);
-        let near = report.duplicates.iter().any(|found| found.near > 0)
-            || report
-                .pairs
-                .iter()
-                .any(|pair| pair.near.is_some_and(|near| near.rows > 0));
-        let fixes_near = report.removes_near || !equal;
-        let fix = (report.written.is_empty() && (equal || near)).then(|| fix(fixes_near));
+    /// `spell_fix` writes the fix as the user would type it: as a command, or as a call.
+    pub fn new(report: &'a AuditReport, spell_fix: impl FnOnce(Fix) -> String) -> Self {
+        let assessment = report.assess();
         Self {
-            verdict,
-            findings,
-            fix,
-            fixes_near,
+            verdict: assessment.verdict.text(),
+            findings: assessment.findings.iter().map(WordedFinding::new).collect(),
+            fix: assessment.fix.map(spell_fix),
+            fixes_near: assessment.fix.is_some_and(|fix| fix.removes_near),
             html: None,
             report,
         }
     }
 
-    /// A row for each split and each pair of splits, under a header.
-    fn counts(&self) -> Vec<Vec<String>> {
-        let within = self.report.duplicates.iter().map(|found| {
-            (
-                format!("within {}", short(&found.split)),
-                [
-                    Some(found.rows),
-                    Some(found.exact),
-                    Some(found.normalized),
-                    Some(found.near),
-                    found.semantic,
-                ],
-            )
-        });
-        let across = self.report.pairs.iter().map(|pair| {
-            let [exact, normalized, near, semantic] = [
-                Some(pair.exact),
-                Some(pair.normalized),
-                pair.near,
-                pair.semantic,
-            ]
-            .map(|level| Some(level?.rows));
-            (
-                format!("{} in {}", short(&pair.target), short(&pair.source)),
-                [Some(pair.target_rows), exact, normalized, near, semantic],
-            )
-        });
-        let mut header = row([&"matches", &"rows", &"exact", &"normalized", &"near"]);
-        header.extend(
-            self.report
-                .methods
-                .semantic
-                .as_ref()
-                .map(|_| "semantic".into()),
-        );
-        let rows = within.chain(across).map(|(name, figures)| {
-            [name]
-                .into_iter()
-                .chain(figures.into_iter().flatten().map(count))
-                .collect()
-        });
-        [header].into_iter().chain(rows).collect()
-    }
-
-    fn accuracies(&self) -> Vec<Vec<String>> {
-        let rows = self.report.predictions.iter().flat_map(|found| {
-            [
-                ("all", found.all),
-                ("leaked", found.leaked),
-                ("clean", found.clean),
-            ]
-        });
-        rows.map(|(name, found)| [name.into()].into_iter().chain(accuracy(found)).collect())
-            .collect()
-    }
-
+    /// What was compared, and how.
     fn setting(&self) -> String {
-        let label = self
-            .report
-            .label
-            .as_ref()
-            .map(|label| format!(", label {}", compared(std::slice::from_ref(label))))
-            .unwrap_or_default();
-        let near = self
-            .report
-            .methods
-            .near
-            .as_ref()
-            .map(|near| format!("; near is Jaccard {} on {}", near.threshold, near.shingle));
-        format!(
-            "Compared {}{label}{}",
-            compared(&self.report.fields),
-            near.unwrap_or_default()
-        )
+        let mut text = format!("Compared {}", compared(&self.report.fields));
+        if let Some(label) = &self.report.label {
+            text += &format!(", label {}", compared(std::slice::from_ref(label)));
+        }
+        if let Some(near) = &self.report.methods.near {
+            text += &format!("; near is Jaccard {} on {}", near.threshold, near.shingle);
+        }
+        text
     }
 
-    fn examples(&self) -> Vec<Vec<String>> {
-        let leaks = self.report.pairs.iter().flat_map(|pair| {
-            let equal = pair
-                .examples
-                .iter()
-                .map(|leak| (&leak.target, &leak.source));
-            let alike = pair
-                .similar_examples
-                .iter()
-                .map(|found| (&found.target, &found.source));
-            equal
-                .chain(alike)
-                .take(1)
-                .map(move |(target, source)| [(&pair.target, target), (&pair.source, source)])
-        });
-        let leaks = leaks.take(1).flatten().map(|(split, shown)| {
-            row([
-                &format!("{} row {}", short(split), shown.row),
-                &short(&shown.value),
-            ])
-        });
-        let largest = self.report.duplicates.iter().flat_map(|found| {
-            found
-                .clusters
-                .first()
-                .map(|cluster| (&found.split, cluster))
-        });
-        let largest = largest.max_by_key(|(_, cluster)| cluster.size);
-        let largest = largest.map(|(split, cluster)| {
-            row([
-                &format!("{}× in {}", count(cluster.size), short(split)),
-                &short(&cluster.first.value),
-            ])
-        });
-        leaks.chain(largest).collect()
+    /// The header of [`Self::match_counts`].
+    fn match_count_header(&self) -> Vec<String> {
+        let mut header = row([&"matches", &"rows", &"exact", &"normalized", &"near"]);
+        if self.report.methods.semantic.is_some() {
+            header.push("semantic".into());
+        }
+        header
+    }
+
+    /// The matches at each level: a row for each split, and then one for each pair of splits.
+    fn match_counts(&self) -> Vec<Vec<String>> {
+        let mut rows = Vec::new();
+        for within in &self.report.duplicates {
+            let name = format!("within {}", short(&within.split));
+            let mut cells = vec![name, count(within.rows)];
+            cells.extend([within.exact, within.normalized, within.near].map(count));
+            cells.extend(within.semantic.map(count));
+            rows.push(cells);
+        }
+        for pair in &self.report.pairs {
+            let name = format!("{} in {}", short(&pair.target), short(&pair.source));
+            let mut cells = vec![name, count(pair.target_rows)];
+            cells.extend([pair.exact.rows, pair.normalized.rows].map(count));
+            for overlap in [pair.near, pair.semantic].into_iter().flatten() {
+                cells.push(count(overlap.rows));
+            }
+            rows.push(cells);
+        }
+        rows
+    }
+
+    /// The accuracy of the predictions on all test rows, on the leaked ones and on the rest.
+    fn accuracies(&self) -> Vec<Vec<String>> {
+        let Some(predictions) = &self.report.predictions else {
+            return Vec::new();
+        };
+        vec![
+            accuracy_row("all", predictions.all),
+            accuracy_row("leaked", predictions.leaked),
+            accuracy_row("clean", predictions.clean),
+        ]
     }
 }
 
-impl Summary for AuditView<'_> {
-    fn summary(&self) -> String {
-        let left_out = |count: usize, shown: usize| {
-            (count > shown)
-                .then(|| row([&format!("… and {} more; --json has them", count - shown)]))
-        };
-        let findings = self
-            .findings
-            .iter()
-            .take(SHOWN)
-            .map(|finding| row([&finding.severity.name(), &finding.text]));
-        let more = left_out(self.findings.len(), SHOWN)
-            .map(|mut cells| vec![String::new(), cells.remove(0)]);
-        let counts = self.counts();
-        let more_counts = left_out(counts.len(), 2 * SHOWN);
-        let written = self.report.written.iter().map(|split| {
-            let removed = format!(
-                "removed {} and {}",
-                plural(split.duplicates, "duplicate"),
-                plural(split.leaks, "leak")
-            );
-            row([
-                &printable(&split.path),
-                &plural(split.kept, "row"),
-                &removed,
-            ])
-        });
-        let near = if self.fixes_near {
-            ""
-        } else {
-            " (add --near for near ones too)"
-        };
-        paragraphs([
-            format!("{}\n{}", self.verdict, table("ll", findings.chain(more)))
-                .trim_end()
-                .into(),
-            section(
-                &self.setting(),
-                "lrrrrr",
-                counts.into_iter().take(2 * SHOWN).chain(more_counts),
-            ),
-            section(
-                "Accuracy of the predictions, with 95% intervals",
-                "lrrl",
-                self.accuracies(),
-            ),
-            section("For example", "ll", self.examples()),
-            notes(&self.report.inputs),
-            self.fix
-                .as_ref()
-                .map(|fix| format!("To remove the copies{near}:\n  {}", printable(fix)))
-                .unwrap_or_default(),
-            section("Wrote, with evidence and a manifest", "lrl", written),
-            self.html
-                .as_ref()
-                .map(|file| format!("Wrote {}", printable(file)))
-                .unwrap_or_default(),
-        ])
-    }
+fn accuracy_row(name: &str, measured: Accuracy) -> Vec<String> {
+    let figure = match measured.accuracy {
+        Some(accuracy) => format!("{:.1}%", 100.0 * accuracy),
+        None => "none".into(),
+    };
+    let interval = measured
+        .interval
+        .map_or_default(|[low, high]| format!("{:.1} to {:.1}%", 100.0 * low, 100.0 * high));
+    row([&name, &plural(measured.rows, "row"), &figure, &interval])
 }

@@ -3,10 +3,10 @@
 
 use askama::Template;
 use bloomgate::Key;
-use bloomgate::jobs::{Excerpt, Gallery};
+use bloomgate::jobs::{Excerpt, Gallery, Severity};
 
+use super::AuditView;
 use super::diff::{Piece, marked};
-use super::{AuditView, Severity};
 use crate::render::words::{count, percent, plural, short};
 use crate::render::{printable, similar};
 
@@ -158,7 +158,7 @@ impl AuditView<'_> {
                 std::cmp::Ordering::Greater => return Cell(String::new(), String::new(), "unused"),
                 _ if found == 0 => "none",
                 std::cmp::Ordering::Equal => "own",
-                std::cmp::Ordering::Less => Severity::of(found, rows, 0.01).name(),
+                std::cmp::Ordering::Less => Severity::of_leak(found, rows).name(),
             };
             Cell(count(found), percent(found, rows), style)
         };
@@ -239,8 +239,8 @@ impl AuditView<'_> {
 
     fn tables(&self) -> Vec<Table> {
         let report = self.report;
-        let mut counts = self.counts();
-        let header = counts.remove(0);
+        let header = self.match_count_header();
+        let counts = self.match_counts();
         let mut clusters: Vec<_> = report
             .duplicates
             .iter()

@@ -1,0 +1,3 @@
+mod findings;
+
+pub use findings::{Assessment, AuditVerdict, Finding, Fix, Problem, Severity};
