@@ -29,6 +29,7 @@ mod error;
 pub mod gate;
 pub mod jobs;
 pub mod kernels;
+mod keywords;
 mod message;
 pub mod read;
 mod report;

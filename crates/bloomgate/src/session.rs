@@ -6,20 +6,25 @@ use crate::{Error, Result};
 /// What a job may use, and the handle by which another thread watches or cancels it.
 ///
 /// None of it changes a result. Clones share their progress and cancellation.
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, serde::Deserialize)]
+#[serde(default)]
 pub struct Session {
     /// Worker threads; one for each core by default.
     pub threads: Option<usize>,
     /// Bytes of tables past which a job moves its hashes to temporary files. By default, half of
     /// what the machine or the container allows.
+    #[serde(deserialize_with = "crate::keywords::bytes")]
     pub memory: Option<u64>,
     /// Bytes of text that a worker takes at a time.
     pub chunk_bytes: Option<usize>,
     /// Set this to cancel the job. A signal handler may do it.
+    #[serde(skip)]
     pub cancelled: Arc<AtomicBool>,
     /// How far the job has come.
+    #[serde(skip)]
     pub progress: Arc<Progress>,
     /// Hears what cannot wait for the report, such as that a shared gate was created.
+    #[serde(skip)]
     pub notices: Option<fn(&str)>,
 }
 

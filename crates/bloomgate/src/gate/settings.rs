@@ -5,7 +5,7 @@ use std::time::Duration;
 use bloomgate_core::window::{MOST_SLICES, Window};
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, GrowingFilter, Matching, Result, Shape};
+use crate::{Error, GrowingFilter, Matching, Result, Shape, keywords};
 
 /// Where a filter starts when nothing says how many keys will come.
 const DEFAULT_CAPACITY: u64 = 1_000_000;
@@ -79,28 +79,43 @@ impl std::str::FromStr for Capacity {
 
 /// A request for a gate. What is left out is the default for a new gate, and whatever a stored gate
 /// already has. What is given must agree with a stored gate.
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default)]
 pub struct GateOptions {
     /// Exact by default.
+    #[serde(rename = "exact", deserialize_with = "kind_from_exact")]
     pub kind: Option<Kind>,
     /// A million keys by default.
+    #[serde(deserialize_with = "keywords::parsed")]
     pub capacity: Option<Capacity>,
     /// 1% by default, for a whole window.
+    #[serde(deserialize_with = "keywords::rate")]
     pub error_rate: Option<f64>,
     /// Growing by default. A windowed gate always grows.
+    #[serde(deserialize_with = "keywords::parsed")]
     pub on_full: Option<OnFull>,
     /// Forget keys after this long.
+    #[serde(deserialize_with = "keywords::duration")]
     pub window: Option<Duration>,
     /// And at most this much later: a twelfth of the window by default, and at least 1 ms.
+    #[serde(deserialize_with = "keywords::duration")]
     pub resolution: Option<Duration>,
     /// Every sighting of a key starts its window again, not only the one that was kept.
     pub refresh: Option<bool>,
     /// Time comes with the keys, not from a clock.
     pub event_time: Option<bool>,
     /// How the caller makes keys. The gate only records it, so that later callers do the same.
+    #[serde(rename = "normalize", deserialize_with = "keywords::matching")]
     pub matching: Option<Matching>,
     /// Likewise, the fields that keys are made of.
+    #[serde(skip)]
     pub fields: Option<Vec<String>>,
+}
+
+/// Reads the keyword `exact`.
+fn kind_from_exact<'de, D: serde::Deserializer<'de>>(value: D) -> Result<Option<Kind>, D::Error> {
+    let exact = Option::<bool>::deserialize(value)?;
+    Ok(exact.map(|exact| if exact { Kind::Exact } else { Kind::Bloom }))
 }
 
 /// What a gate is. See [`GateOptions`] for each field.

@@ -7,6 +7,7 @@ mod dataset;
 mod files;
 mod folder;
 mod format;
+mod keywords;
 mod partition;
 mod paths;
 mod rows;
@@ -51,13 +52,17 @@ pub const MAX_COLUMNS: usize = 100_000;
 pub const MAX_NESTING: usize = 200;
 
 /// Overrides for what is otherwise learnt from a file's name and first rows.
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, serde::Deserialize)]
+#[serde(default)]
 pub struct ReadOptions {
     /// The format, whatever the name says. [`Format::Files`] makes each file one row.
+    #[serde(flatten, deserialize_with = "keywords::format")]
     pub format: Option<Format>,
     /// The byte between the cells of a table.
+    #[serde(deserialize_with = "keywords::delimiter")]
     pub delimiter: Option<u8>,
     /// Whether double quotes enclose cells.
+    #[serde(deserialize_with = "crate::keywords::parsed")]
     pub quoting: Option<Quoting>,
     /// The name of the text encoding, such as `latin1`. The default is UTF-8, or what a BOM says.
     pub encoding: Option<String>,

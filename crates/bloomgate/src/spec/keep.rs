@@ -4,17 +4,20 @@ use crate::key::Value;
 use crate::key::time::Timestamp;
 use crate::{Error, Result};
 
+/// The rank of a blank value or a NaN, which is below all others.
+const MISSING_RANK: u128 = 0;
+
 /// Which copy of a row stays. Between equals, the first does.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub enum Keep {
-    /// The first.
+    /// The first copy.
     #[default]
     First,
-    /// The last.
+    /// The last copy.
     Last,
-    /// The one with the largest number or latest ISO 8601 time in this field.
+    /// The copy with the largest number or latest ISO 8601 time in this field.
     Max(String),
-    /// The one with the smallest number or earliest time in this field.
+    /// The copy with the smallest number or earliest time in this field.
     Min(String),
 }
 
@@ -36,6 +39,7 @@ impl std::str::FromStr for Keep {
 }
 
 impl Keep {
+    /// The field that the rule looks at.
     pub(crate) fn field(&self) -> Option<&str> {
         match self {
             Self::Max(field) | Self::Min(field) => Some(field),
@@ -43,41 +47,68 @@ impl Keep {
         }
     }
 
-    /// The higher rank wins, and a missing value always loses. `None` if the value has no order.
+    /// The rank of a copy with `value` in the rule's field, or `None` if the value has no order.
+    /// The higher rank wins, and a missing value always loses.
     pub(crate) fn rank(&self, value: Value) -> Option<u128> {
-        let text = match value {
-            _ if value.is_blank() => return Some(0),
-            Value::Text(text) => std::str::from_utf8(text).ok()?.trim(),
-            _ => return None,
-        };
-        let whole = text
-            .parse::<i128>()
-            .ok()
-            .or_else(|| Some(Timestamp::parse(text.as_bytes())?.nanos()));
-        let rounded = whole
-            .map(|whole| whole as f64)
-            .or_else(|| text.parse().ok())?
-            + 0.0;
-        if rounded.is_nan() {
-            return Some(0);
+        if value.is_blank() {
+            return Some(MISSING_RANK);
         }
-        // The float orders all numbers, and what it rounded away orders large integers.
-        let rest = whole.map_or(0, |whole| {
-            whole
-                .saturating_sub(rounded as i128)
-                .clamp(i64::MIN.into(), i64::MAX.into()) as i64
-        });
-        let bits = if rounded < 0.0 {
-            !rounded.to_bits()
-        } else {
-            rounded.to_bits() | 1 << 63
+        let Value::Text(text) = value else {
+            return None;
         };
-        let rank = u128::from(bits) << 64 | u128::from(rest as u64 ^ 1 << 63);
-        Some(if matches!(self, Self::Min(_)) {
-            !rank
-        } else {
-            rank
+        let number = Number::parse(std::str::from_utf8(text).ok()?.trim())?;
+        if number.rounded.is_nan() {
+            return Some(MISSING_RANK);
+        }
+        match self {
+            Self::Min(_) => Some(!number.ordered_bits()),
+            _ => Some(number.ordered_bits()),
+        }
+    }
+}
+
+/// A number, or a time in nanoseconds. The float orders all numbers, and what it rounded away
+/// orders large integers.
+struct Number {
+    rounded: f64,
+    remainder: i64,
+}
+
+impl Number {
+    fn parse(text: &str) -> Option<Self> {
+        if let Ok(integer) = text.parse() {
+            return Some(Self::of_integer(integer));
+        }
+        if let Some(time) = Timestamp::parse(text.as_bytes()) {
+            return Some(Self::of_integer(time.nanos()));
+        }
+        let float: f64 = text.parse().ok()?;
+        Some(Self {
+            // Adding zero turns -0.0 into 0.0.
+            rounded: float + 0.0,
+            remainder: 0,
         })
+    }
+
+    fn of_integer(integer: i128) -> Self {
+        let rounded = integer as f64;
+        let remainder = integer.saturating_sub(rounded as i128);
+        Self {
+            rounded,
+            remainder: remainder.clamp(i64::MIN.into(), i64::MAX.into()) as i64,
+        }
+    }
+
+    /// An unsigned integer that sorts as the number does.
+    fn ordered_bits(&self) -> u128 {
+        const SIGN_BIT: u64 = 1 << 63;
+        let high = if self.rounded < 0.0 {
+            !self.rounded.to_bits()
+        } else {
+            self.rounded.to_bits() | SIGN_BIT
+        };
+        let low = self.remainder as u64 ^ SIGN_BIT;
+        u128::from(high) << 64 | u128::from(low)
     }
 }
 
@@ -88,7 +119,8 @@ mod tests {
     #[test]
     fn ranks_follow_the_values() {
         let rank = |keep: &Keep, text: &str| keep.rank(Value::Text(text.as_bytes()));
-        let (max, min) = (Keep::Max("x".into()), Keep::Min("x".into()));
+        let max = Keep::Max("x".into());
+        let min = Keep::Min("x".into());
         let numbers = [
             "-inf",
             "-10",
@@ -105,16 +137,14 @@ mod tests {
             "2024-01-01",
             "2024-01-01 00:00:00.000000001",
         ];
-        for pair in numbers.windows(2).chain(times.windows(2)) {
-            assert!(
-                rank(&max, pair[0]) < rank(&max, pair[1])
-                    && rank(&min, pair[0]) > rank(&min, pair[1])
-            );
-            assert!(
-                rank(&max, " ") < rank(&max, pair[0]) && rank(&min, "NaN") < rank(&min, pair[1])
-            );
+        for [less, more] in numbers.array_windows().chain(times.array_windows()) {
+            assert!(rank(&max, less) < rank(&max, more));
+            assert!(rank(&min, less) > rank(&min, more));
+            assert!(rank(&max, " ") < rank(&max, less));
+            assert!(rank(&min, "NaN") < rank(&min, more));
         }
         assert_eq!(rank(&max, "-0.0"), rank(&max, "0"));
-        assert_eq!((rank(&max, "1,5"), rank(&max, "31/01/2024")), (None, None));
+        assert_eq!(rank(&max, "1,5"), None);
+        assert_eq!(rank(&max, "31/01/2024"), None);
     }
 }

@@ -1,8 +1,16 @@
-//! What the user asks for. Each option is written here once, for Rust, the command, Python and Spark.
+//! What the user asks for. Each option is written here once, for Rust, the command, Python and
+//! Spark.
+//!
+//! The options of each job implement `Deserialize` under the keywords that users type in Python.
+//! Datasets are skipped, and the caller sets them. A keyword that no field reads is an error.
+//!
+//! Keywords that only make sense together, such as `near` and `shingle`, are read by one function
+//! beside their type, which a job names in `#[serde(flatten, deserialize_with = "…")]`.
 
 mod audit;
 mod contamination;
 mod cosine;
+mod destination;
 mod fingerprint;
 mod inspect;
 mod keep;
@@ -12,6 +20,8 @@ mod limit;
 mod near;
 mod prep;
 mod size;
+#[cfg(test)]
+mod tests;
 
 pub use audit::Audit;
 pub use contamination::{Benchmark, Contamination};

@@ -1,5 +1,8 @@
+use serde::Deserialize;
+
 /// The options of the sizing table.
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default)]
 pub struct Size {
     /// The rates to show; a usual few if empty.
     pub error_rates: Vec<f64>,
