@@ -15,80 +15,42 @@ const MOST_PARTS_AHEAD: usize = 32;
 
 pub(super) struct Feed {
     state: Monitor<State>,
-    /// The most bytes to read ahead.
-    budget: usize,
+    most_bytes_ahead: usize,
 }
 
 #[derive(Default)]
 struct State {
+    /// The parts that have chunks left, in input order.
     parts: VecDeque<Part>,
+    /// The size of the chunks that have been read and not yet handed out.
     bytes_ready: usize,
-    handed_out: u64,
-    next_id: u64,
+    next_chunk_number: u64,
+    next_part_id: u64,
 }
 
+/// What one reader reads: an input, or a piece of one, such as a row group.
 struct Part {
+    /// Finds the part again after a read, during which its position may change.
     id: u64,
-    /// `None` while a worker has it, and after its last chunk.
+    /// `None` while a worker has the reader, and after the last chunk.
     reader: Option<Box<dyn Reader>>,
     ready: VecDeque<Result<Chunk>>,
     finished: bool,
 }
 
-impl State {
-    fn insert(&mut self, at: usize, readers: impl IntoIterator<Item = Box<dyn Reader>>) {
-        for (at, reader) in (at..).zip(readers) {
-            self.next_id += 1;
-            self.parts.insert(
-                at,
-                Part {
-                    id: self.next_id,
-                    reader: Some(reader),
-                    ready: VecDeque::new(),
-                    finished: false,
-                },
-            );
-        }
-    }
-
-    fn record(&mut self, id: u64, reader: Box<dyn Reader>, step: Result<Step>) {
-        let Some(at) = self.parts.iter().position(|part| part.id == id) else {
-            return;
-        };
-        let (chunk, reader) = match step {
-            Ok(Step::Parts(readers)) => {
-                self.parts[at].finished = true;
-                return self.insert(at + 1, readers);
-            }
-            Ok(Step::More(chunk)) => (Ok(chunk), Some(reader)),
-            Ok(Step::Last(chunk)) => (Ok(chunk), None),
-            Err(error) => (Err(error), None),
-        };
-        self.bytes_ready += chunk.as_ref().map_or(0, Chunk::bytes);
-        let part = &mut self.parts[at];
-        part.ready.push_back(chunk);
-        (part.finished, part.reader) = (reader.is_none(), reader);
-    }
-}
-
 impl Feed {
-    pub(super) fn new(dataset: &Dataset, budget: usize) -> Self {
+    pub(super) fn new(dataset: &Dataset, most_bytes_ahead: usize) -> Self {
         let mut state = State::default();
-        state.insert(
-            0,
-            dataset
-                .inputs
-                .iter()
-                .enumerate()
-                .map(|(index, input)| input.reader(index)),
-        );
+        for (index, input) in dataset.inputs.iter().enumerate() {
+            state.insert_part(index, input.reader(index));
+        }
         Self {
             state: Monitor::new(state),
-            budget,
+            most_bytes_ahead,
         }
     }
 
-    /// The next chunk and its number, or `None` at the end.
+    /// The next chunk's number and the chunk, or `None` at the end.
     pub(super) fn next(
         &self,
         reading: &Reading,
@@ -98,41 +60,87 @@ impl Feed {
         while !reading.stopped.load(Relaxed) {
             let front = state.parts.front_mut()?;
             if let Some(chunk) = front.ready.pop_front() {
-                state.bytes_ready -= chunk.as_ref().map_or(0, Chunk::bytes);
-                state.handed_out += 1;
+                let number = state.next_chunk_number;
+                state.next_chunk_number += 1;
+                state.bytes_ready -= bytes_of(&chunk);
                 self.state.notify();
-                return Some((state.handed_out - 1, chunk));
+                return Some((number, chunk));
             }
             if front.finished {
                 state.parts.pop_front();
                 continue;
             }
-            let reach = if state.bytes_ready < self.budget {
-                MOST_PARTS_AHEAD
-            } else {
-                1
-            };
-            let free = state
-                .parts
-                .iter_mut()
-                .take(reach)
-                .find_map(|part| Some((part.id, part.reader.take()?)));
-            let Some((id, mut reader)) = free else {
+            let may_read_ahead = state.bytes_ready < self.most_bytes_ahead;
+            let Some((part_id, mut reader)) = state.take_free_reader(may_read_ahead) else {
                 state = self.state.wait(state);
                 continue;
             };
             drop(state);
             let step = reader.read(reading, spare);
             state = self.state.lock();
-            state.record(id, reader, step);
+            state.record(part_id, reader, step);
             self.state.notify();
         }
         None
     }
 
+    /// Ends the feed for every worker.
     pub(super) fn abandon(&self) {
         let mut state = self.state.lock();
         state.parts.clear();
         self.state.notify();
     }
+}
+
+impl State {
+    fn insert_part(&mut self, position: usize, reader: Box<dyn Reader>) {
+        let part = Part {
+            id: self.next_part_id,
+            reader: Some(reader),
+            ready: VecDeque::new(),
+            finished: false,
+        };
+        self.next_part_id += 1;
+        self.parts.insert(position, part);
+    }
+
+    /// The id of the first part whose reader no worker has, and that reader.
+    fn take_free_reader(&mut self, may_read_ahead: bool) -> Option<(u64, Box<dyn Reader>)> {
+        let reach = if may_read_ahead { MOST_PARTS_AHEAD } else { 1 };
+        for part in self.parts.iter_mut().take(reach) {
+            if let Some(reader) = part.reader.take() {
+                return Some((part.id, reader));
+            }
+        }
+        None
+    }
+
+    /// Takes a reader back, with what it has read.
+    fn record(&mut self, part_id: u64, reader: Box<dyn Reader>, step: Result<Step>) {
+        let Some(position) = self.parts.iter().position(|part| part.id == part_id) else {
+            // The feed was abandoned during the read.
+            return;
+        };
+        let part = &mut self.parts[position];
+        part.finished = !matches!(step, Ok(Step::More(_)));
+        if !part.finished {
+            part.reader = Some(reader);
+        }
+        let chunk = match step {
+            Ok(Step::More(chunk) | Step::Last(chunk)) => Ok(chunk),
+            Err(error) => Err(error),
+            Ok(Step::Parts(readers)) => {
+                for (offset, reader) in readers.into_iter().enumerate() {
+                    self.insert_part(position + 1 + offset, reader);
+                }
+                return;
+            }
+        };
+        self.bytes_ready += bytes_of(&chunk);
+        part.ready.push_back(chunk);
+    }
+}
+
+fn bytes_of(chunk: &Result<Chunk>) -> usize {
+    chunk.as_ref().map_or_default(Chunk::bytes)
 }

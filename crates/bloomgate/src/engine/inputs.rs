@@ -13,9 +13,9 @@ pub struct Inputs {
     pub blank_rows: u64,
     /// Malformed rows that were skipped on request.
     pub bad_rows: u64,
-    /// The first few of those.
+    /// The first few malformed rows.
     pub bad_row_examples: Vec<BadRow>,
-    /// Where they were set aside, if rows were written.
+    /// Where the malformed rows were set aside, if rows were written.
     pub bad_rows_file: Option<String>,
     /// What was decided on the user's behalf, such as that a line is a title.
     pub notes: Vec<String>,
@@ -34,13 +34,13 @@ impl Inputs {
 /// One file that was read.
 #[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct InputSummary {
-    /// Its name.
+    /// The file's name.
     pub file: String,
-    /// The format that it was read as.
+    /// The format that the file was read as.
     pub format: Format,
-    /// Its rows.
+    /// The number of rows in the file.
     pub rows: u64,
-    /// The number of its first row in its dataset.
+    /// The number of the file's first row in the dataset.
     pub first_row: u64,
 }
 
@@ -49,8 +49,8 @@ pub struct InputSummary {
 pub struct BadRow {
     /// The file.
     pub file: String,
-    /// Its line, from 1.
+    /// The row's line, from 1.
     pub line: Option<u64>,
-    /// What is wrong with it.
+    /// What is wrong with the row.
     pub problem: String,
 }

@@ -3,9 +3,9 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::{BadRow, InputSummary, Inputs};
+use super::{BadRow, InputSummary, Inputs, Locator};
 use crate::read::{Place, Rows, Selector, Source};
-use crate::{Dataset, Result};
+use crate::{Dataset, Error, Result};
 
 const BAD_ROWS_SHOWN: usize = 5;
 
@@ -17,52 +17,38 @@ pub(crate) struct Ledger {
     pub(crate) complete: bool,
     /// Whether each selected field exists in some input.
     pub(crate) found: Vec<bool>,
-    /// The place and length of each chunk, so that a later pass can skip it unparsed.
-    pub(super) chunks: Vec<(Place, u64)>,
+    /// Whether each selected field exists in the input that is being read.
     pub(super) found_in_input: Vec<bool>,
-    pub(super) first: Option<Arc<Source>>,
+    pub(super) chunks: Vec<KnownChunk>,
+    /// The first input that has columns, which the columns of later inputs are checked against.
+    pub(super) first_source: Option<Arc<Source>>,
+}
+
+/// The place and length of a chunk, by which a later pass can skip the chunk unparsed.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct KnownChunk {
+    pub(super) place: Place,
+    row_count: u64,
+}
+
+impl KnownChunk {
+    pub(super) fn row_numbers(self) -> Range<u64> {
+        self.place.in_dataset..self.place.in_dataset + self.row_count
+    }
 }
 
 impl Ledger {
     pub(super) fn new(dataset: &Dataset) -> Self {
-        Self {
-            inputs: Inputs {
-                notes: dataset.notes.clone(),
-                ..Inputs::default()
-            },
-            ..Self::default()
-        }
-    }
-
-    fn check_positions(&mut self, source: &Arc<Source>, expected: &[String]) -> Result<()> {
-        let first = self
-            .first
-            .take()
-            .filter(|first| !first.columns.is_empty())
-            .unwrap_or_else(|| source.clone());
-        source.check_positions(&first, expected)?;
-        self.first = Some(first);
-        Ok(())
+        let mut ledger = Self::default();
+        ledger.inputs.notes = dataset.notes.clone();
+        ledger
     }
 
     /// Counts the next chunk and gives it its place.
     pub(super) fn enter(&mut self, rows: &mut Rows, selectors: &[Selector]) -> Result<()> {
         let source = &rows.chunk.source;
         if self.inputs.files.len() == source.index {
-            self.check_positions(source, rows.reading.expected)?;
-            let notes = source
-                .notes
-                .iter()
-                .map(|note| format!("{}: {note}", source.name));
-            self.inputs.notes.extend(notes);
-            self.inputs.files.push(InputSummary {
-                file: source.name.clone(),
-                format: source.format,
-                rows: 0,
-                first_row: self.rows,
-            });
-            self.found_in_input = vec![false; rows.found.len()];
-            self.found.resize(rows.found.len(), false);
+            self.start_input(rows)?;
         }
         let input = &mut self.inputs.files[source.index];
         rows.place = Place {
@@ -71,89 +57,94 @@ impl Ledger {
         };
         self.rows += rows.len() as u64;
         input.rows += rows.len() as u64;
-        self.inputs.blank_rows += rows.blank;
-        self.inputs.bad_rows += rows.bad.len() as u64;
-        let examples = &mut self.inputs.bad_row_examples;
-        examples.extend(
-            rows.bad
-                .iter()
-                .take(BAD_ROWS_SHOWN - examples.len())
-                .map(|bad| BadRow {
-                    file: source.name.clone(),
-                    line: rows.line_at(bad.span.start),
-                    problem: bad.problem.clone(),
-                }),
-        );
+        let input_has_rows = input.rows > 0;
 
+        self.inputs.blank_rows += rows.blank;
+        self.count_bad_rows(rows);
         for (field, &found) in rows.found.iter().enumerate() {
             self.found_in_input[field] |= found;
             self.found[field] |= found;
         }
-        let fields = selectors.iter().flat_map(|selector| {
-            selector
-                .fields
-                .iter()
-                .map(|field| (field, selector.optional))
+        if rows.chunk.ends_input && input_has_rows {
+            self.check_fields_found(source, selectors)?;
+        }
+        Ok(())
+    }
+
+    /// Opens the account of the input whose first chunk is `rows`.
+    fn start_input(&mut self, rows: &Rows) -> Result<()> {
+        let source = &rows.chunk.source;
+        let first = match &self.first_source {
+            Some(first) if !first.columns.is_empty() => first.clone(),
+            _ => source.clone(),
+        };
+        source.check_positions(&first, rows.reading.expected)?;
+        self.first_source = Some(first);
+
+        for note in &source.notes {
+            self.inputs.notes.push(format!("{}: {note}", source.name));
+        }
+        self.inputs.files.push(InputSummary {
+            file: source.name.clone(),
+            format: source.format,
+            rows: 0,
+            first_row: self.rows,
         });
-        match fields
-            .zip(&self.found_in_input)
-            .find(|((_, optional), found)| !optional && !**found)
-        {
-            Some(((field, _), _)) if rows.chunk.ends_input && input.rows > 0 => {
-                Err(source.missing(field))
-            }
-            _ => Ok(()),
+        self.found_in_input = vec![false; rows.found.len()];
+        self.found.resize(rows.found.len(), false);
+        Ok(())
+    }
+
+    fn count_bad_rows(&mut self, rows: &Rows) {
+        self.inputs.bad_rows += rows.bad.len() as u64;
+        let examples = &mut self.inputs.bad_row_examples;
+        let room = BAD_ROWS_SHOWN - examples.len();
+        for bad in rows.bad.iter().take(room) {
+            examples.push(BadRow {
+                file: rows.chunk.source.name.clone(),
+                line: rows.line_at(bad.span.start),
+                problem: bad.problem.clone(),
+            });
         }
     }
 
-    pub(super) fn rows_of_chunk(&self, chunk: u64) -> Option<(Place, Range<u64>)> {
-        let (place, rows) = *self.chunks.get(chunk as usize)?;
-        Some((place, place.in_dataset..place.in_dataset + rows))
+    /// Fails if a field that is not optional was in no row of `source`.
+    fn check_fields_found(&self, source: &Source, selectors: &[Selector]) -> Result<()> {
+        let mut found_flags = self.found_in_input.iter();
+        for selector in selectors {
+            for (field, &found) in selector.fields.iter().zip(&mut found_flags) {
+                if !found && !selector.optional {
+                    return Err(source.missing(field));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Notes a chunk that has been entered, for later passes.
+    pub(super) fn remember_chunk(&mut self, rows: &Rows) {
+        self.chunks.push(KnownChunk {
+            place: rows.place,
+            row_count: rows.len() as u64,
+        });
+    }
+
+    pub(super) fn chunk(&self, number: u64) -> Option<KnownChunk> {
+        self.chunks.get(number as usize).copied()
+    }
+
+    /// The place of a chunk that a later pass has read again as `rows`.
+    pub(super) fn place_again(&self, number: u64, rows: &Rows) -> Result<Place> {
+        match self.chunk(number) {
+            Some(known) if known.row_count == rows.len() as u64 => Ok(known.place),
+            _ => {
+                let problem = "the file changed while it was being read";
+                Err(Error::data(&rows.chunk.source.name, None, problem))
+            }
+        }
     }
 
     pub(crate) fn locator(&self) -> Locator {
-        let files = &self.inputs.files;
-        let starts = files.iter().map(|file| file.first_row);
-        Locator {
-            starts: starts.collect(),
-            names: files.iter().map(|file| json_string(&file.file)).collect(),
-        }
-    }
-}
-
-/// From a row's number in the dataset to its file and its number there.
-#[derive(Debug, Default)]
-pub(crate) struct Locator {
-    /// Already quoted as JSON.
-    names: Vec<String>,
-    starts: Vec<u64>,
-}
-
-fn json_string(text: &str) -> String {
-    serde_json::Value::from(text).to_string()
-}
-
-impl Locator {
-    /// One that learns where the files start from [`follow`](Self::follow).
-    pub(crate) fn following(dataset: &Dataset) -> Self {
-        Self {
-            names: dataset
-                .inputs
-                .iter()
-                .map(|input| json_string(&input.name))
-                .collect(),
-            starts: Vec::new(),
-        }
-    }
-
-    pub(crate) fn follow(&mut self, rows: &Rows) {
-        if self.starts.len() == rows.chunk.source.index {
-            self.starts.push(rows.place.in_dataset);
-        }
-    }
-
-    pub(crate) fn locate(&self, row: u64) -> (&str, u64) {
-        let file = self.starts.partition_point(|&start| start <= row) - 1;
-        (&self.names[file], row - self.starts[file])
+        Locator::of_files(&self.inputs.files)
     }
 }

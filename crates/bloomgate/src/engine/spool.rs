@@ -1,82 +1,65 @@
-//! Words that are written once and read back from anywhere. Past a budget they go to a temporary file.
+//! Words that are written once and read back from anywhere.
 
-use std::fs::File;
-use std::io::{Read, Seek, SeekFrom, Write};
-use std::sync::Mutex;
+use std::ops::Range;
 
-use super::lock;
-use super::partitions::temporary_folder;
+use super::spill::SpillFile;
 use crate::Result;
-use crate::error::InFile;
+
+/// Blocks of words. Past a budget, the blocks go to a temporary file.
+pub(crate) struct Spool {
+    blocks: Vec<Block>,
+    /// How many more bytes may be kept in memory.
+    budget: u64,
+    file: SpillFile,
+}
 
 enum Block {
     Held(Vec<u64>),
-    /// From this byte of the file.
-    Stored(u64),
-}
-
-pub(crate) struct Spool {
-    blocks: Vec<Block>,
-    budget: u64,
-    file: Mutex<Option<File>>,
-    stored_bytes: u64,
+    Spilled { start: u64 },
 }
 
 impl Spool {
+    /// A spool that keeps up to `budget` bytes in memory.
     pub(crate) fn new(budget: u64) -> Self {
         Self {
             blocks: Vec::new(),
             budget,
-            file: Mutex::new(None),
-            stored_bytes: 0,
+            file: SpillFile::default(),
         }
     }
 
     /// Adds a block, and returns its number.
     pub(crate) fn push(&mut self, words: Vec<u64>) -> Result<usize> {
-        let bytes: &[u8] = bytemuck::cast_slice(&words);
-        if let Some(left) = self.budget.checked_sub(bytes.len() as u64) {
-            self.budget = left;
+        let bytes = size_of_val(words.as_slice()) as u64;
+        if bytes <= self.budget {
+            self.budget -= bytes;
             self.blocks.push(Block::Held(words));
         } else {
-            let mut file = lock(&self.file);
-            let file = match &mut *file {
-                Some(file) => file,
-                none => none.insert(tempfile::tempfile().in_file(temporary_folder())?),
-            };
-            file.seek(SeekFrom::End(0))
-                .and_then(|_| file.write_all(bytes))
-                .in_file(temporary_folder())?;
-            self.blocks.push(Block::Stored(self.stored_bytes));
-            self.stored_bytes += bytes.len() as u64;
+            let start = self.file.append(&words)?;
+            self.blocks.push(Block::Spilled { start });
         }
         Ok(self.blocks.len() - 1)
     }
 
-    /// Some words of a block. `loaded` takes them if they are on disk.
+    /// Some words of a block. Words that are on disk are read into `loaded`.
     pub(crate) fn read<'a>(
         &'a self,
         block: usize,
-        words: std::ops::Range<usize>,
+        words: Range<usize>,
         loaded: &'a mut Vec<u64>,
     ) -> Result<&'a [u64]> {
         match &self.blocks[block] {
             Block::Held(held) => Ok(&held[words]),
-            Block::Stored(offset) => {
-                let mut file = lock(&self.file);
-                let file = file
-                    .as_mut()
-                    .expect("a file for the blocks that were stored");
+            Block::Spilled { start } => {
                 loaded.resize(words.len(), 0);
-                let read = file.seek(SeekFrom::Start(offset + 8 * words.start as u64));
-                read.and_then(|_| file.read_exact(bytemuck::cast_slice_mut(loaded)))
-                    .or_else(|error| Err(error).in_file(temporary_folder()))?;
+                self.file.read(start + words.start as u64, loaded)?;
                 Ok(loaded)
             }
         }
     }
 
+    /// Whether any block went to disk.
     pub(crate) fn spilled(&self) -> bool {
-        self.stored_bytes > 0
+        !self.file.is_empty()
     }
 }

@@ -6,10 +6,13 @@ use std::time::{Duration, Instant};
 
 use super::lock;
 
-/// State that workers wait on. Most waits are shorter than falling asleep and being woken, so a
-/// waiter first stays awake for a moment.
+/// How long a waiter stays awake. Most waits are shorter than falling asleep and being woken.
+const STAY_AWAKE: Duration = Duration::from_micros(200);
+
+/// State that workers wait on.
 pub(super) struct Monitor<T> {
     state: Mutex<T>,
+    /// The number of changes so far, which a waiter can watch without the lock.
     changes: AtomicU64,
     changed: Condvar,
 }
@@ -27,7 +30,7 @@ impl<T> Monitor<T> {
         lock(&self.state)
     }
 
-    /// Call with the lock held, after a change.
+    /// Wakes the waiters. Call this with the lock held, after a change.
     pub(super) fn notify(&self) {
         self.changes.fetch_add(1, SeqCst);
         self.changed.notify_all();
@@ -35,10 +38,11 @@ impl<T> Monitor<T> {
 
     /// Gives up the lock until the next change.
     pub(super) fn wait<'a>(&'a self, guard: MutexGuard<'a, T>) -> MutexGuard<'a, T> {
-        let (seen, start) = (self.changes.load(SeqCst), Instant::now());
+        let seen = self.changes.load(SeqCst);
+        let start = Instant::now();
         let unchanged = || self.changes.load(SeqCst) == seen;
         drop(guard);
-        while unchanged() && start.elapsed() < Duration::from_micros(200) {
+        while unchanged() && start.elapsed() < STAY_AWAKE {
             std::thread::yield_now();
         }
         self.changed
@@ -49,7 +53,7 @@ impl<T> Monitor<T> {
 
 /// A value that chunks 0, 1, 2, … visit once each, in that order.
 pub(super) struct Turnstile<T> {
-    /// `None` once a worker has panicked and will never come.
+    /// The chunk whose turn it is, or `None` once a worker has panicked and will never come.
     next: Monitor<Option<u64>>,
     value: Mutex<T>,
 }
@@ -62,6 +66,7 @@ impl<T> Turnstile<T> {
         }
     }
 
+    /// Waits for the turn of `chunk` and calls `visit`. Returns `None` if the turn will never come.
     pub(super) fn visit<R>(&self, chunk: u64, visit: impl FnOnce(&mut T) -> R) -> Option<R> {
         let mut next = self.next.lock();
         while (*next)? != chunk {
@@ -70,11 +75,14 @@ impl<T> Turnstile<T> {
         drop(next);
         let result = visit(&mut lock(&self.value));
         let mut next = self.next.lock();
-        *next = next.map(|_| chunk + 1);
+        if next.is_some() {
+            *next = Some(chunk + 1);
+        }
         self.next.notify();
         Some(result)
     }
 
+    /// Turns away every chunk that is waiting or still to come.
     pub(super) fn abandon(&self) {
         let mut next = self.next.lock();
         *next = None;

@@ -22,7 +22,7 @@ pub use targets::Destination;
 use targets::Target;
 pub(crate) use targets::check_distinct;
 
-use crate::engine::{lock, map_parallel};
+use crate::engine::{PendingWrite, RowSink, lock, map_parallel};
 use crate::read::{Body, Header, Rows};
 use crate::{Dataset, Error, Format, Result, Session};
 
@@ -225,7 +225,7 @@ impl Output {
         })
     }
 
-    pub(crate) fn encode(&self, rows: &Rows, keep: &[bool]) -> Result<Piece> {
+    fn encode_piece(&self, rows: &Rows, keep: &[bool]) -> Result<Piece> {
         let target = self.target(rows);
         let piece = match (self.method(rows), &rows.chunk.body) {
             (Method::Copy { .. }, Body::File(_)) if self.style.mark => {
@@ -283,7 +283,7 @@ impl Output {
     }
 
     /// Takes the pieces in input order.
-    pub(crate) fn write(&self, rows: &Rows, piece: Piece) -> Result<()> {
+    fn write(&self, rows: &Rows, piece: Piece) -> Result<()> {
         let state = &mut *lock(&self.state);
         self.set_aside(rows, &mut state.bad_rows)?;
         if let Piece::Whole(finished) = piece {
@@ -329,6 +329,17 @@ impl Output {
             bad_rows, finished, ..
         } = std::mem::take(&mut *lock(&self.state));
         Ok((finished, bad_rows.map(pack::Packer::finish).transpose()?))
+    }
+}
+
+impl RowSink for Output {
+    fn is_live(&self) -> bool {
+        Output::is_live(self)
+    }
+
+    fn encode<'a>(&'a self, rows: &'a Rows, keep: &[bool]) -> Result<PendingWrite<'a>> {
+        let piece = self.encode_piece(rows, keep)?;
+        Ok(Box::new(move || self.write(rows, piece)))
     }
 }
 
