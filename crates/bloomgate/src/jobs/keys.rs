@@ -1,5 +1,5 @@
 use crate::engine::{Decision, Scan};
-use crate::read::Selector;
+use crate::plan::{Member, Plan, Request, Role, Selection};
 use crate::{Dataset, Key, Matching, Result, Session};
 
 /// Hashes the rows of `dataset` on every core, and hands `take` their keys in order, some at a time.
@@ -11,12 +11,19 @@ pub fn for_each_key(
     session: &Session,
     mut take: impl FnMut(Vec<Key>) -> Result<()> + Send,
 ) -> Result<()> {
-    dataset.check_comparable(fields, matching)?;
-    let (dataset, selectors) = (dataset.expecting(fields), [Selector::of(fields)]);
-    let scan = Scan::new(&dataset, &selectors, session, "reading");
-    scan.run(
-        |rows, matcher| rows.keys(0, matching, matcher),
-        |_, keys| take(keys).map(|()| Decision::Next),
-    )
-    .map(drop)
+    let request = Request {
+        members: vec![Member::new(Role::ReadOnce, dataset)],
+        fields,
+        matching,
+        ..Request::default()
+    };
+    let part = Plan::resolve(&request, session)?.into_only_part();
+    Scan::new(&part.dataset, part.selection.key_only(), session, "reading").run(
+        |rows, hasher| rows.keys(Selection::KEY, matching, hasher),
+        |_, keys| {
+            take(keys)?;
+            Ok(Decision::Next)
+        },
+    )?;
+    Ok(())
 }

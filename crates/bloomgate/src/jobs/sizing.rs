@@ -1,31 +1,11 @@
 //! How large a filter is needed.
 
-use serde::Serialize;
-
-use super::Size;
+use crate::report::Sizing;
+use crate::spec::Size;
 use crate::{Error, GrowingFilter, Result, Shape};
 
 /// Room for more keys than were counted.
 pub(super) const DEFAULT_HEADROOM: f64 = 1.2;
-
-/// A row of the sizing table.
-#[derive(Debug, Clone, PartialEq, Serialize)]
-pub struct Sizing {
-    /// The share of new keys that may be called seen.
-    pub error_rate: f64,
-    /// The capacity over the number of keys.
-    pub headroom: f64,
-    /// The keys that it holds at that rate.
-    pub capacity: u64,
-    /// The bits of a plain filter.
-    pub bits: u64,
-    /// The bits that one key sets.
-    pub hashes: u32,
-    /// The size of a plain filter.
-    pub bytes: u64,
-    /// The size of a gate, which keeps a tenth of the error rate for growing.
-    pub gate_bytes: u64,
-}
 
 /// The capacity for `keys` distinct keys.
 pub(super) fn with_headroom(keys: u64, headroom: f64) -> Result<u64> {

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use crate::jobs::{AuditReport, BenchmarkReport, Pair};
+use super::{AuditReport, BenchmarkReport, Pair};
 
 /// A leak of this share of a test set can move the score by a point.
 const SERIOUS_LEAK: f64 = 0.01;

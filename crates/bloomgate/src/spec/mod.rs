@@ -30,6 +30,7 @@ pub use fingerprint::Fingerprint;
 pub use inspect::Inspect;
 pub use keep::Keep;
 pub use leakage::Leakage;
+pub(crate) use level::Criterion;
 pub use level::Level;
 pub use limit::Limit;
 pub use near::Near;

@@ -2,48 +2,31 @@
 
 use std::path::{Path, PathBuf};
 
-use serde::Serialize;
-
-use super::{Splits, fingerprints};
 use crate::error::InFile;
-use crate::jobs::{DatasetPrint, Near, Prep};
+use crate::jobs::Subject;
+use crate::plan::{Part, Plan};
 use crate::read::split_extension;
+use crate::report::{CleanSplit, DatasetPrint};
+use crate::spec::{Fingerprint, Level, Near, Prep};
 use crate::staging::{StagedFolder, folder_of};
 use crate::{Dataset, Destination, Error, ReadOptions, Result, Session, save_files};
 
 /// The folder, inside the hidden one, that becomes the output.
 const STAGING: &str = "clean";
 
-/// A split that was written.
-#[derive(Debug, Clone, PartialEq, Serialize)]
-#[non_exhaustive]
-pub struct CleanSplit {
-    /// Its name.
-    pub split: String,
-    /// Its file or folder.
-    pub path: String,
-    /// A line of JSON for each row that was removed.
-    pub evidence: String,
-    /// Rows kept.
-    pub kept: u64,
-    /// Rows removed as duplicates within it.
-    pub duplicates: u64,
-    /// Rows removed because a later split has them.
-    pub leaks: u64,
-}
-
 pub(super) fn check_free(folder: &Path) -> Result<()> {
-    match folder.exists()
-        && !folder
+    let is_empty_folder = || {
+        folder
             .read_dir()
             .is_ok_and(|mut entries| entries.next().is_none())
-    {
-        true => Err(Error::options(format!(
+    };
+    if folder.exists() && !is_empty_folder() {
+        return Err(Error::options(format!(
             "{} is not an empty folder, and nothing is replaced; remove it or choose another",
             folder.display()
-        ))),
-        false => Ok(()),
+        )));
     }
+    Ok(())
 }
 
 /// A split's name as that of a file. One that was given as a bare path is named after its file.
@@ -81,22 +64,38 @@ impl Staged {
     }
 }
 
+/// What is removed.
+#[derive(Clone, Copy)]
+pub(super) struct Settings<'a> {
+    pub(super) fields: &'a [String],
+    pub(super) near: Option<Near>,
+}
+
+/// Cleans one split after another into the hidden folder.
+struct Cleaner<'a> {
+    /// Where the files are now, and the folder as the user named it.
+    staging: PathBuf,
+    folder: &'a Path,
+    settings: Settings<'a>,
+    /// The later splits that have been cleaned and still have rows, in order.
+    cleaned: Vec<(String, Dataset)>,
+}
+
 /// Later splits keep their rows, so they are cleaned first, and each earlier one against what they kept.
+/// `before` has the fingerprints of the splits, for the manifest.
 pub(super) fn stage(
     folder: &Path,
-    splits: &Splits,
-    (fields, near): (&[String], Option<Near>),
+    plan: &Plan,
+    settings: Settings,
     before: &[DatasetPrint],
     session: &Session,
 ) -> Result<Staged> {
-    let stems: Vec<_> = splits.iter().map(|(name, _)| stem(name)).collect();
-    if stems
+    let stems: foldhash::HashSet<String> = plan
+        .parts
         .iter()
-        .map(|stem| stem.to_lowercase())
-        .collect::<foldhash::HashSet<_>>()
-        .len()
-        < stems.len()
-    {
+        .map(|split| stem(&split.name).to_lowercase())
+        .collect();
+    if stems.len() < plan.parts.len() {
         return Err(Error::options(
             "two splits would be written under one name; name them as NAME=FILE",
         ));
@@ -105,98 +104,126 @@ pub(super) fn stage(
         .canonicalize()
         .or_else(|_| std::path::absolute(folder))
         .in_file(folder.display())?;
-    let parent = target.parent().unwrap_or(&target);
-    let hidden = StagedFolder::inside(parent).in_file(folder.display())?;
-    let staging = &hidden.path().join(STAGING);
-    let final_name = |path: &Path| {
-        folder
-            .join(path.strip_prefix(staging).unwrap_or(path))
-            .display()
-            .to_string()
+    let hidden =
+        StagedFolder::inside(target.parent().unwrap_or(&target)).in_file(folder.display())?;
+    let mut cleaner = Cleaner {
+        staging: hidden.path().join(STAGING),
+        folder,
+        settings,
+        cleaned: Vec::new(),
     };
-
-    let (mut written, mut cleaned) = (Vec::new(), Vec::<(String, Dataset)>::new());
-    for ((name, dataset), stem) in splits.iter().zip(&stems).rev() {
-        let ending = match &dataset.inputs[..] {
-            [only] if only.folder.is_none() && only.path().is_some() => {
-                split_extension(&only.name).1
-            }
-            [only] if only.path().is_none() => ".parquet",
-            _ => std::path::MAIN_SEPARATOR_STR,
-        };
-        let (path, evidence) = (
-            staging.join(format!("{stem}{ending}")),
-            staging.join("removed").join(format!("{stem}.jsonl")),
-        );
-        let later = cleaned
-            .iter()
-            .flat_map(|(_, later)| later.inputs.clone())
-            .collect::<Vec<_>>();
-        // Splits from memory have no overrides, and those from files share theirs.
-        let options = cleaned
-            .iter()
-            .map(|(_, later)| later.options.clone())
-            .find(|own| *own != ReadOptions::default());
-        let against = (!later.is_empty()).then(|| Dataset {
-            inputs: later,
-            options: options.unwrap_or_default(),
-            ..Dataset::default()
-        });
-        let (write, dropped) = (Destination::Path(path.clone()), Some(evidence.clone()));
-        let report = Prep {
-            fields: fields.into(),
-            near,
-            against,
-            write,
-            dropped,
-            ..Prep::default()
-        }
-        .run(dataset, session)?;
-        // Its files are listed as they were written, since a folder may also hold rows that were set aside.
-        if report.kept > 0 {
-            let files = if dataset.own_label().is_some() {
-                vec![path.clone()]
-            } else {
-                report.written.iter().map(PathBuf::from).collect()
-            };
-            let mut clean = Dataset::open_with(files, dataset.options.clone())?.expecting(fields);
-            clean
-                .inputs
-                .iter_mut()
-                .for_each(|input| input.name = input.path().map_or(String::new(), final_name));
-            cleaned.insert(0, (name.clone(), clean));
-        }
-        let (kept, leaks) = (report.kept, report.dropped_against);
-        let (path, evidence) = (final_name(&path), final_name(&evidence));
-        written.insert(
-            0,
-            CleanSplit {
-                split: name.clone(),
-                path,
-                evidence,
-                kept,
-                duplicates: report.dropped - leaks,
-                leaks,
-            },
-        );
+    let mut written = Vec::new();
+    for split in plan.parts.iter().rev() {
+        written.insert(0, cleaner.clean(split, session)?);
     }
-    let manifest = serde_json::json!({
-        "bloomgate": env!("CARGO_PKG_VERSION"),
-        "settings": {
-            "fields": fields,
-            "duplicates": if near.is_some() { "near" } else { "exact" },
-            "leaks": if near.is_some() { "near" } else { "normalized" },
-            "near": near.map(|near| serde_json::json!({"threshold": near.threshold, "shingle": near.shingle})),
-        },
-        "inputs": before,
-        "outputs": fingerprints(&cleaned, session)?,
-        "splits": written,
-    });
-    save_files([(staging.join("manifest.json"), format!("{manifest:#}\n"))])?;
+    cleaner.write_manifest(before, &written, session)?;
     session.check()?;
     Ok(Staged {
         hidden,
         target,
         written,
     })
+}
+
+impl Cleaner<'_> {
+    fn final_name(&self, path: &Path) -> String {
+        let within = path.strip_prefix(&self.staging).unwrap_or(path);
+        self.folder.join(within).display().to_string()
+    }
+
+    fn clean(&mut self, split: &Part, session: &Session) -> Result<CleanSplit> {
+        let dataset = &split.dataset;
+        let stem = stem(&split.name);
+        let ending = match &dataset.inputs[..] {
+            [only] if only.path().is_none() => ".parquet",
+            [only] if only.folder.is_none() => split_extension(&only.name).1,
+            _ => std::path::MAIN_SEPARATOR_STR,
+        };
+        let path = self.staging.join(format!("{stem}{ending}"));
+        let evidence = self.staging.join("removed").join(format!("{stem}.jsonl"));
+        let prep = Prep {
+            fields: self.settings.fields.to_vec(),
+            near: self.settings.near,
+            against: self.later_splits(),
+            write: Destination::Path(path.clone()),
+            dropped: Some(evidence.clone()),
+            ..Prep::default()
+        };
+        let report = prep.run(dataset, session)?;
+
+        if report.kept > 0 {
+            // Shards are listed as they were written, since their folder may also hold rows that were set aside.
+            let mut files: Vec<PathBuf> = report.written.iter().map(PathBuf::from).collect();
+            if dataset.own_label().is_some() {
+                files = vec![path.clone()];
+            }
+            let mut clean = Dataset::open_with(files, dataset.options.clone())?;
+            for input in &mut clean.inputs {
+                input.name = input.path().map_or_default(|path| self.final_name(path));
+            }
+            self.cleaned.insert(0, (split.name.clone(), clean));
+        }
+        Ok(CleanSplit {
+            split: split.name.clone(),
+            path: self.final_name(&path),
+            evidence: self.final_name(&evidence),
+            kept: report.kept,
+            duplicates: report.dropped - report.dropped_against,
+            leaks: report.dropped_against,
+        })
+    }
+
+    /// The rows that the later splits kept, as one dataset.
+    fn later_splits(&self) -> Option<Dataset> {
+        let mut all = Dataset::default();
+        for (_, later) in &self.cleaned {
+            all.inputs.extend_from_slice(&later.inputs);
+            // Splits from memory have no overrides, and those from files share theirs.
+            if later.options != ReadOptions::default() {
+                all.options = later.options.clone();
+            }
+        }
+        if all.inputs.is_empty() {
+            None
+        } else {
+            Some(all)
+        }
+    }
+
+    fn write_manifest(
+        &self,
+        before: &[DatasetPrint],
+        written: &[CleanSplit],
+        session: &Session,
+    ) -> Result<()> {
+        let job = Fingerprint {
+            rows: true,
+            ..Fingerprint::default()
+        };
+        let mut after = Vec::new();
+        for (name, dataset) in &self.cleaned {
+            after.extend(
+                job.run(&[Subject::new(name, dataset.clone())], session)?
+                    .datasets,
+            );
+        }
+        let Settings { fields, near } = self.settings;
+        let manifest = serde_json::json!({
+            "bloomgate": env!("CARGO_PKG_VERSION"),
+            "settings": {
+                "fields": fields,
+                "duplicates": if near.is_some() { Level::Near } else { Level::Exact },
+                "leaks": if near.is_some() { Level::Near } else { Level::Normalized },
+                "near": near.map(|near| serde_json::json!({"threshold": near.threshold, "shingle": near.shingle})),
+            },
+            "inputs": before,
+            "outputs": after,
+            "splits": written,
+        });
+        save_files([(
+            self.staging.join("manifest.json"),
+            format!("{manifest:#}\n"),
+        )])?;
+        Ok(())
+    }
 }

@@ -1,13 +1,16 @@
-//! How much a leak flatters a model's score.
+//! Scores a model's predictions on the leaked rows of the test split, and on the others.
 
-use serde::Serialize;
-
-use super::{Audit, Splits};
 use crate::engine::{Decision, Scan};
 use crate::error::list;
-use crate::jobs::{LeakageReport, share};
+use crate::key::Matcher;
+use crate::levels::Match;
+use crate::message::message;
+use crate::plan::{Member, Part, Plan, Request, Role};
+use crate::policy::leaks::Between;
 use crate::read::{Header, Rows, Selector};
-use crate::{Dataset, Error, Key, Matching, Result, Session};
+use crate::report::{Accuracy, Predictions};
+use crate::spec::Audit;
+use crate::{Dataset, Error, Hint, Key, Matching, Message, Result, Session};
 
 const USUAL_NAMES: [&str; 7] = [
     "prediction",
@@ -19,198 +22,191 @@ const USUAL_NAMES: [&str; 7] = [
     "y_pred",
 ];
 
-/// A model's accuracy on the labelled rows of the test split.
-#[derive(Debug, Clone, PartialEq, Serialize)]
-#[non_exhaustive]
-pub struct Predictions {
-    /// The split.
-    pub split: String,
-    /// On all of them.
-    pub all: Accuracy,
-    /// On those that have a match in the training split, at any level.
-    pub leaked: Accuracy,
-    /// On the others.
-    pub clean: Accuracy,
+/// The normalised keys of the test rows, in order.
+struct Aligned {
+    predicted: Vec<Key>,
+    labels: Vec<Key>,
 }
 
-/// The accuracy on some rows.
-#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
-pub struct Accuracy {
-    /// The rows.
-    pub rows: u64,
-    /// Those that were predicted rightly.
-    pub correct: u64,
-    /// Their share, if there are any rows.
-    pub accuracy: Option<f64>,
-    /// Wilson's 95% interval.
-    pub interval: Option<[f64; 2]>,
-}
-
-impl Accuracy {
-    fn of(verdicts: impl Iterator<Item = bool>) -> Self {
-        const Z: f64 = 1.96;
-        let (correct, rows) = verdicts.fold((0, 0), |(correct, rows), is_right| {
-            (correct + u64::from(is_right), rows + 1)
-        });
-        let (accuracy, count) = ((rows > 0).then(|| share(correct, rows)), rows as f64);
-        let interval = accuracy.map(|p| {
-            let (middle, half) = (
-                p + Z * Z / (2.0 * count),
-                Z * (p * (1.0 - p) / count + (Z / (2.0 * count)).powi(2)).sqrt(),
-            );
-            [middle - half, middle + half].map(|end| (end / (1.0 + Z * Z / count)).clamp(0.0, 1.0))
-        });
-        Self {
-            rows,
-            correct,
-            accuracy,
-            interval,
-        }
-    }
-}
-
-/// The normalised keys of each field.
-fn read(dataset: &Dataset, fields: &[&String], session: &Session) -> Result<Vec<Vec<Key>>> {
-    let (selectors, mut columns) = (
-        fields
-            .iter()
-            .map(|field| Selector::one(field))
-            .collect::<Vec<_>>(),
-        vec![Vec::new(); fields.len()],
-    );
-    let keys = |rows: &Rows, matcher: &mut _| {
-        (0..fields.len())
-            .map(|at| rows.keys(at, Matching::Normalized, matcher))
-            .collect::<Vec<_>>()
-    };
-    Scan::new(dataset, &selectors, session, "reading predictions").run(keys, |_, keys| {
-        columns
-            .iter_mut()
-            .zip(keys)
-            .for_each(|(column, keys)| column.extend(keys));
-        Ok(Decision::Next)
-    })?;
-    Ok(columns)
-}
-
-/// The field that holds the predictions, by its position unless the user named it.
-fn likely_field(columns: &[String], test: &Header, label: &str) -> Option<String> {
-    let header = Header::new(columns);
-    // Beside a column of the model's own, one with the label's name holds the true labels.
-    let only_test_columns = columns.iter().all(|name| !test.namesakes(name).is_empty());
-    let mut names = USUAL_NAMES
-        .into_iter()
-        .chain(only_test_columns.then_some(label));
-    let usual = names.find_map(|name| header.namesakes(name).pop());
-    usual
-        .or((columns.len() <= 1).then_some(0))
-        .map(|at| (at + 1).to_string())
+/// The rows that were counted, and those of them that were predicted rightly.
+#[derive(Default)]
+struct Score {
+    rows: u64,
+    correct: u64,
 }
 
 impl Audit {
-    /// The prediction and the label of each test row. Fails unless they are of the same rows in the same order.
-    fn aligned(
-        &self,
-        file: &Dataset,
-        (name, test): &(String, Dataset),
-        label: &String,
-        session: &Session,
-    ) -> Result<(Vec<Key>, Vec<Key>)> {
-        let refuse = |problem: String| Error::data(&file.name(), None, problem);
-        let (source, test_source) = (file.describe(0, session)?, test.describe(0, session)?);
-        let (columns, test_header) = (source.data_columns(), Header::new(&test_source.columns));
-        let field = self
-            .prediction_field
-            .clone()
-            .or(likely_field(columns, &test_header, label))
-            .ok_or_else(|| {
-                refuse(format!(
-                    "say which of {} has the predictions with --prediction-field",
-                    list(columns)
-                ))
-            })?;
-        // Any other column that both files have, such as an id, shows whether the rows are in the same order.
-        let own = Header::new(columns).find(&field);
-        let others = columns
-            .iter()
-            .enumerate()
-            .filter(|(at, _)| own != Some(*at))
-            .map(|(_, name)| name);
-        let is_shared = |name: &&String| {
-            !name.is_empty() && name.parse::<usize>().is_err() && test_header.find(name).is_some()
-        };
-        let shared: Vec<_> = others.filter(is_shared).collect();
-        let [predicted, truth] = [(file, &field), (test, label)]
-            .map(|(dataset, own)| read(dataset, &[&[own][..], &shared].concat(), session));
-        let (mut predicted, mut truth) = (predicted?, truth?);
-        if predicted[0].len() != truth[0].len() {
-            let counts = format!(
-                "there are {} predictions, and {name} has {} rows",
-                predicted[0].len(),
-                truth[0].len()
-            );
-            return Err(refuse(
-                counts + "; a table needs a header, and a .txt file has none",
-            ));
-        }
-        if let Some(at) = (1..truth.len()).find(|at| predicted[*at] != truth[*at]) {
-            return Err(refuse(format!(
-                "its {:?} differs from that of {name}; predictions must be in the order of its rows",
-                shared[at - 1]
-            )));
-        }
-        let classes: foldhash::HashSet<_> = truth[0]
-            .iter()
-            .filter(|label| **label != Key::NONE)
-            .collect();
-        if !predicted[0]
-            .iter()
-            .any(|prediction| classes.contains(prediction))
-        {
-            return Err(refuse(format!(
-                "no prediction is a label of {name}; spell them as its field {label:?} does"
-            )));
-        }
-        Ok((predicted.swap_remove(0), truth.swap_remove(0)))
-    }
-
-    /// The test split is the last.
+    /// The test split is the last. `leaks` has the matches between all splits.
     pub(super) fn score(
         &self,
-        splits: &Splits,
-        label: Option<&String>,
-        leakage: &LeakageReport,
+        plan: &Plan,
+        leaks: &[Match],
         session: &Session,
     ) -> Result<Option<Predictions>> {
         let Some(file) = &self.predictions else {
             return Ok(None);
         };
-        let (file, target) = (
-            file.expecting(&self.prediction_field).rereadable(session)?,
-            splits.len() - 1,
-        );
-        let label = label
-            .filter(|_| target > 0)
-            .ok_or_else(|| Error::options("--predictions needs --label and a test split"))?;
-        let (predicted, truth) = self.aligned(&file, &splits[target], label, session)?;
-
-        let mut leaked = vec![false; truth.len()];
-        let leaks = leakage
-            .leaked_rows
-            .iter()
-            .filter(|leak| (leak.source, leak.target) == (0, target));
-        leaks.for_each(|leak| leaked[leak.row as usize] = true);
-        let on = |wanted: &[bool]| {
-            let rows = (0..truth.len())
-                .filter(|row| truth[*row] != Key::NONE && wanted.contains(&leaked[*row]));
-            Accuracy::of(rows.map(|row| predicted[row] == truth[row]))
+        let (Some(label), [_, .., test]) = (&plan.label, &plan.parts[..]) else {
+            return Err(Error::options(message![
+                Hint::Option("predictions"),
+                " needs ",
+                Hint::Option("label"),
+                " and a test split"
+            ]));
         };
-        let split = splits[target].0.clone();
+        let request = Request {
+            members: vec![Member::new(Role::ReadAgain, file)],
+            fields: self.prediction_field.as_slice(),
+            ..Request::default()
+        };
+        let file = Plan::resolve(&request, session)?.into_only_part().dataset;
+        let aligned = self.align(&file, test, label, session)?;
+
+        let test_in_train = Between {
+            source: 0,
+            target: plan.parts.len() - 1,
+        };
+        let mut is_leaked = vec![false; aligned.labels.len()];
+        for leak in leaks
+            .iter()
+            .filter(|leak| Between::of(leak) == test_in_train)
+        {
+            is_leaked[leak.row.number() as usize] = true;
+        }
+        let mut leaked = Score::default();
+        let mut clean = Score::default();
+        for (row, label) in aligned.labels.iter().enumerate() {
+            if *label != Key::NONE {
+                let score = if is_leaked[row] {
+                    &mut leaked
+                } else {
+                    &mut clean
+                };
+                score.rows += 1;
+                score.correct += u64::from(aligned.predicted[row] == *label);
+            }
+        }
         Ok(Some(Predictions {
-            split,
-            all: on(&[false, true]),
-            leaked: on(&[true]),
-            clean: on(&[false]),
+            split: test.name.clone(),
+            all: Accuracy::new(leaked.correct + clean.correct, leaked.rows + clean.rows),
+            leaked: Accuracy::new(leaked.correct, leaked.rows),
+            clean: Accuracy::new(clean.correct, clean.rows),
         }))
     }
+
+    /// Fails unless the predictions are of the test split's rows, in the same order.
+    fn align(
+        &self,
+        file: &Dataset,
+        test: &Part,
+        label: &str,
+        session: &Session,
+    ) -> Result<Aligned> {
+        let name = &test.name;
+        let refuse = |problem: Message| Err(Error::data(&file.name(), None, problem));
+        let source = file.describe(0, session)?;
+        let columns = source.data_columns();
+        let test_source = test.dataset.describe(0, session)?;
+        let test_header = Header::new(&test_source.columns);
+        let Some(field) =
+            self.prediction_field
+                .clone()
+                .or(likely_field(columns, &test_header, label))
+        else {
+            return refuse(message![
+                format!("say which of {} has the predictions with ", list(columns)),
+                Hint::Option("prediction_field")
+            ]);
+        };
+
+        // Any other column that both files have, such as an id, shows whether the rows are in the same order.
+        let own_position = Header::new(columns).find(&field);
+        let mut shared = Vec::new();
+        for (position, column) in columns.iter().enumerate() {
+            let is_a_name = !column.is_empty() && column.parse::<usize>().is_err();
+            if own_position != Some(position) && is_a_name && test_header.find(column).is_some() {
+                shared.push(column.as_str());
+            }
+        }
+        let mut predicted_columns = read_keys(file, &shared, &field, session)?;
+        let mut test_columns = read_keys(&test.dataset, &shared, label, session)?;
+        let predicted = predicted_columns.pop().unwrap_or_default();
+        let labels = test_columns.pop().unwrap_or_default();
+
+        if predicted.len() != labels.len() {
+            let counts = format!(
+                "there are {} predictions, and {name} has {} rows",
+                predicted.len(),
+                labels.len()
+            );
+            return refuse(message![
+                counts,
+                "; a table needs a header, and a .txt file has none"
+            ]);
+        }
+        if let Some(at) = (0..shared.len()).find(|&at| predicted_columns[at] != test_columns[at]) {
+            let column = shared[at];
+            return refuse(format!("its {column:?} differs from that of {name}; predictions must be in the order of its rows").into());
+        }
+        let classes: foldhash::HashSet<&Key> =
+            labels.iter().filter(|label| **label != Key::NONE).collect();
+        if !predicted
+            .iter()
+            .any(|prediction| classes.contains(prediction))
+        {
+            return refuse(
+                format!(
+                    "no prediction is a label of {name}; spell them as its field {label:?} does"
+                )
+                .into(),
+            );
+        }
+        Ok(Aligned { predicted, labels })
+    }
+}
+
+/// The normalised keys of each of the `shared` fields, and last those of the field `own`.
+fn read_keys(
+    dataset: &Dataset,
+    shared: &[&str],
+    own: &str,
+    session: &Session,
+) -> Result<Vec<Vec<Key>>> {
+    let selectors: Vec<Selector> = shared
+        .iter()
+        .chain([&own])
+        .map(|field| Selector::one(field))
+        .collect();
+    let mut columns = vec![Vec::new(); selectors.len()];
+    let hash = |rows: &Rows, hasher: &mut Matcher| {
+        Vec::from_fn(selectors.len(), |at| {
+            rows.keys(at, Matching::Normalized, hasher)
+        })
+    };
+    Scan::new(dataset, &selectors, session, "reading predictions").run(hash, |_, keys| {
+        for (column, keys) in columns.iter_mut().zip(keys) {
+            column.extend(keys);
+        }
+        Ok(Decision::Next)
+    })?;
+    Ok(columns)
+}
+
+/// The position of the field that holds the predictions.
+fn likely_field(columns: &[String], test: &Header, label: &str) -> Option<String> {
+    let header = Header::new(columns);
+    let mut names = USUAL_NAMES.to_vec();
+    // Beside a column of the model's own, a column with the label's name holds the true labels.
+    if columns.iter().all(|name| !test.namesakes(name).is_empty()) {
+        names.push(label);
+    }
+    let position = match names
+        .into_iter()
+        .find_map(|name| header.namesakes(name).pop())
+    {
+        Some(position) => position,
+        None if columns.len() <= 1 => 0,
+        None => return None,
+    };
+    Some((position + 1).to_string())
 }

@@ -1,206 +1,148 @@
 //! Reading a benchmark, and reporting on it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
 
 use bloomgate_core::text::Words;
 
 use super::index::Item;
 use super::recorder::{Sightings, coverage};
-use super::{Benchmark, BenchmarkReport, ContaminatedItem, Contamination};
 use crate::engine::{Decision, Ledger, Locator, Scan};
-use crate::jobs::excerpt::look_up;
-use crate::jobs::{Excerpt, columns, share};
-use crate::key::{Value, View};
-use crate::read::{Header, Rows, Selector};
-use crate::write::Output;
-use crate::{Dataset, Destination, Error, Result, Session};
+use crate::key::{self, Value};
+use crate::plan::{Part, Selection};
+use crate::read::Rows;
+use crate::report::{BenchmarkReport, ContaminatedItem, View, look_up_rows, share};
+use crate::{Error, Result, Session};
 
 /// A benchmark that has been read.
-pub(super) struct Items {
-    pub(super) dataset: Dataset,
-    selectors: [Selector; 1],
+pub(super) struct Items<'a> {
+    pub(super) part: &'a Part,
     ledger: Ledger,
     pub(super) locator: Locator,
-    /// Its items' numbers in the index.
-    pub(super) range: std::ops::Range<usize>,
+    /// The items' numbers in the index.
+    pub(super) range: Range<usize>,
 }
 
-impl Contamination {
-    fn writes(&self) -> bool {
-        self.write != Destination::Nowhere
-            || self
-                .benchmarks
-                .iter()
-                .any(|benchmark| benchmark.write != Destination::Nowhere)
-    }
-
-    fn fields_of(
-        &self,
-        name: &str,
-        dataset: &Dataset,
-        notes: &mut Vec<String>,
-        session: &Session,
-    ) -> Result<Vec<String>> {
-        if !self.benchmark_fields.is_empty() {
-            return Ok(self.benchmark_fields.clone());
+/// The items of a chunk. `has_several_fields` says that a row's value is a list of its fields.
+fn items_of(rows: &Rows, has_several_fields: bool) -> Vec<Item> {
+    let mut splitter = Words::default();
+    let mut words_of = |value: Value| {
+        let mut words = Vec::new();
+        splitter.hashes(value, &mut words);
+        words
+    };
+    let mut items = Vec::new();
+    for value in &rows.values[Selection::KEY] {
+        let mut first_field = 0;
+        if has_several_fields
+            && let key::View::List(mut fields) = value.view()
+            && let Some(field) = fields.next()
+        {
+            first_field = words_of(field).len();
         }
-        let source = dataset.describe(0, session)?;
-        let (columns, header) = (source.data_columns(), Header::new(source.data_columns()));
-        let has = |field: &String| {
-            let roots = field.match_indices('.').map(|(dot, _)| &field[..dot]);
-            roots
-                .chain([&**field])
-                .any(|name| !header.namesakes(name).is_empty())
-        };
-        if !self.fields.is_empty() && self.fields.iter().all(has) {
-            Ok(self.fields.clone())
-        } else if columns.len() <= 1 {
-            Ok(Vec::new())
-        } else if self.writes() {
-            let columns = crate::error::list(columns);
-            Err(Error::options(format!(
-                "nothing is deleted on a guess, so pass --benchmark-fields; {name} has {columns}"
-            )))
-        } else {
-            let mut choice = columns::choose_text(&[dataset], &[], session)?;
-            notes.push(format!(
-                "{name}: {}",
-                choice.note.replace("--fields", "--benchmark-fields")
-            ));
-            Ok(choice.fields.remove(0))
-        }
+        items.push(Item {
+            words: words_of(*value),
+            first_field,
+        });
     }
+    items
+}
 
+impl<'a> Items<'a> {
+    /// Adds the benchmark's items to `all_items`.
     pub(super) fn read(
-        &self,
-        benchmark: &Benchmark,
-        items: &mut Vec<Item>,
+        part: &'a Part,
+        all_items: &mut Vec<Item>,
         notes: &mut Vec<String>,
         session: &Session,
-    ) -> Result<Items> {
-        let dataset = benchmark
-            .dataset
-            .expecting(&self.benchmark_fields)
-            .rereadable(session)?;
-        let (selectors, first) = (
-            [Selector::of(&self.fields_of(
-                &benchmark.name,
-                &dataset,
-                notes,
-                session,
-            )?)],
-            items.len(),
+    ) -> Result<Self> {
+        let first = all_items.len();
+        let has_several_fields = part.selection.fields().len() != 1;
+        let scan = Scan::new(
+            &part.dataset,
+            part.selection.key_only(),
+            session,
+            "reading benchmarks",
         );
-        dataset.check_searchable(&selectors[0].fields)?;
-        let split = |rows: &Rows, _: &mut _| {
-            let mut words = Words::default();
-            let mut hashes = |value: Value<'_>| {
-                let mut hashes = Vec::new();
-                words.hashes(value, &mut hashes);
-                hashes
-            };
-            let item = |value: &Value<'_>| {
-                let first = match value.view() {
-                    View::List(mut fields) if selectors[0].fields.len() != 1 => fields.next(),
-                    _ => None,
-                };
-                Item {
-                    words: hashes(*value),
-                    first_field: first.map_or(0, |field| hashes(field).len()),
-                }
-            };
-            rows.values[0].iter().map(item).collect::<Vec<_>>()
-        };
-        let mut ledger = Scan::new(&dataset, &selectors, session, "reading benchmarks").run(
-            split,
-            |_, more| {
-                items.extend(more);
+        let mut ledger = scan.run(
+            |rows, _| items_of(rows, has_several_fields),
+            |_, items| {
+                all_items.extend(items);
                 Ok(Decision::Next)
             },
         )?;
-        if items[first..].iter().all(|item| item.words.is_empty()) {
+        if all_items[first..].iter().all(|item| item.words.is_empty()) {
             return Err(Error::data(
-                &dataset.name(),
+                &part.dataset.name(),
                 None,
                 "this benchmark has no items with any words",
             ));
         }
         notes.append(&mut ledger.inputs.notes);
-        notes.extend((ledger.inputs.bad_rows > 0).then(|| {
-            format!(
+        if ledger.inputs.bad_rows > 0 {
+            notes.push(format!(
                 "{} malformed rows of {} were skipped",
-                ledger.inputs.bad_rows, benchmark.name
-            )
-        }));
-        Ok(Items {
-            dataset,
-            selectors,
+                ledger.inputs.bad_rows, part.name
+            ));
+        }
+        Ok(Self {
+            part,
             locator: ledger.locator(),
             ledger,
-            range: first..items.len(),
+            range: first..all_items.len(),
         })
     }
-}
 
-impl Items {
-    /// Reports on the benchmark, and writes its clean items if asked to.
+    /// Reports on the benchmark, and writes its clean items if it has an output.
+    /// `found` is keyed by the items' numbers in the index.
     pub(super) fn conclude(
         &self,
-        name: &str,
         too_short: u64,
         found: &BTreeMap<usize, Sightings>,
-        output: Option<&Output>,
         session: &Session,
     ) -> Result<BenchmarkReport> {
-        let own = || {
-            found
-                .range(self.range.clone())
-                .map(|(item, sightings)| ((item - self.range.start) as u64, sightings))
-        };
-        let show = |rows: &Rows, row| Excerpt::of(rows, row, 0, None);
-        let shown = look_up(
-            &self.dataset,
-            (&self.selectors, &self.ledger),
-            own().map(|(row, _)| row),
-            session,
-            show,
-        )?;
-        let describe = |(
-            item,
-            (
-                _,
-                Sightings {
-                    covered,
-                    documents,
-                    first,
-                    word,
-                },
-            ),
-        ): (Excerpt, (_, &Sightings))| ContaminatedItem {
-            item,
-            coverage: coverage(covered),
-            documents: *documents,
-            first_document: first.clone(),
-            word: *word,
-        };
-        if output.is_some() {
-            let is_clean = |row: u64| !found.contains_key(&(self.range.start + row as usize));
-            let scan =
-                Scan::new(&self.dataset, &self.selectors, session, "writing").writing(output);
-            scan.revisiting(&self.ledger, &|_, _| true).run(
-                |_, _| (),
-                |rows, ()| Ok(Decision::Keep(rows.numbers().map(is_clean).collect())),
-            )?;
+        let own = found.range(self.range.clone());
+        let contaminated: BTreeSet<u64> = own
+            .clone()
+            .map(|(item, _)| (item - self.range.start) as u64)
+            .collect();
+        let excerpts = look_up_rows(self.part, &self.ledger, &contaminated, View::Text, session)?;
+        let mut matches = Vec::new();
+        for (item, (_, sightings)) in excerpts.into_values().zip(own) {
+            matches.push(ContaminatedItem {
+                item,
+                coverage: coverage(&sightings.covered),
+                documents: sightings.documents,
+                first_document: sightings.first.clone(),
+                word: sightings.word,
+            });
         }
-        let (items, contaminated) = (self.ledger.rows, own().count() as u64);
+        if let Some(output) = &self.part.output {
+            let keep_clean = |rows: &Rows, ()| {
+                Ok(Decision::Keep(
+                    rows.numbers()
+                        .map(|row| !contaminated.contains(&row))
+                        .collect(),
+                ))
+            };
+            Scan::new(
+                &self.part.dataset,
+                self.part.selection.key_only(),
+                session,
+                "writing",
+            )
+            .writing(Some(output))
+            .revisiting(&self.ledger, &|_, _| true)
+            .run(|_, _| (), keep_clean)?;
+        }
         Ok(BenchmarkReport {
-            name: name.into(),
-            items,
-            contaminated,
+            name: self.part.name.clone(),
+            items: self.ledger.rows,
+            contaminated: contaminated.len() as u64,
             too_short,
-            share: share(contaminated, items),
-            fields: self.selectors[0].fields.clone(),
-            matches: shown.into_values().zip(own()).map(describe).collect(),
+            share: share(contaminated.len() as u64, self.ledger.rows),
+            fields: self.part.selection.fields().to_vec(),
+            matches,
         })
     }
 }

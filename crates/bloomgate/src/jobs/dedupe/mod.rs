@@ -26,8 +26,9 @@ use crate::engine::lock;
 #[cfg(feature = "redis")]
 use crate::gate::RedisOptions;
 use crate::gate::{Capacity, GateOptions, Kind, MetricsServer};
+use crate::plan::{Member, Part, Plan, Request, Role};
 use crate::read::Selector;
-use crate::write::{Output, Style, check_distinct};
+use crate::write::{Output, Style};
 use crate::{BloomGate, Dataset, Destination, Error, Gate, Result, Session, Stats};
 
 const STYLE: Style = Style {
@@ -128,33 +129,37 @@ impl Dedupe {
         };
         let mut reopened = self.reopen(&options)?;
         let known = self.known(reopened.as_mut())?;
-        let (mut dataset, fields) = self.adopt(&known, dataset);
-        dataset.check_whole_rows(&fields)?;
+        let (dataset, fields) = self.adopt(&known, dataset);
         if known.settings.is_none() {
             options.fields = Some(fields.clone());
         }
 
-        let drains = dataset.has_pipe() && (self.write != Destination::Nowhere);
-        if self.write.copies_lines(&dataset)? {
-            dataset.allow_growth()?;
-        }
-        let mut records_streams = self.write.converts(&dataset);
-        if records_streams && (self.write.is_stream() || !dataset.streams_are_text(session)?) {
-            dataset = dataset.rereadable(session)?;
-            records_streams = false;
-        }
-        let output = Output::new(&dataset, &self.write, STYLE, session)?;
-        let outputs = output
-            .iter()
-            .flat_map(Output::paths)
-            .chain(self.state.as_deref());
-        check_distinct(outputs, self.write == Destination::Stdout, &[&dataset])?;
-        // The runs of a stored gate add up to one result, so they may share a folder.
-        if !self.is_stored() {
-            let paths: Vec<_> = output.iter().flat_map(Output::paths).collect();
-            self.write
-                .check_no_stale_files(&dataset, &paths, &[&dataset])?;
-        }
+        let request = Request {
+            members: vec![Member {
+                write: &self.write,
+                ..Member::new(Role::Stream, &dataset)
+            }],
+            fields: &fields,
+            other_fields: self.time_field.as_slice(),
+            matching: known
+                .settings
+                .as_ref()
+                .map(|settings| settings.matching)
+                .or(options.matching)
+                .unwrap_or_default(),
+            reads_words: self.is_near(),
+            style: STYLE,
+            // The runs of a stored gate add up to one result.
+            adds_to_folder: self.is_stored(),
+            other_outputs: self.state.as_deref().into_iter().collect(),
+            ..Request::default()
+        };
+        let Part {
+            dataset,
+            output,
+            needs_recording,
+            ..
+        } = Plan::resolve(&request, session)?.into_only_part();
 
         let Opened {
             gate,
@@ -166,14 +171,12 @@ impl Dedupe {
             None => self.open(options, &dataset, session)?,
         };
         let settings = gate.settings().clone();
-        dataset.check_comparable(&fields, settings.matching)?;
         let mut methods = Methods {
             near: None,
             semantic: None,
         };
         let mut sketcher = None;
         if let RunGate::Near(gate) = &gate {
-            dataset.check_searchable(&fields)?;
             let near = gate.near();
             methods.near = near
                 .shingle
@@ -198,11 +201,11 @@ impl Dedupe {
             sketcher,
             guard: self.is_stored().then(|| Mutex::new(guard)),
             is_clocked: settings.window.is_some() && !settings.event_time,
-            drains: drains && dataset.bytes().is_none(),
+            drains: dataset.has_pipe() && self.write != Destination::Nowhere,
             lease: self.lease(),
         };
         let (mut ledger, written) = match output {
-            Some(output) if records_streams || self.may_write_twice(&output) => {
+            Some(output) if needs_recording || self.may_write_twice(&output) => {
                 two_passes::run(&pass, &dataset, output, &self.write, session)?
             }
             output => one_pass::run(&pass, &dataset, output, session)?,
@@ -244,7 +247,7 @@ impl Dedupe {
                 dataset,
             ),
         };
-        let mut dataset = dataset.expecting(fields.iter().chain(&self.time_field));
+        let mut dataset = dataset.clone();
         if let Some(recorded) = &known.rows {
             rows::adopt_reading(&mut dataset, recorded, fields.is_empty());
         }

@@ -9,7 +9,7 @@ use super::keeper::{Commit, HeldKey};
 use super::pass::{BadTime, Judged, Pass, Prepared};
 use super::waiting::{Pacer, TICK};
 use crate::engine::{Decision, Ledger, lock};
-use crate::jobs::finish_output;
+use crate::plan::commit_outputs;
 use crate::read::Rows;
 use crate::write::{Outlet, Output};
 use crate::{Dataset, Error, Result, Session};
@@ -97,7 +97,7 @@ pub(super) fn run(
             .inspect_err(|_| drop(run.write_held(&outlet)))?;
     }
     drop(run);
-    let written = finish_output(output, None, &mut ledger.inputs)?;
+    let written = commit_outputs(output, None, &mut ledger.inputs)?;
     pass.keeper.commit()?;
     Ok((ledger, written))
 }

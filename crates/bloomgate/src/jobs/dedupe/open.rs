@@ -2,13 +2,11 @@
 
 use super::Dedupe;
 use super::keeper::RunGate;
-use crate::engine::{Decision, Entries, Partitions, Scan};
 use crate::gate::{Capacity, GateOptions, Kind, NearGate, RowKind, Settings, Store};
 #[cfg(feature = "redis")]
 use crate::gate::{RedisGate, RedisOptions};
 use crate::jobs::inspect;
 use crate::jobs::sizing::with_headroom;
-use crate::read::Selector;
 use crate::{BloomGate, Dataset, Error, OnFull, Result, Session};
 
 /// A run's gate, its file, and the filter that is tried beside it.
@@ -44,7 +42,7 @@ pub(super) struct Known {
 }
 
 impl Dedupe {
-    fn is_near(&self) -> bool {
+    pub(super) fn is_near(&self) -> bool {
         self.near.is_some() || self.state.as_ref().is_some_and(NearGate::is_stored_at)
     }
 
@@ -157,18 +155,11 @@ fn count_distinct(options: &GateOptions, dataset: &Dataset, session: &Session) -
         memory: Some(session.memory_cap().min(32 << 20)),
         ..session.clone()
     };
-    let mut keys = Partitions::for_keys(dataset.bytes(), 0.5, session);
-    Scan::new(
+    let fields = options.fields.as_deref().unwrap_or_default();
+    inspect::count_distinct(
         dataset,
-        &[Selector::of(options.fields.as_deref().unwrap_or_default())],
+        fields,
+        options.matching.unwrap_or_default(),
         session,
-        "counting",
     )
-    .run(
-        |rows, matcher| {
-            Entries::keyed([rows.keys(0, options.matching.unwrap_or_default(), matcher)])
-        },
-        |_, entries| keys.add(&entries, 0).map(|()| Decision::Next),
-    )?;
-    Ok(inspect::tally(&keys, 0, session)?.distinct)
 }

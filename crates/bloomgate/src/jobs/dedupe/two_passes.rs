@@ -11,7 +11,7 @@ use super::keeper::HeldKey;
 use super::pass::Pass;
 use super::waiting::Pacer;
 use crate::engine::{Decision, Ledger, Scan};
-use crate::jobs::finish_output;
+use crate::plan::commit_outputs;
 use crate::read::Rows;
 use crate::read::text::Recording;
 use crate::write::{Output, commit};
@@ -81,7 +81,7 @@ pub(super) fn run(
         new_output(&run.dataset)?
     };
     run.write(&output, writing)?;
-    let written = finish_output([output], None, &mut ledger.inputs)?;
+    let written = commit_outputs([output], None, &mut ledger.inputs)?;
     pass.keeper.commit()?;
 
     let mut pacer = Pacer::new();

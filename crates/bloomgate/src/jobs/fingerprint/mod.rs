@@ -6,6 +6,7 @@ mod overlap;
 mod part;
 mod relation;
 mod saved;
+mod shared_pass;
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
@@ -16,13 +17,17 @@ pub use part::FingerprintPart;
 pub use relation::{Relation, Verdict};
 use saved::{Content, Print};
 use serde::Serialize;
+pub(super) use shared_pass::RowDigests;
 
 use super::{Fingerprint, Inputs};
 use crate::engine::{Decision, Entries, Partitions, Scan};
 use crate::key::{Encoder, Matcher, fold_name};
+use crate::message::message;
+use crate::plan::{Member, Plan, Request, Role};
 use crate::read::{Listing, Rows, Selector};
-use crate::write::{check_distinct, commit, whole_file};
-use crate::{Dataset, Error, Format, Key, ReadOptions, Result, Session};
+use crate::report::DatasetPrint;
+use crate::write::{commit, whole_file};
+use crate::{Dataset, Error, Format, Hint, Key, ReadOptions, Result, Session};
 
 /// A dataset, or the saved fingerprint that stands in for one.
 #[derive(Debug, Clone)]
@@ -105,41 +110,31 @@ pub struct FingerprintReport {
     pub inputs: Inputs,
 }
 
-/// One dataset's digests, in hexadecimal.
-#[derive(Debug, Clone, PartialEq, Serialize)]
-#[non_exhaustive]
-pub struct DatasetPrint {
-    /// Its path.
-    pub name: String,
-    /// BLAKE3 of its bytes. Data in memory has none.
-    pub digest: Option<String>,
-    /// Its number of rows, if they were read.
-    pub rows: Option<u64>,
-    /// The same for the same rows in any order, column order, sharding and format.
-    pub rows_digest: Option<String>,
-    /// Whether it is a saved fingerprint.
-    pub saved: bool,
-}
-
 impl Fingerprint {
     /// Fingerprints each of `subjects`, and relates them to each other.
     pub fn run(&self, subjects: &[Subject], session: &Session) -> Result<FingerprintReport> {
         let datasets: Vec<_> = subjects.iter().filter_map(Subject::dataset).collect();
         if self.save.is_some() && datasets.len() != 1 {
-            return Err(Error::options(format!(
-                "--save takes one dataset, not {}; for shards, name their folder or quote their glob",
-                datasets.len()
-            )));
+            return Err(Error::options(message![
+                Hint::Option("save"),
+                format!(
+                    " takes one dataset, not {}; for shards, name their folder or quote their glob",
+                    datasets.len()
+                ),
+            ]));
         }
-        check_distinct(self.save.as_deref(), false, &datasets)?;
+        let request = Request {
+            members: datasets
+                .iter()
+                .map(|dataset| Member::new(Role::ReadAgain, dataset))
+                .collect(),
+            fields: &self.fields,
+            other_outputs: self.save.as_deref().into_iter().collect(),
+            ..Request::default()
+        };
+        let plan = Plan::resolve(&request, session)?;
         let compares = subjects.len() > 1 || self.save.is_some();
-        let mut keys = compares.then(|| {
-            Partitions::for_keys(
-                datasets.iter().map(|dataset| dataset.bytes()).sum(),
-                0.4,
-                session,
-            )
-        });
+        let mut keys = compares.then(|| Partitions::for_keys(plan.bytes(), 0.4, session));
         let (mut inputs, mut numbers) = (Inputs::default(), 0..);
         // Datasets at hand are numbered among themselves.
         let numbers: Vec<_> = subjects
@@ -148,7 +143,8 @@ impl Fingerprint {
             .collect();
         let print = |(subject, number): (&Subject, &Option<usize>)| match &subject.form {
             Form::Saved(print, _) => Ok((**print).clone()),
-            Form::Data(dataset) => {
+            Form::Data(_) => {
+                let dataset = &plan.parts[number.expect("a dataset has a number")].dataset;
                 self.print(dataset, keys.as_mut().zip(*number), &mut inputs, session)
             }
         };
@@ -186,7 +182,7 @@ impl Fingerprint {
         let census = keys
             .map(|keys| overlap::census(&keys, datasets.len(), &saved, session))
             .transpose()?;
-        super::check_unchanged(datasets)?;
+        plan.check_unchanged()?;
         let (mut pairs, mut written) = (Vec::new(), Vec::new());
         if let Some(census) = census {
             for (print, number) in prints
@@ -228,7 +224,6 @@ impl Fingerprint {
         inputs: &mut Inputs,
         session: &Session,
     ) -> Result<Print> {
-        let dataset = &dataset.expecting(&self.fields).rereadable(session)?;
         let digest = digest::digest(dataset, session)?;
         if !(self.rows
             || !self.fields.is_empty()

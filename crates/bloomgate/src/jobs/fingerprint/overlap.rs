@@ -10,7 +10,7 @@ use bloomgate_core::KeyIndex;
 use super::content::WAYS;
 use super::saved::SAMPLE_SIZE;
 use crate::engine::Partitions;
-use crate::jobs::keep_smallest;
+use crate::levels::keep_smallest;
 use crate::{Key, Result, Session};
 
 /// What one way of comparing finds out about the datasets that are at hand.
@@ -176,7 +176,7 @@ pub(super) fn estimate(a: Side, b: Side) -> Trial {
 
 impl Trial {
     pub(super) fn share(self) -> f64 {
-        crate::jobs::share(self.found, self.tried)
+        crate::report::share(self.found, self.tried)
     }
 
     /// How far the true share of `rows` may lie from ours, by Wilson's interval at 99%.

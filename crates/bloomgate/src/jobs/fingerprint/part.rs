@@ -7,8 +7,8 @@ use super::overlap::occurrence;
 use super::saved::{Content, Print, SAMPLE_SIZE};
 use super::{Form, Subject, schema};
 use crate::Key;
-use crate::jobs::keep_smallest;
 use crate::key::{Encoder, Matcher, Value};
+use crate::levels::keep_smallest;
 
 /// What some rows add to a fingerprint.
 #[derive(Default, Serialize, Deserialize)]

@@ -1,0 +1,254 @@
+//! The rule of equality: which row each row matches, in its own part and in the parts before.
+
+use std::ops::Range;
+
+use bloomgate_core::{KeyIndex, KeySet, reserve_large};
+
+use super::conflicts::{ConflictFinder, Conflicts};
+use super::rules::{LABEL, RANK, Rules};
+use crate::engine::Entries;
+use crate::levels::{Match, RowId};
+use crate::plan::{Plan, Role};
+use crate::spec::{Keep, Level};
+use crate::{Key, Result};
+
+/// Consecutive entries of one part, with the keys of one column.
+#[derive(Clone, Copy)]
+struct Batch<'a> {
+    /// The bits of each row's [`RowId`].
+    rows: &'a [u64],
+    keys: &'a [Key],
+    /// Empty if the rows have none, and so are `ranks`.
+    labels: &'a [Key],
+    ranks: &'a [Key],
+}
+
+impl<'a> Batch<'a> {
+    fn new(entries: &'a Entries, range: Range<usize>, column: usize) -> Self {
+        let slice = |column: usize| {
+            entries.columns[column]
+                .get(range.clone())
+                .unwrap_or_default()
+        };
+        Self {
+            rows: &entries.rows[range.clone()],
+            keys: slice(column),
+            labels: slice(LABEL),
+            ranks: slice(RANK),
+        }
+    }
+
+    #[inline]
+    fn matching(&self, at: usize, matched: RowId, level: Level) -> Match {
+        Match {
+            row: RowId(self.rows[at]),
+            matched,
+            level,
+            similarity: 1.0,
+            labels_differ: false,
+        }
+    }
+}
+
+/// The distinct keys of one part in one column.
+#[derive(Default)]
+struct Table {
+    keys: KeyIndex,
+    /// By a key's id: the row that stands for the key, if rows are named, and that row's label and rank.
+    rows: Vec<RowId>,
+    labels: Vec<Key>,
+    ranks: Vec<Key>,
+}
+
+impl Table {
+    /// Lets the row with the highest rank stand for each key, or with no ranks, the last row.
+    fn elect(&mut self, batch: Batch) -> Result<()> {
+        self.keys.add_each(batch.keys, |at, id, is_new| {
+            let row = RowId(batch.rows[at]);
+            let rank = batch.ranks.get(at).copied();
+            if is_new {
+                self.rows.push(row);
+                self.ranks.extend(rank);
+            } else if let Some(rank) = rank {
+                if rank > self.ranks[id] {
+                    self.rows[id] = row;
+                    self.ranks[id] = rank;
+                }
+            } else {
+                self.rows[id] = row;
+            }
+        })?;
+        Ok(())
+    }
+
+    /// Adds the keys, and calls `on_copy` with the position of each row that another row stands for.
+    fn add(&mut self, batch: Batch, mut on_copy: impl FnMut(usize, RowId)) -> Result<()> {
+        reserve_large(&mut self.rows, batch.rows.len());
+        self.keys.add_each(batch.keys, |at, id, is_new| {
+            let row = RowId(batch.rows[at]);
+            if is_new {
+                self.rows.push(row);
+                self.labels.extend(batch.labels.get(at));
+            } else if self.rows[id] != row {
+                on_copy(at, self.rows[id]);
+            }
+        })?;
+        Ok(())
+    }
+
+    /// As [`add`](Self::add), for a job that does not ask which row was matched.
+    fn add_unnamed(&mut self, batch: Batch, mut on_copy: impl FnMut(usize)) -> Result<()> {
+        self.keys.add_each(batch.keys, |at, _, is_new| {
+            if !is_new {
+                on_copy(at);
+            }
+        })?;
+        Ok(())
+    }
+
+    /// Matches the rows of a later part with this table's.
+    fn look_up(&self, batch: Batch, level: Level, matches: &mut Vec<Match>) {
+        self.keys.find_each(batch.keys, |at, id| {
+            let labels_differ = match (batch.labels.get(at), self.labels.get(id)) {
+                (Some(own), Some(theirs)) => {
+                    own != theirs && *own != Key::NONE && *theirs != Key::NONE
+                }
+                _ => false,
+            };
+            matches.push(Match {
+                labels_differ,
+                ..batch.matching(at, self.rows[id], level)
+            });
+        });
+    }
+
+    fn bytes(&self) -> u64 {
+        self.keys.bytes() + (size_of_val(&self.rows[..]) + size_of_val(&self.labels[..])) as u64
+    }
+}
+
+/// What is remembered for one column of the rules.
+struct ColumnState {
+    /// For each part.
+    tables: Vec<Table>,
+    conflicts: ConflictFinder,
+}
+
+/// Compares rows that come part after part. All rows with one key must come to the same comparison.
+pub(super) struct Comparison<'a> {
+    plan: &'a Plan,
+    rules: &'a Rules,
+    columns: Vec<ColumnState>,
+}
+
+impl<'a> Comparison<'a> {
+    pub(super) fn new(plan: &'a Plan, rules: &'a Rules) -> Self {
+        let column = |_| ColumnState {
+            tables: plan.parts.iter().map(|_| Table::default()).collect(),
+            conflicts: ConflictFinder::default(),
+        };
+        Self {
+            plan,
+            rules,
+            columns: rules.columns.iter().map(column).collect(),
+        }
+    }
+
+    /// Unless the first copy stays, all of the subject's entries must pass here before any is compared.
+    pub(super) fn elect(&mut self, entries: &Entries) -> Result<()> {
+        for (position, column) in self.rules.columns.iter().enumerate() {
+            if column.within {
+                let table = &mut self.columns[position].tables[self.plan.subject()];
+                table.elect(Batch::new(entries, 0..entries.len(), position))?;
+            }
+        }
+        Ok(())
+    }
+
+    /// The matches of the entries, sorted. A row has a match for each part and level that it is found in.
+    pub(super) fn compare(&mut self, entries: &Entries) -> Result<Vec<Match>> {
+        let mut matches = Vec::with_capacity(entries.len() / 2);
+        let mut start = 0;
+        while let Some(&first) = entries.rows.get(start) {
+            let part = RowId(first).part();
+            let end = entries
+                .rows
+                .partition_point(|&row| RowId(row).part() <= part);
+            for column in 0..self.columns.len() {
+                self.compare_batch(
+                    part,
+                    column,
+                    Batch::new(entries, start..end, column),
+                    &mut matches,
+                )?;
+            }
+            start = end;
+        }
+        // The matches of a single table are in order already.
+        if self.columns.len() > 1 || self.plan.parts.len() > 1 {
+            matches.sort_by_key(Match::order);
+        }
+        Ok(matches)
+    }
+
+    fn compare_batch(
+        &mut self,
+        part: usize,
+        column: usize,
+        batch: Batch,
+        matches: &mut Vec<Match>,
+    ) -> Result<()> {
+        let rule = self.rules.columns[column];
+        let level = Level::from(rule.matching);
+        let ColumnState { tables, conflicts } = &mut self.columns[column];
+        if rule.finds_conflicts {
+            conflicts.observe(batch.rows, batch.keys, batch.labels)?;
+        }
+        if rule.across {
+            for earlier in &tables[..part] {
+                earlier.look_up(batch, level, matches);
+            }
+        }
+        let is_looked_up = rule.across && part + 1 < tables.len();
+        let finds_copies = rule.within && self.plan.parts[part].role != Role::Reference;
+        let names_rows = is_looked_up || self.rules.names_matches || self.plan.keep != Keep::First;
+        // Only a later part compares its labels with this table's.
+        let batch = if is_looked_up {
+            batch
+        } else {
+            Batch {
+                labels: &[],
+                ..batch
+            }
+        };
+        let table = &mut tables[part];
+        if finds_copies && names_rows {
+            table.add(batch, |at, matched| {
+                matches.push(batch.matching(at, matched, level))
+            })
+        } else if finds_copies {
+            let unknown = RowId::new(part, 0);
+            table.add_unnamed(batch, |at| matches.push(batch.matching(at, unknown, level)))
+        } else if is_looked_up {
+            table.add(batch, |_, _| ())
+        } else {
+            Ok(())
+        }
+    }
+
+    /// The memory that the comparison holds.
+    pub(super) fn bytes(&self) -> u64 {
+        let of_column = |column: &ColumnState| {
+            column.conflicts.bytes() + column.tables.iter().map(Table::bytes).sum::<u64>()
+        };
+        self.columns.iter().map(of_column).sum()
+    }
+
+    /// For each column, its keys with several labels.
+    pub(super) fn into_conflicts(self) -> Vec<Conflicts> {
+        self.columns
+            .into_iter()
+            .map(|column| column.conflicts.found)
+            .collect()
+    }
+}
