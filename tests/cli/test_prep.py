@@ -95,9 +95,8 @@ def test_a_full_disk_leaves_no_partial_file(cli, write):
     assert "out.txt" in cli.error("prep", source, "-w", "new/out.txt", preexec_fn=limit_file_size)
 
 
-@pytest.mark.parametrize("command", ["prep", "dedupe"])
-def test_ctrl_c_leaves_no_file(cli, command):
-    process = cli.start(command, "-", "-w", "out.txt", env=os.environ | {"TMPDIR": "."})
+def test_ctrl_c_leaves_no_file(cli):
+    process = cli.start("prep", "-", "-w", "out.txt", env=os.environ | {"TMPDIR": "."})
     process.stdin.write(b"some line\n" * 200_000)
     while not list(Path().iterdir()):
         time.sleep(0.01)

@@ -1,5 +1,6 @@
 //! Which fields each part is compared by. Nothing is deleted on a guess.
 
+use super::columns::Except;
 use super::selection::vector_column;
 use super::{Part, Request, Role, columns};
 use crate::error::list;
@@ -58,7 +59,7 @@ pub(super) fn choose(
     session: &Session,
 ) -> Result<Choice> {
     if request.fields.is_empty() && request.has(Role::Split) {
-        return shared_inputs(parts, label, session);
+        return shared_inputs(request, parts, label, session);
     }
     let is_semantic = matches!(request.criteria[..], [Criterion::Semantic(_)]);
     let needs_sole_column =
@@ -84,29 +85,32 @@ pub(super) fn choose(
 
 /// The columns that all splits share, less those that could hide a leak, and the likely label.
 fn shared_inputs(
+    request: &Request,
     splits: &[Part],
     given_label: Option<String>,
     session: &Session,
 ) -> Result<Choice> {
-    let mut label = given_label;
-    let mut label_note = String::new();
-    if label.is_none() {
-        label = columns::likely_label(&splits[0].dataset, session)?;
-        if let Some(label) = &label {
-            label_note = format!("; took {label:?} as the label (--label)");
-        }
+    let mut guessed_label = None;
+    if given_label.is_none() {
+        guessed_label = columns::likely_label(&splits[0].dataset, session)?;
     }
+    let mut named: Vec<&str> = splits.iter().filter_map(vector_column).collect();
+    named.extend(given_label.as_deref());
+    named.extend(request.group);
+    let except = Except {
+        named,
+        guessed_label: guessed_label.as_deref(),
+    };
     let datasets: Vec<&Dataset> = splits.iter().map(|split| &split.dataset).collect();
-    let mut except: Vec<&str> = splits.iter().filter_map(vector_column).collect();
-    except.extend(label.as_deref());
-    // With no fields, the user has named only the group and the label.
-    except.extend(splits[0].dataset.expected.iter().map(String::as_str));
-    let chosen = columns::choose(&datasets, &except, Hint::Option("fields"), session)?;
+    let mut chosen = columns::choose(&datasets, &except, Hint::Option("fields"), session)?;
+    if let Some(label) = &guessed_label {
+        chosen.note += &format!("; took {label:?} as the label (--label)");
+    }
     Ok(Choice {
         fields: chosen.fields,
         names: chosen.names,
-        label,
-        notes: vec![chosen.note + &label_note],
+        label: given_label.or(guessed_label),
+        notes: vec![chosen.note],
     })
 }
 
@@ -167,7 +171,7 @@ fn benchmark_fields(
             format!("; {} has {}", benchmark.name, list(columns)),
         ]));
     }
-    let mut chosen = columns::choose(&[&benchmark.dataset], &[], option, session)?;
+    let mut chosen = columns::choose(&[&benchmark.dataset], &Except::default(), option, session)?;
     notes.push(format!("{}: {}", benchmark.name, chosen.note));
     Ok(chosen.fields.swap_remove(0))
 }

@@ -25,6 +25,14 @@ const USUAL_LABELS: [&str; 9] = [
     "y",
 ];
 
+/// The columns that have another role than being compared.
+#[derive(Default)]
+pub(super) struct Except<'a> {
+    /// By the user's word.
+    pub(super) named: Vec<&'a str>,
+    pub(super) guessed_label: Option<&'a str>,
+}
+
 pub(super) struct Chosen {
     pub(super) names: Vec<String>,
     /// For each split, how it spells the chosen columns.
@@ -59,7 +67,7 @@ pub(super) fn likely_label(split: &Dataset, session: &Session) -> Result<Option<
 /// `option` is the one by which the user could choose instead.
 pub(super) fn choose(
     splits: &[&Dataset],
-    except: &[&str],
+    except: &Except,
     option: Hint,
     session: &Session,
 ) -> Result<Chosen> {
@@ -67,7 +75,9 @@ pub(super) fn choose(
     for split in splits {
         headers.push(header(split, session)?);
     }
-    let mut columns = shared_columns(&headers, except);
+    let mut excepted = except.named.clone();
+    excepted.extend(except.guessed_label);
+    let mut columns = shared_columns(&headers, &excepted);
     if columns.is_empty() {
         return Err(nothing_shared(splits, &headers, option));
     }
@@ -76,8 +86,8 @@ pub(super) fn choose(
 
     let widest = headers.iter().map(Vec::len).max().unwrap_or(0);
     if chosen.is_empty() {
-        // Ids alone would show no leak, whatever the columns that are not shared hold.
-        if widest > left_out.len() + except.len() && left_out.iter().all(Column::is_id) {
+        // Ids alone would show no leak, whatever the other columns hold.
+        if widest > left_out.len() + except.named.len() && left_out.iter().all(Column::is_id) {
             let problem = "the splits share only ids; give their texts one name, or say what to compare with ";
             return Err(Error::options(message![problem, option]));
         }
