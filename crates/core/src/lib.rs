@@ -8,6 +8,7 @@ mod error;
 mod exact;
 pub mod key;
 mod memory;
+mod mix;
 mod ring;
 mod set;
 pub mod text;

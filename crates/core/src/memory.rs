@@ -12,10 +12,10 @@ const LINE_WORDS: usize = LINE_BYTES / size_of::<u64>();
 
 /// A zeroed array of `T`, each exactly one cache line.
 ///
-/// It is cut from a longer `Vec<u64>` because an over-aligned allocation is zeroed by hand, which
-/// would make every page of an empty filter resident.
+/// The array is cut from a longer `Vec<u64>` because an over-aligned allocation is zeroed by hand,
+/// which would make every page of an empty filter resident.
 pub(crate) struct Lines<T> {
-    /// Owns the memory, and is never touched again.
+    /// The owner of the memory, which is reached only through `lines`.
     _words: Vec<u64>,
     lines: NonNull<[T]>,
 }
@@ -31,14 +31,16 @@ impl<T: Pod> Lines<T> {
         let refused = || Error::OutOfMemory {
             bytes: u128::from(count) * LINE_BYTES as u128,
         };
-        let length = usize::try_from((u128::from(count) + 1) * LINE_WORDS as u128);
-        let mut words: Vec<u64> =
-            bytemuck::try_zeroed_vec(length.map_err(|_| refused())?).map_err(|()| refused())?;
-        let first = words.as_ptr().addr().wrapping_neg() % LINE_BYTES / size_of::<u64>();
+        // A spare line leaves room to start at a line boundary.
+        let length = (u128::from(count) + 1) * LINE_WORDS as u128;
+        let length = usize::try_from(length).map_err(|_| refused())?;
+        let mut words: Vec<u64> = bytemuck::try_zeroed_vec(length).map_err(|()| refused())?;
         ask_for_huge_pages(&words);
-        let lines =
-            bytemuck::cast_slice_mut::<u64, T>(&mut words[first..][..count as usize * LINE_WORDS])
-                .into();
+
+        let bytes_to_boundary = words.as_ptr().addr().wrapping_neg() % LINE_BYTES;
+        let first = bytes_to_boundary / size_of::<u64>();
+        let aligned = &mut words[first..][..count as usize * LINE_WORDS];
+        let lines = NonNull::from(bytemuck::cast_slice_mut::<u64, T>(aligned));
         Ok(Self {
             _words: words,
             lines,
@@ -76,9 +78,10 @@ impl<T: Pod> Clone for Lines<T> {
 #[cfg(target_os = "linux")]
 pub(crate) fn ask_for_huge_pages<T>(table: &Vec<T>) {
     const PAGE: usize = 4096;
+    const LARGE_TABLE_BYTES: usize = 4 << 20;
     let bytes = table.capacity() * size_of::<T>();
-    if bytes >= 4 << 20 {
-        // Starting at the page boundary keeps the allocation one mapping, which `realloc` can move.
+    if bytes >= LARGE_TABLE_BYTES {
+        // From the page boundary, the allocation stays one mapping, which `realloc` can move.
         let before = table.as_ptr().addr() % PAGE;
         let start = table.as_ptr().cast_mut().wrapping_byte_sub(before);
         // SAFETY: the range covers only pages that the vector touches, and this advice changes
@@ -111,7 +114,12 @@ pub(crate) fn prefetch<T>(table: &[T], index: usize) {
     #[cfg(target_arch = "aarch64")]
     // SAFETY: a prefetch never faults and writes nothing.
     unsafe {
-        std::arch::asm!("prfm pldl1keep, [{}]", in(reg) address, options(nostack, readonly, preserves_flags));
+        std::arch::asm!(
+            "prfm pldl1keep, [{}]",
+            in(reg) address,
+            options(nostack, readonly, preserves_flags),
+        );
     }
+    // Other processors get no hint.
     let _ = address;
 }

@@ -5,16 +5,16 @@ use crate::{Error, Key, KeySet};
 /// A numbered generation of keys, such as those of ten seconds.
 #[derive(Clone)]
 pub struct Slice<S> {
-    /// Later slices have higher numbers.
+    /// The slice's place in time. Later slices have higher numbers.
     pub number: i64,
-    /// Its keys.
+    /// The slice's keys.
     pub set: S,
 }
 
 /// Slices of keys. One is open and takes new keys; forgetting drops a slice whole.
 #[derive(Clone)]
 pub struct Ring<S> {
-    /// The least recently open comes first.
+    /// The slices that take no keys. The least recently open comes first.
     closed: Vec<Slice<S>>,
     open: Slice<S>,
     /// The slices that lookups see.
@@ -37,7 +37,7 @@ impl<S: KeySet> Ring<S> {
         &self.open
     }
 
-    /// Its keys, to add to without a look at the other slices.
+    /// The keys of the open slice, to add to without a look at the other slices.
     pub fn open_set(&mut self) -> &mut S {
         &mut self.open.set
     }
@@ -49,40 +49,50 @@ impl<S: KeySet> Ring<S> {
 
     /// Opens the slice `number`, and says whether it had to be made.
     ///
-    /// Forgets the slices before `current`. Of those after it, `most_ahead` stay: the last ones used.
+    /// The slices before `current` are forgotten. Of the slices after `current`, the `most_ahead`
+    /// that were used last stay.
     pub fn move_to(
         &mut self,
         number: i64,
         current: RangeInclusive<i64>,
         most_ahead: usize,
     ) -> Result<bool, Error> {
-        let mut made = false;
-        if number != self.open.number {
-            let known = self.closed.iter().position(|slice| slice.number == number);
-            let slice = match known {
-                Some(at) => self.closed.remove(at),
-                None => Slice {
-                    number,
-                    set: self.open.set.fresh()?,
-                },
-            };
-            made = known.is_none();
-            self.closed.push(std::mem::replace(&mut self.open, slice));
-        }
+        let made = self.open_slice(number)?;
         self.closed
             .retain(|slice| slice.number >= *current.start() && slice.set.count() > 0);
-        let is_ahead = |slice: &mut Slice<S>| slice.number > *current.end();
-        let surplus = self
-            .closed
-            .iter()
-            .filter(|slice| slice.number > *current.end())
-            .count()
-            .saturating_sub(most_ahead);
-        self.closed
-            .extract_if(.., is_ahead)
-            .take(surplus)
-            .for_each(drop);
+        self.forget_ahead(*current.end(), most_ahead);
         Ok(made)
+    }
+
+    /// Makes `number` the open slice, and says whether it had to be made.
+    fn open_slice(&mut self, number: i64) -> Result<bool, Error> {
+        if number == self.open.number {
+            return Ok(false);
+        }
+        let known = self.closed.iter().position(|slice| slice.number == number);
+        let slice = match known {
+            Some(at) => self.closed.remove(at),
+            None => Slice {
+                number,
+                set: self.open.set.fresh()?,
+            },
+        };
+        self.closed.push(std::mem::replace(&mut self.open, slice));
+        Ok(known.is_none())
+    }
+
+    /// Of the closed slices after `last_current`, keeps only the `most_ahead` that were used last.
+    fn forget_ahead(&mut self, last_current: i64, most_ahead: usize) {
+        let is_ahead = |slice: &Slice<S>| slice.number > last_current;
+        let ahead = self.closed.iter().filter(|slice| is_ahead(slice)).count();
+        let mut surplus = ahead.saturating_sub(most_ahead);
+        self.closed.retain(|slice| {
+            if surplus > 0 && is_ahead(slice) {
+                surplus -= 1;
+                return false;
+            }
+            true
+        });
     }
 
     /// Limits lookups to these slices.
@@ -122,8 +132,8 @@ impl<S: KeySet> Ring<S> {
         self.visible_open().is_some_and(|set| set.contains(key)) || self.closed_contain(key)
     }
 
-    /// As [`insert`](Self::insert) for each key; `new` comes in all true. With `refresh`, a key that
-    /// a closed slice has joins the open one too, and so lives longer.
+    /// As [`insert`](Self::insert) for each key; `new` comes in all true. With `refresh`, a key
+    /// that a closed slice has joins the open one too, and so lives longer.
     pub fn insert_all(
         &mut self,
         keys: &[Key],
@@ -132,27 +142,26 @@ impl<S: KeySet> Ring<S> {
     ) -> Result<(), Error> {
         if refresh {
             self.open.set.insert_flagged(keys, new)?;
-        }
-        if !self.closed.is_empty() {
-            S::unflag_present_in(&self.visible_closed().collect::<Vec<_>>(), keys, new);
-        }
-        if refresh {
-            Ok(())
+            self.unflag_closed(keys, new);
         } else {
-            self.open.set.insert_flagged(keys, new)
+            self.unflag_closed(keys, new);
+            self.open.set.insert_flagged(keys, new)?;
+        }
+        Ok(())
+    }
+
+    /// Clears the flag in `new` of each key that a visible closed slice has.
+    fn unflag_closed(&self, keys: &[Key], new: &mut [bool]) {
+        if !self.closed.is_empty() {
+            let sets: Vec<_> = self.visible_closed().collect();
+            S::unflag_present_in(&sets, keys, new);
         }
     }
 
     /// Clears the flag in `new` of each key that a visible slice has.
     pub fn unflag_present(&self, keys: &[Key], new: &mut [bool]) {
-        S::unflag_present_in(
-            &self
-                .visible_closed()
-                .chain(self.visible_open())
-                .collect::<Vec<_>>(),
-            keys,
-            new,
-        );
+        let sets: Vec<_> = self.visible_closed().chain(self.visible_open()).collect();
+        S::unflag_present_in(&sets, keys, new);
     }
 
     /// A figure summed over all slices.
@@ -167,9 +176,10 @@ impl<S: KeySet> Ring<S> {
 
     /// The share of bits that are set, if the slices are made of bits.
     pub fn fill_ratio(&self) -> Option<f64> {
-        let set = self
-            .slices()
-            .map(|slice| Some(slice.set.fill_ratio()? * slice.set.bytes() as f64));
-        Some(set.sum::<Option<f64>>()? / self.sum(S::bytes) as f64)
+        let mut filled_bytes = 0.0;
+        for slice in self.slices() {
+            filled_bytes += slice.set.fill_ratio()? * slice.set.bytes() as f64;
+        }
+        Some(filled_bytes / self.sum(S::bytes) as f64)
     }
 }

@@ -21,7 +21,9 @@ pub trait KeySet: Sized {
 
     /// As [`unflag_present`](Self::unflag_present) for each of `sets`.
     fn unflag_present_in(sets: &[&Self], keys: &[Key], new: &mut [bool]) {
-        sets.iter().for_each(|set| set.unflag_present(keys, new));
+        for set in sets {
+            set.unflag_present(keys, new);
+        }
     }
 
     /// Adds every key of a set with the same settings.
@@ -36,12 +38,12 @@ pub trait KeySet: Sized {
     /// The chance that a key that was never added is called present.
     fn error_rate(&self) -> f64;
 
-    /// The share of bits that are set, if it is made of bits.
+    /// The share of bits that are set, if the set is made of bits.
     fn fill_ratio(&self) -> Option<f64> {
         None
     }
 
-    /// How many layers it has added.
+    /// How many layers the set has added.
     fn growths(&self) -> u64 {
         0
     }
@@ -54,8 +56,7 @@ pub trait KeySet: Sized {
 #[inline]
 pub fn count_flags(flags: &[bool]) -> u64 {
     // Sums that stay within a byte are vectorised sixteen to an instruction.
-    flags
-        .chunks(128)
-        .map(|flags| u64::from(flags.iter().map(|&flag| u8::from(flag)).sum::<u8>()))
-        .sum()
+    const GROUP: usize = 128;
+    let count_group = |group: &[bool]| group.iter().map(|&flag| u8::from(flag)).sum::<u8>();
+    flags.chunks(GROUP).map(count_group).map(u64::from).sum()
 }

@@ -9,10 +9,12 @@ fn hex(key: Key) -> String {
     format!("{key:?}")
 }
 
-fn list(items: &[Value]) -> Key {
+fn key_of_list(items: &[Value]) -> Key {
     let mut encoder = Encoder::default();
     let list = encoder.open_list();
-    items.iter().for_each(|item| encoder.value(*item));
+    for &item in items {
+        encoder.value(item);
+    }
     encoder.close(list);
     encoder.finish().key()
 }
@@ -36,24 +38,22 @@ fn keys() {
     );
     assert_eq!(hex(Value::Null.key()), "0602dc00ba1aee7f628a16a5075a085b");
     assert_eq!(
-        hex(list(&[Value::Text(b"sun"), Value::Text(b"day")])),
+        hex(key_of_list(&[Value::Text(b"sun"), Value::Text(b"day")])),
         "e45c629d5f367a4d7ee737c84a0a5293"
     );
     assert_eq!(
-        hex(list(&[Value::Text(b"a"), Value::Null])),
+        hex(key_of_list(&[Value::Text(b"a"), Value::Null])),
         "508bdc5948fdd7050d3a8c9f7b9da6f1"
     );
 }
 
 #[test]
 fn a_row_and_an_object_share_a_key() {
+    const KEY: &str = "7a7604f111d42649c6495712892b690c";
     let cells = [Value::Text(b"hi"), Value::Null, Value::Text(b"7")];
     let mut encoder = Encoder::default();
     RowLayout::new([(0, "Text "), (1, "note"), (2, "ID")]).encode(&cells, &mut encoder);
-    assert_eq!(
-        hex(encoder.finish().key()),
-        "7a7604f111d42649c6495712892b690c"
-    );
+    assert_eq!(hex(encoder.finish().key()), KEY);
 
     encoder.clear();
     let object = encoder.open_object();
@@ -62,10 +62,7 @@ fn a_row_and_an_object_share_a_key() {
         encoder.value(cell);
     }
     encoder.close(object);
-    assert_eq!(
-        hex(encoder.finish().key()),
-        "7a7604f111d42649c6495712892b690c"
-    );
+    assert_eq!(hex(encoder.finish().key()), KEY);
 }
 
 #[test]
@@ -74,25 +71,24 @@ fn bits() {
         lines: 1000,
         lines_per_key: 2,
     };
-    let first = [
+    let first_probe = [
         398911, 398974, 399003, 399047, 399149, 399169, 399273, 399349,
     ];
-    let second = [53796, 53836, 53921, 53999, 54068, 54107, 54153, 54245];
-    assert_eq!(
-        shape.positions(Key::of("hello")).collect::<Vec<_>>(),
-        [first, second].concat()
-    );
+    let second_probe = [53796, 53836, 53921, 53999, 54068, 54107, 54153, 54245];
+    let positions: Vec<u64> = shape.positions(Key::of("hello")).collect();
+    assert_eq!(positions, [first_probe, second_probe].concat());
 
     let mut filter = BloomFilter::with_shape(shape, 1).unwrap();
     filter.insert(Key::of("hello"));
-    let set = (0..512_000).filter(|bit| filter.words()[*bit as usize / 64] >> (bit % 64) & 1 == 1);
-    assert_eq!(set.collect::<Vec<u64>>(), [second, first].concat());
+    let is_set = |&bit: &u64| filter.words()[bit as usize / 64] & (1 << (bit % 64)) != 0;
+    let set: Vec<u64> = (0..512_000).filter(is_set).collect();
+    assert_eq!(set, [second_probe, first_probe].concat());
 }
 
 #[test]
 fn shards() {
-    assert_eq!(
-        [2, 16, 1000].map(|shards| Key::of("hello").shard(shards)),
-        [1, 14, 932]
-    );
+    let key = Key::of("hello");
+    assert_eq!(key.shard(2), 1);
+    assert_eq!(key.shard(16), 14);
+    assert_eq!(key.shard(1000), 932);
 }

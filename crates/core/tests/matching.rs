@@ -3,14 +3,12 @@
 use bloomgate_core::Key;
 use bloomgate_core::key::{Matcher, Matching, Value, number};
 
+/// Checks that the first text of each case is compared as the second.
 fn check(matching: Matching, cases: &[(&str, &str)]) {
     for (text, expected) in cases {
         let mut matcher = Matcher::default();
-        assert_eq!(
-            matcher.scalar(text.as_bytes(), matching).to_string(),
-            *expected,
-            "{text:?}"
-        );
+        let compared = matcher.scalar(text.as_bytes(), matching);
+        assert_eq!(compared.to_string(), *expected, "{text:?}");
     }
 }
 
@@ -87,35 +85,21 @@ fn addresses() {
 
 #[test]
 fn typed_floats_are_their_shortest_text() {
-    let text = |float: f64| {
-        let mut out = Vec::new();
-        number::write_float(float, &mut out);
-        String::from_utf8(out).unwrap()
-    };
     let other_nan = f64::from_bits(f64::NAN.to_bits() | 1 << 63 | 5);
-    let floats = [
-        7.0,
-        -0.0,
-        0.1,
-        1e21,
-        -1.5e-7,
-        f64::NAN,
-        other_nan,
-        f64::NEG_INFINITY,
-    ];
-    assert_eq!(
-        floats.map(text),
-        [
-            "7",
-            "0",
-            "0.1",
-            "1000000000000000000000",
-            "-0.00000015",
-            "NaN",
-            "NaN",
-            "-inf"
-        ]
-    );
+    for (float, expected) in [
+        (7.0, "7"),
+        (-0.0, "0"),
+        (0.1, "0.1"),
+        (1e21, "1000000000000000000000"),
+        (-1.5e-7, "-0.00000015"),
+        (f64::NAN, "NaN"),
+        (other_nan, "NaN"),
+        (f64::NEG_INFINITY, "-inf"),
+    ] {
+        let mut text = Vec::new();
+        number::write_float(float, &mut text);
+        assert_eq!(String::from_utf8(text).unwrap(), expected);
+    }
 }
 
 #[test]

@@ -1,12 +1,10 @@
-use fearless_simd::{Level, Simd, dispatch};
+use fearless_simd::{Level, dispatch};
 
 use super::Shape;
-use super::probe::{Line, Probe};
-use crate::memory::{Lines, prefetch};
+use super::lines::{fetch, set, set_flagged, test, test_flagged, test_flagged_in};
+use super::probe::{Line, PATTERNS, Probe, patterns_within};
+use crate::memory::Lines;
 use crate::{Error, Key};
-
-/// How many keys ahead a batch asks for memory.
-const AHEAD: usize = 32;
 
 /// A Bloom filter of fixed size. Past its capacity it errs more, and [`error_rate`] says how much.
 ///
@@ -40,9 +38,8 @@ impl BloomFilter {
         if shape.lines == 0 || shape.lines_per_key == 0 {
             return Err(Error::ZeroCapacity);
         }
-        let lines = Lines::zeroed(shape.lines)?;
         Ok(Self {
-            lines,
+            lines: Lines::zeroed(shape.lines)?,
             lines_per_key: shape.lines_per_key,
             capacity,
             level: Level::new(),
@@ -102,34 +99,20 @@ impl BloomFilter {
         });
     }
 
-    /// As [`unflag_present`](Self::unflag_present) for filters of one shape, such as the slices of a
-    /// window. A key's line and bits are the same in all of them, so they are worked out once.
+    /// As [`unflag_present`](Self::unflag_present) for filters of one shape, such as the slices of
+    /// a window.
     pub(super) fn unflag_present_in(filters: &[&Self], keys: &[Key], new: &mut [bool]) {
-        let [first, _, ..] = filters else {
-            return filters
-                .iter()
-                .for_each(|only| only.unflag_present(keys, new));
-        };
-        let (all, count): (Vec<&[Line]>, _) = (
-            filters.iter().map(|filter| &*filter.lines).collect(),
-            first.lines.len() as u64,
-        );
-        let ahead = (2 * AHEAD).div_ceil(all.len()).max(2);
-        dispatch!(first.level, simd => for (at, (&key, new)) in keys.iter().zip(new).enumerate() {
-            let (probe, later) = (Probe::new(key, 0, count), Probe::new(keys[(at + ahead).min(keys.len() - 1)], 0, count));
-            let mut passed = false;
-            for lines in &all {
-                prefetch(lines, later.line as usize);
-                passed |= probe.test(simd, &lines[probe.line as usize]);
+        match filters {
+            [] => {}
+            [only] => only.unflag_present(keys, new),
+            [first, ..] => {
+                let all: Vec<&[Line]> = filters.iter().map(|filter| &*filter.lines).collect();
+                let shape = first.shape();
+                dispatch!(first.level, simd => {
+                    test_flagged_in(simd, &all, shape.lines, shape.lines_per_key, keys, new);
+                });
             }
-            if first.lines_per_key > 1 && passed {
-                passed = false;
-                for lines in &all {
-                    passed = passed || test(simd, lines, first.lines_per_key, key);
-                }
-            }
-            *new &= !passed;
-        });
+        }
     }
 
     /// Adds every key of `other`. On an error nothing changes.
@@ -137,14 +120,7 @@ impl BloomFilter {
         if self.shape() != other.shape() {
             return Err(Error::DifferentShapes);
         }
-        let ones = self
-            .words()
-            .iter()
-            .zip(other.words())
-            .map(|(a, b)| u64::from((a | b).count_ones()));
-        let keys = self
-            .shape()
-            .keys_at_fill(ones.sum::<u64>() as f64 / self.shape().bits() as f64);
+        let keys = self.estimated_union(other);
         // The estimate has a standard error of about 0.2√keys; a union that just fits must pass.
         if keys > self.capacity as f64 + libm::sqrt(self.capacity as f64) {
             return Err(Error::UnionOverCapacity {
@@ -152,11 +128,20 @@ impl BloomFilter {
                 capacity: self.capacity,
             });
         }
-        self.words_mut()
-            .iter_mut()
-            .zip(other.words())
-            .for_each(|(word, other)| *word |= other);
+        for (ours, theirs) in self.words_mut().iter_mut().zip(other.words()) {
+            *ours |= theirs;
+        }
         Ok(())
+    }
+
+    /// The number of distinct keys in two filters of one shape, estimated from their bits.
+    fn estimated_union(&self, other: &Self) -> f64 {
+        let pairs = self.words().iter().zip(other.words());
+        let ones: u64 = pairs
+            .map(|(ours, theirs)| u64::from((ours | theirs).count_ones()))
+            .sum();
+        let shape = self.shape();
+        shape.keys_at_fill(ones as f64 / shape.bits() as f64)
     }
 
     /// The filter's dimensions.
@@ -167,14 +152,16 @@ impl BloomFilter {
         }
     }
 
-    /// The number of keys that it was sized for.
+    /// The number of keys that the filter was sized for.
     pub fn capacity(&self) -> u64 {
         self.capacity
     }
 
     /// The share of bits that are set; about a half at capacity.
     pub fn fill_ratio(&self) -> f64 {
-        let ones: u64 = dispatch!(self.level, _ => self.words().iter().map(|word| u64::from(word.count_ones())).sum());
+        let ones: u64 = dispatch!(self.level, _ => {
+            self.words().iter().map(|word| u64::from(word.count_ones())).sum()
+        });
         ones as f64 / self.shape().bits() as f64
     }
 
@@ -185,14 +172,10 @@ impl BloomFilter {
 
     /// The chance, given the bits now set, that a key that was never added is called present.
     pub fn error_rate(&self) -> f64 {
-        let ways = |line: &Line| {
-            line.iter()
-                .map(|lane| u64::from(lane.count_ones()))
-                .product::<u64>()
-        };
-        let passing: u128 =
-            dispatch!(self.level, _ => self.lines.iter().map(|line| u128::from(ways(line))).sum());
-        let one_line = passing as f64 / (1u64 << 48) as f64 / self.lines.len() as f64;
+        let passing: u128 = dispatch!(self.level, _ => {
+            self.lines.iter().map(|line| u128::from(patterns_within(line))).sum()
+        });
+        let one_line = passing as f64 / PATTERNS as f64 / self.lines.len() as f64;
         libm::pow(one_line, self.lines_per_key.into())
     }
 
@@ -204,68 +187,5 @@ impl BloomFilter {
     /// The bits, for loading a stored filter.
     pub fn words_mut(&mut self) -> &mut [u64] {
         self.lines.as_flattened_mut()
-    }
-}
-
-#[inline(always)]
-fn fetch(lines: &[Line], probes: u32, key: Key) {
-    for nth in 0..probes {
-        prefetch(
-            lines,
-            Probe::new(key, nth, lines.len() as u64).line as usize,
-        );
-    }
-}
-
-/// Nearly every absent key fails one of two probes. Up to there, a branch would cost more than it saves.
-const EAGER_PROBES: u32 = 2;
-
-#[inline(always)]
-fn test<S: Simd>(simd: S, lines: &[Line], probes: u32, key: Key) -> bool {
-    let mut present = true;
-    for nth in 0..probes {
-        if nth >= EAGER_PROBES && !present {
-            break;
-        }
-        let probe = Probe::new(key, nth, lines.len() as u64);
-        present &= probe.test(simd, &lines[probe.line as usize]);
-    }
-    present
-}
-
-#[inline(always)]
-fn set<S: Simd>(simd: S, lines: &mut [Line], probes: u32, key: Key, wanted: bool) -> bool {
-    let mut changed = false;
-    for nth in 0..probes {
-        let probe = Probe::new(key, nth, lines.len() as u64);
-        changed |= probe.set(simd, &mut lines[probe.line as usize], wanted);
-    }
-    changed
-}
-
-#[inline(always)]
-fn test_flagged<S: Simd>(simd: S, lines: &[Line], probes: u32, keys: &[Key], new: &mut [bool]) {
-    let eager = probes.min(EAGER_PROBES);
-    keys.iter()
-        .take(AHEAD)
-        .for_each(|&key| fetch(lines, eager, key));
-    for (at, (&key, new)) in keys.iter().zip(new).enumerate() {
-        if let Some(&later) = keys.get(at + AHEAD) {
-            fetch(lines, eager, later);
-        }
-        *new &= !test(simd, lines, probes, key);
-    }
-}
-
-#[inline(always)]
-fn set_flagged<S: Simd>(simd: S, lines: &mut [Line], probes: u32, keys: &[Key], new: &mut [bool]) {
-    keys.iter()
-        .take(AHEAD)
-        .for_each(|&key| fetch(lines, probes, key));
-    for (at, (&key, new)) in keys.iter().zip(new).enumerate() {
-        if let Some(&later) = keys.get(at + AHEAD) {
-            fetch(lines, probes, later);
-        }
-        *new = set(simd, lines, probes, key, *new);
     }
 }

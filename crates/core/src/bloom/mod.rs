@@ -2,6 +2,7 @@
 
 mod filter;
 mod growth;
+mod lines;
 mod probe;
 mod sizing;
 mod words;

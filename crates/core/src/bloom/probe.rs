@@ -3,26 +3,51 @@
 use fearless_simd::{prelude::*, u64x8};
 
 use crate::Key;
-use crate::key::mix;
+use crate::mix::{GOLDEN_RATIO, mix, scale_below};
 
+/// The 64-bit words of a line. A probe sets one bit in each.
 pub(super) const LANES: usize = 8;
+const LANE_BITS: u64 = 64;
+/// The ways in which a probe can choose a bit in each lane.
+pub(super) const PATTERNS: u64 = LANE_BITS.pow(LANES as u32);
+
+/// One cache line of a filter.
 pub(super) type Line = [u64; LANES];
 
-pub(super) const GOLDEN_RATIO: u64 = 0x9E37_79B9_7F4A_7C15;
-
-/// Two words for the `nth` probe of `key`: one to choose its place, and one its bits.
-///
-/// Later probes remix the whole key. Double hashing would be cheaper, but two keys that share
-/// two probes would then share all of them, which shows at strict rates and in tiny filters.
+/// How many of the [`PATTERNS`] have all their bits set in `line`.
 #[inline(always)]
-pub(super) fn spread(key: Key, nth: u32) -> (u64, u64) {
-    let (place, choice, step) = (key.low(), key.high(), GOLDEN_RATIO.wrapping_mul(nth.into()));
-    match nth {
-        0 => (place, choice),
-        _ => (
-            mix(place.wrapping_add(step)) ^ choice,
-            mix(choice.wrapping_add(step)) ^ place,
-        ),
+pub(super) fn patterns_within(line: &Line) -> u64 {
+    line.iter()
+        .map(|lane| u64::from(lane.count_ones()))
+        .product()
+}
+
+/// The random bits from which one probe of a key is made.
+pub(super) struct Spread {
+    /// Chooses where in the filter the probe lands.
+    pub(super) place: u64,
+    /// Chooses the bits that the probe sets there.
+    pub(super) choice: u64,
+}
+
+impl Spread {
+    /// The random bits for the `nth` probe of `key`.
+    ///
+    /// Later probes remix the whole key. Double hashing would be cheaper, but two keys that share
+    /// two probes would then share all of them, which shows at strict rates and in tiny filters.
+    #[inline(always)]
+    pub(super) fn new(key: Key, nth: u32) -> Self {
+        if nth == 0 {
+            return Self {
+                place: key.low(),
+                choice: key.high(),
+            };
+        }
+        let step = GOLDEN_RATIO.wrapping_mul(nth.into());
+        Self {
+            place: mix(key.low().wrapping_add(step)) ^ key.high(),
+            choice: mix(key.high().wrapping_add(step)) ^ key.low(),
+        }
     }
 }
 
@@ -38,25 +63,27 @@ impl Probe {
     /// The `nth` probe of `key` in a filter of `lines` lines.
     #[inline(always)]
     pub(super) fn new(key: Key, nth: u32, lines: u64) -> Self {
-        let (place, choice) = spread(key, nth);
+        let Spread { place, choice } = Spread::new(key, nth);
         Self {
-            line: ((u128::from(place) * u128::from(lines)) >> 64) as u64,
+            line: scale_below(place, lines),
             choice,
         }
     }
 
     /// The plain twin of [`mask`](Self::mask): the same bits, as positions in the whole filter.
     pub(super) fn positions(self) -> impl Iterator<Item = u64> {
-        let lanes = (self.line * LANES as u64..).zip(self.choice.to_le_bytes());
-        lanes.map(|(lane, byte)| lane * 64 + u64::from(byte % 64))
+        let first_lane = self.line * LANES as u64;
+        (first_lane..)
+            .zip(self.choice.to_le_bytes())
+            .map(|(lane, byte)| lane * LANE_BITS + u64::from(byte) % LANE_BITS)
     }
 
     /// The eight bits, or none if not `wanted`, which spares the caller a branch.
     #[inline(always)]
     fn mask<S: Simd>(self, simd: S, wanted: bool) -> u64x8<S> {
-        let bytes = u64x8::splat(simd, self.choice)
-            >> u64x8::load_array(simd, [0, 8, 16, 24, 32, 40, 48, 56]);
-        u64x8::splat(simd, wanted.into()) << (bytes & 63)
+        let byte_starts = u64x8::load_array(simd, [0, 8, 16, 24, 32, 40, 48, 56]);
+        let bytes = u64x8::splat(simd, self.choice) >> byte_starts;
+        u64x8::splat(simd, wanted.into()) << (bytes & (LANE_BITS - 1))
     }
 
     /// Whether all eight bits are set in `line`.
@@ -82,38 +109,48 @@ mod tests {
 
     use super::*;
 
+    /// The vector levels that this machine can run.
+    fn levels() -> Vec<Level> {
+        let best = Level::new();
+        let levels = [
+            Some(best),
+            Some(Level::baseline()),
+            #[cfg(target_arch = "x86_64")]
+            best.as_sse4_2().map(Level::Sse4_2),
+            #[cfg(target_arch = "x86_64")]
+            best.as_avx2().map(Level::Avx2),
+        ];
+        levels.into_iter().flatten().collect()
+    }
+
+    /// Sets the bits of `probe` one by one, and says whether any was clear.
+    fn set_plainly(probe: Probe, words: &mut [u64]) -> bool {
+        let mut absent = false;
+        for position in probe.positions() {
+            let word = &mut words[position as usize / 64];
+            let bit = 1 << (position % 64);
+            absent |= *word & bit == 0;
+            *word |= bit;
+        }
+        absent
+    }
+
     #[test]
     fn every_vector_level_sets_the_bits_of_the_plain_twin() {
-        let best = Level::new();
-        let mut levels = vec![best, Level::baseline()];
-        #[cfg(target_arch = "x86_64")]
-        levels.extend(
-            [
-                best.as_sse4_2().map(Level::Sse4_2),
-                best.as_avx2().map(Level::Avx2),
-            ]
-            .iter()
-            .flatten(),
-        );
-        for level in levels {
-            let (mut vector, mut plain) = ([[0; LANES]; 7], [0u64; 7 * LANES]);
+        const LINES: usize = 7;
+        for level in levels() {
+            let mut lines = [[0; LANES]; LINES];
+            let mut plain = [0; LINES * LANES];
             for number in 0..2000u32 {
-                let probe = Probe::new(Key::of(number.to_string()), number % 3, 7);
-                let mut absent = false;
-                for position in probe.positions() {
-                    let word = &mut plain[position as usize / 64];
-                    absent |= *word >> (position % 64) & 1 == 0;
-                    *word |= 1 << (position % 64);
-                }
-                assert_eq!(
-                    dispatch!(level, simd => probe.test(simd, &vector[probe.line as usize])),
-                    !absent
-                );
-                assert_eq!(
-                    dispatch!(level, simd => probe.set(simd, &mut vector[probe.line as usize], true)),
-                    absent
-                );
-                assert_eq!(vector.as_flattened(), plain);
+                let probe = Probe::new(Key::of(number.to_string()), number % 3, LINES as u64);
+                let absent = set_plainly(probe, &mut plain);
+
+                let line = &mut lines[probe.line as usize];
+                let present = dispatch!(level, simd => probe.test(simd, line));
+                let changed = dispatch!(level, simd => probe.set(simd, line, true));
+                assert_eq!(present, !absent);
+                assert_eq!(changed, absent);
+                assert_eq!(lines.as_flattened(), plain);
             }
         }
     }

@@ -3,7 +3,7 @@ use serde::{Deserialize, Serialize};
 use super::normalize::Normalizer;
 use super::{Encoder, Key, Value, View, streaming, url};
 
-/// A rewritten value that grows past this is hashed as a stream.
+/// The largest rewritten value that is built. A larger one is hashed as a stream.
 const MOST_REWRITTEN_BYTES: usize = 16 << 20;
 
 /// How alike two values must be to share a key.
@@ -13,7 +13,7 @@ pub enum Matching {
     /// The same text, byte for byte.
     #[default]
     Exact,
-    /// The same apart from letter case, spacing, Unicode form and the spelling of numbers and times.
+    /// The same apart from case, spacing, Unicode form and the spelling of numbers and times.
     Normalized,
     /// The same address apart from host case, default port, fragment and tracking parameters.
     Url,
@@ -29,7 +29,7 @@ impl Matching {
         }
     }
 
-    /// Its name in reports.
+    /// The level's name in reports.
     pub fn name(self) -> &'static str {
         match self {
             Self::Exact => "exact",
@@ -39,7 +39,7 @@ impl Matching {
     }
 }
 
-/// A rewritten value passed [`MOST_REWRITTEN_BYTES`].
+/// The error for a rewritten value that passed [`MOST_REWRITTEN_BYTES`].
 struct TooLarge;
 
 /// Turns values into keys, and keeps its buffers between calls.
@@ -67,16 +67,21 @@ impl Matcher {
         match (matching, value) {
             (Matching::Exact, _) | (_, Value::Null) => value.key(),
             (_, Value::Text(text)) => self.scalar(text, matching).key(),
-            (_, Value::Nested(_)) => {
-                let mut encoder = std::mem::take(&mut self.encoder);
-                encoder.clear();
-                let rewritten = self.rewrite(value, matching, &mut encoder);
-                self.encoder = encoder;
-                match rewritten {
-                    Ok(()) => self.encoder.finish().key(),
-                    Err(TooLarge) => streaming::key(self, value, matching),
-                }
-            }
+            (_, Value::Nested(_)) => self.nested_key(value, matching),
+        }
+    }
+
+    /// The key of a list or an object whose scalars must be rewritten.
+    #[inline]
+    fn nested_key(&mut self, value: Value, matching: Matching) -> Key {
+        // `rewrite` borrows all of `self`, so the encoder is taken out meanwhile.
+        let mut encoder = std::mem::take(&mut self.encoder);
+        encoder.clear();
+        let rewritten = self.rewrite(value, matching, &mut encoder);
+        self.encoder = encoder;
+        match rewritten {
+            Ok(()) => self.encoder.finish().key(),
+            Err(TooLarge) => streaming::key(self, value, matching),
         }
     }
 
@@ -95,6 +100,7 @@ impl Matcher {
         }
     }
 
+    /// Writes `value` with each scalar in the form in which it is compared.
     fn rewrite(
         &mut self,
         value: Value,

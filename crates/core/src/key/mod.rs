@@ -3,6 +3,7 @@
 //! A reader turns a row into a [`Value`], and a [`Matcher`] turns the value into a [`Key`].
 
 mod encode;
+mod layout;
 mod matching;
 mod normalize;
 pub mod number;
@@ -12,10 +13,14 @@ mod url;
 mod value;
 
 use bytemuck::{Pod, Zeroable};
-pub use encode::{Encoder, Open, RowLayout, fold_name};
-pub use matching::{Matcher, Matching};
 use twox_hash::XxHash3_128;
-pub use value::{Value, View};
+
+pub use self::encode::{Encoder, Open};
+pub use self::layout::{RowLayout, fold_name};
+pub use self::matching::{Matcher, Matching};
+pub(crate) use self::normalize::may_be_number_or_time;
+pub use self::value::{Value, View};
+use crate::mix::{mix, scale_below};
 
 /// The 128-bit fingerprint that stands for an item everywhere in bloomgate.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Pod, Zeroable)]
@@ -47,12 +52,12 @@ impl Key {
         self.0
     }
 
-    /// Which of `shards` parts this key belongs to: the same on every machine and in every release.
+    /// Which of `shards` parts this key belongs to, on every machine and in every release.
     ///
     /// The bits are remixed, so the keys of one shard still spread over a whole filter.
     #[inline]
     pub fn shard(self, shards: u64) -> u64 {
-        ((u128::from(mix(self.low() ^ self.high())) * u128::from(shards)) >> 64) as u64
+        scale_below(mix(self.low() ^ self.high()), shards)
     }
 
     #[inline(always)]
@@ -70,12 +75,4 @@ impl std::fmt::Debug for Key {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         write!(f, "{:032x}", self.0)
     }
-}
-
-/// The finaliser of SplitMix64.
-#[inline(always)]
-pub(crate) fn mix(word: u64) -> u64 {
-    let word = (word ^ (word >> 30)).wrapping_mul(0xBF58_476D_1CE4_E5B9);
-    let word = (word ^ (word >> 27)).wrapping_mul(0x94D0_49BB_1331_11EB);
-    word ^ (word >> 31)
 }

@@ -1,6 +1,6 @@
 //! One spelling for each number, with no digit lost.
 
-/// Every `f64` is written out in full; only a larger exponent stays an exponent.
+/// The most zeros that are written out. Every `f64` fits; a larger exponent stays an exponent.
 const LONGEST_RUN_OF_ZEROS: i64 = 400;
 
 /// A number in JSON's grammar, taken apart. `007`, `+7` and `7.` are not numbers.
@@ -11,15 +11,15 @@ struct Decimal<'a> {
     exponent: i32,
 }
 
-fn split_digits(text: &[u8]) -> Option<(&[u8], &[u8])> {
+/// The digits that `text` starts with and the rest, or `None` if there are no such digits.
+pub(super) fn split_digits(text: &[u8]) -> Option<(&[u8], &[u8])> {
     let count = text.iter().take_while(|byte| byte.is_ascii_digit()).count();
     (count > 0).then(|| text.split_at(count))
 }
 
 impl<'a> Decimal<'a> {
     fn parse(text: &'a [u8]) -> Option<Self> {
-        let unsigned = text.strip_prefix(b"-");
-        let (whole, rest) = split_digits(unsigned.unwrap_or(text))?;
+        let (whole, rest) = split_digits(text.trim_prefix(b"-"))?;
         let (fraction, rest) = match rest {
             [b'.', rest @ ..] => split_digits(rest)?,
             _ => (&[][..], rest),
@@ -29,49 +29,61 @@ impl<'a> Decimal<'a> {
             [b'e' | b'E', rest @ ..] => std::str::from_utf8(rest).ok()?.parse().ok()?,
             _ => return None,
         };
-        let padded = whole.len() > 1 && whole[0] == b'0';
-        (!padded).then_some(Self {
-            negative: unsigned.is_some(),
+        if let [b'0', _, ..] = whole {
+            return None;
+        }
+        Some(Self {
+            negative: text.starts_with(b"-"),
             whole,
             fraction,
             exponent,
         })
     }
 
+    /// Appends the significant digits, with the zeros and the point that give them their value.
     fn write(&self, out: &mut Vec<u8>) {
-        let all = || self.whole.iter().chain(self.fraction);
-        let Some(leading) = all().position(|&digit| digit != b'0') else {
-            return out.push(b'0');
+        let digits = || self.whole.iter().chain(self.fraction);
+        let Some(leading_zeros) = digits().position(|&digit| digit != b'0') else {
+            out.push(b'0');
+            return;
         };
-        let trailing = all().rev().take_while(|&&digit| digit == b'0').count();
-        let count = self.whole.len() + self.fraction.len() - leading - trailing;
+        let trailing_zeros = digits().rev().take_while(|&&digit| digit == b'0').count();
+        let significant = self.whole.len() + self.fraction.len() - leading_zeros - trailing_zeros;
         if self.negative {
             out.push(b'-');
         }
         let start = out.len();
-        out.extend(all().skip(leading).take(count));
+        out.extend(digits().skip(leading_zeros).take(significant));
 
-        let point = self.whole.len() as i64 - leading as i64 + i64::from(self.exponent);
-        let zeros_after = point - count as i64;
-        if zeros_after > LONGEST_RUN_OF_ZEROS || -point > LONGEST_RUN_OF_ZEROS {
+        // The place of the point, counted from the first significant digit.
+        let point = self.whole.len() as i64 - leading_zeros as i64 + i64::from(self.exponent);
+        let zeros_after = point - significant as i64;
+        let zeros_before = -point;
+        if zeros_after > LONGEST_RUN_OF_ZEROS || zeros_before > LONGEST_RUN_OF_ZEROS {
+            // 12e999
             out.push(b'e');
             write_integer(zeros_after, out);
         } else if zeros_after >= 0 {
+            // 1200
             out.resize(start + point as usize, b'0');
         } else if point > 0 {
+            // 1.2
             out.insert(start + point as usize, b'.');
         } else {
-            let zeros = std::iter::repeat_n(b'0', -point as usize);
-            out.splice(start..start, [b'0', b'.'].into_iter().chain(zeros));
+            // 0.0012
+            let zeros = std::iter::repeat_n(b'0', zeros_before as usize);
+            out.splice(start..start, b"0.".iter().copied().chain(zeros));
         }
     }
 }
 
 /// If `text` is just a decimal number, appends its canonical spelling and says true.
 pub fn write_decimal(text: &[u8], out: &mut Vec<u8>) -> bool {
-    Decimal::parse(text)
-        .map(|number| number.write(out))
-        .is_some()
+    let Some(number) = Decimal::parse(text) else {
+        return false;
+    };
+    number.write(out);
+    true
 }
 
 /// Appends the text of a typed integer.

@@ -1,11 +1,11 @@
 //! The key of a rewritten value that is too large to build.
 //!
-//! Normalising turns `1e+399` into 400 digits, so a list can grow to many times its size. Its encoding is
-//! then hashed piece by piece, which gives the same key.
+//! Normalising turns `1e+399` into 400 digits, so a list can grow to many times its size. Its
+//! encoding is then hashed piece by piece, which gives the same key.
 
 use twox_hash::XxHash3_128;
 
-use super::value::{HEAD, LIST, NULL, OBJECT, TEXT};
+use super::value::{HEAD, LENGTH_BYTES, LIST, NULL, OBJECT, TEXT};
 use super::{Key, Matcher, Matching, Value, View};
 
 /// The key that `value`, a list or an object, has once `matcher` has rewritten its scalars.
@@ -17,11 +17,13 @@ pub(super) fn key(matcher: &mut Matcher, value: Value, matching: Matching) -> Ke
         hasher: XxHash3_128::new(),
     };
     stream.measure(value);
+    // Hashing pops the lengths, and needs the first one first.
     stream.lengths.reverse();
     stream.hash_all(None, value);
     Key(stream.hasher.finish_128())
 }
 
+/// The state of two walks over a value: one that measures it, and one that hashes it.
 struct Stream<'a> {
     matcher: &'a mut Matcher,
     matching: Matching,
@@ -31,8 +33,8 @@ struct Stream<'a> {
 }
 
 impl Stream<'_> {
-    /// Notes the lengths in the order in which their values open, and returns the encoded size of `value`.
-    /// `None` if the value becomes null.
+    /// Notes the lengths in the order in which their values open, and returns the encoded size of
+    /// `value`, or `None` if the value becomes null.
     fn measure(&mut self, value: Value) -> Option<usize> {
         let position = self.lengths.len();
         let mut body = 0;
@@ -54,7 +56,7 @@ impl Stream<'_> {
                 self.lengths.push(0);
                 for (name, member) in members {
                     if let Some(size) = self.measure(member) {
-                        body += size_of::<u32>() + name.len() + size;
+                        body += LENGTH_BYTES + name.len() + size;
                     }
                 }
             }
@@ -136,11 +138,10 @@ mod tests {
         encoder.close(object);
 
         let mut matcher = Matcher::default();
+        let value = encoder.finish();
         for matching in [Matching::Normalized, Matching::Url] {
-            assert_eq!(
-                key(&mut matcher, encoder.finish(), matching),
-                matcher.key(encoder.finish(), matching)
-            );
+            let streamed = key(&mut matcher, value, matching);
+            assert_eq!(streamed, matcher.key(value, matching));
         }
     }
 }

@@ -4,6 +4,15 @@ use std::io::Write;
 
 use chrono::{DateTime, Datelike, NaiveDate, NaiveDateTime, NaiveTime, TimeDelta, Timelike};
 
+use super::number::split_digits;
+
+const NANOS_PER_SECOND: i128 = 1_000_000_000;
+/// The digits of a fraction of a second that nanoseconds hold.
+const MOST_FRACTION_DIGITS: usize = 9;
+// No zone is further from UTC than these, and `09:00-17:00` is a span of hours.
+const MOST_HOURS_EAST: u32 = 14;
+const MOST_HOURS_WEST: u32 = 12;
+
 /// A date and a time of day, in UTC if it had a zone.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Timestamp {
@@ -11,33 +20,17 @@ pub struct Timestamp {
     zoned: bool,
 }
 
-fn digits(text: &[u8]) -> Option<u32> {
-    text.iter().try_fold(0, |sum, byte| {
-        byte.is_ascii_digit()
-            .then(|| sum * 10 + u32::from(byte - b'0'))
-    })
-}
-
 impl Timestamp {
     /// Reads `YYYY-MM-DD`, then optionally `T` or a space, `hh:mm[:ss[.fraction]]` and a zone.
     pub fn parse(text: &[u8]) -> Option<Self> {
-        let ([year @ .., b'-', m1, m2, b'-', d1, d2], rest) = text.split_first_chunk::<10>()?
-        else {
-            return None;
-        };
-        let date = NaiveDate::from_ymd_opt(
-            digits(year)? as i32,
-            digits(&[*m1, *m2])?,
-            digits(&[*d1, *d2])?,
-        )?;
+        let (date, rest) = parse_date(text)?;
         let (time, zone) = match rest {
             [] => (NaiveTime::MIN, rest),
             [b'T' | b't' | b' ', clock @ ..] => parse_clock(clock)?,
             _ => return None,
         };
-        let moment = date
-            .and_time(time)
-            .checked_sub_signed(parse_offset(zone)?)?;
+        let offset = parse_offset(zone)?;
+        let moment = date.and_time(time).checked_sub_signed(offset)?;
         Some(Self {
             moment,
             zoned: !zone.is_empty(),
@@ -46,8 +39,9 @@ impl Timestamp {
 
     /// The timestamp this long after the start of 1970.
     pub fn from_nanos(nanos: i128, zoned: bool) -> Option<Self> {
-        let seconds = nanos.div_euclid(1_000_000_000).try_into().ok()?;
-        let moment = DateTime::from_timestamp(seconds, nanos.rem_euclid(1_000_000_000) as u32)?;
+        let seconds = nanos.div_euclid(NANOS_PER_SECOND).try_into().ok()?;
+        let fraction = nanos.rem_euclid(NANOS_PER_SECOND) as u32;
+        let moment = DateTime::from_timestamp(seconds, fraction)?;
         Some(Self {
             moment: moment.naive_utc(),
             zoned,
@@ -56,8 +50,8 @@ impl Timestamp {
 
     /// Nanoseconds since the start of 1970. A time with no zone counts as UTC.
     pub fn nanos(self) -> i128 {
-        i128::from(self.moment.and_utc().timestamp()) * 1_000_000_000
-            + i128::from(self.moment.nanosecond())
+        let seconds = self.moment.and_utc().timestamp();
+        i128::from(seconds) * NANOS_PER_SECOND + i128::from(self.moment.nanosecond())
     }
 
     /// Appends `YYYY-MM-DD`.
@@ -88,12 +82,14 @@ impl Timestamp {
         }
     }
 
-    /// Appends the date, `T`, the time, and `Z` if it had a zone.
+    /// Appends the date, `T`, the time, and `Z` if the timestamp had a zone.
     pub fn write(self, out: &mut Vec<u8>) {
         self.write_date(out);
         out.push(b'T');
         self.write_time(out);
-        out.extend(self.zoned.then_some(b'Z'));
+        if self.zoned {
+            out.push(b'Z');
+        }
     }
 
     /// As [`write`](Self::write), but a local midnight is its date, which is how pandas saves it.
@@ -106,43 +102,77 @@ impl Timestamp {
     }
 }
 
-fn parse_clock(text: &[u8]) -> Option<(NaiveTime, &[u8])> {
-    let [h1, h2, b':', m1, m2, rest @ ..] = text else {
-        return None;
-    };
-    let (second, nanos, rest) = match rest {
-        [b':', s1, s2, b'.', rest @ ..] => {
-            let count = rest.iter().take_while(|byte| byte.is_ascii_digit()).count();
-            let scale = 10u32.pow(9usize.checked_sub(count).filter(|_| count > 0)? as u32);
-            (
-                digits(&[*s1, *s2])?,
-                digits(&rest[..count])? * scale,
-                &rest[count..],
-            )
+/// The value of a few decimal digits, or `None` if a byte is no digit.
+fn digits(text: &[u8]) -> Option<u32> {
+    let mut value = 0;
+    for byte in text {
+        if !byte.is_ascii_digit() {
+            return None;
         }
-        [b':', s1, s2, rest @ ..] => (digits(&[*s1, *s2])?, 0, rest),
-        _ => (0, 0, rest),
-    };
-    Some((
-        NaiveTime::from_hms_nano_opt(digits(&[*h1, *h2])?, digits(&[*m1, *m2])?, second, nanos)?,
-        rest,
-    ))
+        value = value * 10 + u32::from(byte - b'0');
+    }
+    Some(value)
 }
 
+/// Reads `YYYY-MM-DD`, and also returns the rest of `text`.
+fn parse_date(text: &[u8]) -> Option<(NaiveDate, &[u8])> {
+    let [y1, y2, y3, y4, b'-', m1, m2, b'-', d1, d2, ref rest @ ..] = *text else {
+        return None;
+    };
+    let year = digits(&[y1, y2, y3, y4])?;
+    let month = digits(&[m1, m2])?;
+    let day = digits(&[d1, d2])?;
+    Some((NaiveDate::from_ymd_opt(year as i32, month, day)?, rest))
+}
+
+/// Reads `hh:mm[:ss[.fraction]]`, and also returns the rest of `text`.
+fn parse_clock(text: &[u8]) -> Option<(NaiveTime, &[u8])> {
+    let [h1, h2, b':', m1, m2, ref rest @ ..] = *text else {
+        return None;
+    };
+    let hour = digits(&[h1, h2])?;
+    let minute = digits(&[m1, m2])?;
+    let [b':', s1, s2, ref rest @ ..] = *rest else {
+        return Some((NaiveTime::from_hms_opt(hour, minute, 0)?, rest));
+    };
+    let second = digits(&[s1, s2])?;
+    let (nanos, rest) = parse_fraction(rest)?;
+    let time = NaiveTime::from_hms_nano_opt(hour, minute, second, nanos)?;
+    Some((time, rest))
+}
+
+/// Reads `[.fraction]` as nanoseconds, and also returns the rest of `text`.
+fn parse_fraction(text: &[u8]) -> Option<(u32, &[u8])> {
+    let Some(after_point) = text.strip_prefix(b".") else {
+        return Some((0, text));
+    };
+    let (fraction, rest) = split_digits(after_point)?;
+    let missing_digits = MOST_FRACTION_DIGITS.checked_sub(fraction.len())?;
+    let nanos = digits(fraction)? * 10u32.pow(missing_digits as u32);
+    Some((nanos, rest))
+}
+
+/// Reads all of `zone` as a distance from UTC: nothing, `Z`, or a sign and `hh[[:]mm]`.
 fn parse_offset(zone: &[u8]) -> Option<TimeDelta> {
-    let (sign, hours, minutes) = match *zone {
-        [] | [b'Z' | b'z'] => return Some(TimeDelta::zero()),
-        [sign, h1, h2] => (sign, digits(&[h1, h2])?, 0),
-        [sign, h1, h2, b':', m1, m2] | [sign, h1, h2, m1, m2] => {
-            (sign, digits(&[h1, h2])?, digits(&[m1, m2])?)
-        }
+    if matches!(zone, [] | [b'Z' | b'z']) {
+        return Some(TimeDelta::zero());
+    }
+    let [sign, h1, h2, ref rest @ ..] = *zone else {
+        return None;
+    };
+    let hours = digits(&[h1, h2])?;
+    let minutes = match *rest {
+        [] => 0,
+        [b':', m1, m2] | [m1, m2] => digits(&[m1, m2])?,
         _ => return None,
     };
+    if minutes >= 60 {
+        return None;
+    }
     let offset = TimeDelta::minutes((hours * 60 + minutes).into());
-    // No zone is further from UTC, and `09:00-17:00` is a span of hours.
     match sign {
-        b'+' if hours <= 14 && minutes < 60 => Some(offset),
-        b'-' if hours <= 12 && minutes < 60 => Some(-offset),
+        b'+' if hours <= MOST_HOURS_EAST => Some(offset),
+        b'-' if hours <= MOST_HOURS_WEST => Some(-offset),
         _ => None,
     }
 }

@@ -2,13 +2,15 @@
 
 use super::{Encoder, Key};
 
-// No UTF-8 text starts with one of these bytes, so text is never mistaken for an encoded value.
+// The tags. No UTF-8 text starts with one, so text is never mistaken for an encoded value.
 pub(super) const NULL: u8 = 0xFB;
 pub(super) const TEXT: u8 = 0xFC;
 pub(super) const LIST: u8 = 0xFD;
 pub(super) const OBJECT: u8 = 0xFE;
-/// A tag and a 32-bit length.
-pub(super) const HEAD: usize = 5;
+/// The size of a length, which is a little-endian `u32`.
+pub(super) const LENGTH_BYTES: usize = size_of::<u32>();
+/// The size of what comes before the body of a value: a tag and a length.
+pub(super) const HEAD: usize = 1 + LENGTH_BYTES;
 
 /// A cell, a field or a whole row, whatever format it came from.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -38,7 +40,7 @@ impl<'a> Value<'a> {
     #[inline]
     pub(super) fn split_off(encoded: &'a [u8]) -> (Self, &'a [u8]) {
         let (body, rest) = split_sized(&encoded[1..]);
-        match encoded[0] {
+        match tag_of(encoded) {
             NULL => (Self::Null, rest),
             TEXT => (Self::Text(body), rest),
             _ => (Self::Nested(&encoded[..HEAD + body.len()]), rest),
@@ -47,7 +49,7 @@ impl<'a> Value<'a> {
 
     /// The key of exactly this value.
     ///
-    /// A scalar is hashed as it lies, unless it is binary data that could pass for an encoded value.
+    /// A scalar is hashed as it lies, unless it is binary data that could pass for an encoding.
     #[inline(always)]
     pub fn key(self) -> Key {
         match self {
@@ -61,7 +63,7 @@ impl<'a> Value<'a> {
     fn key_with_tag(self) -> Key {
         let mut encoder = Encoder::default();
         encoder.value(self);
-        Key::hash(encoder.bytes())
+        Key::hash(&encoder.bytes)
     }
 
     /// Opens the outermost level.
@@ -70,12 +72,18 @@ impl<'a> Value<'a> {
         match self {
             Self::Null => View::Null,
             Self::Text(text) => View::Text(text),
-            Self::Nested(encoded) if encoded[0] == LIST => View::List(Items(&encoded[HEAD..])),
-            Self::Nested(encoded) => View::Object(Members(&encoded[HEAD..])),
+            Self::Nested(encoded) => {
+                let rest = &encoded[HEAD..];
+                if tag_of(encoded) == LIST {
+                    View::List(Items { rest })
+                } else {
+                    View::Object(Members { rest })
+                }
+            }
         }
     }
 
-    /// Whether there is nothing in it but nulls and white space. Such a row has no key.
+    /// Whether the value holds nothing but nulls and white space. Such a row has no key.
     #[inline]
     pub fn is_blank(self) -> bool {
         match self {
@@ -95,6 +103,13 @@ impl<'a> Value<'a> {
     }
 }
 
+/// The tag of the value that `encoded` starts with.
+#[inline(always)]
+pub(super) fn tag_of(encoded: &[u8]) -> u8 {
+    encoded[0]
+}
+
+/// Whether `bytes` are a tag, a length and a body of that length.
 #[inline(always)]
 fn looks_encoded(bytes: &[u8]) -> bool {
     let Some(([tag, length @ ..], body)) = bytes.split_first_chunk::<HEAD>() else {
@@ -104,15 +119,20 @@ fn looks_encoded(bytes: &[u8]) -> bool {
 }
 
 fn is_blank_text(text: &[u8]) -> bool {
-    // Short pieces, so that a long text is not validated to learn about its first letter.
     let mut rest = text.trim_ascii_start();
-    while let Some(piece) = rest[..rest.len().min(4)].utf8_chunks().next() {
-        match piece.valid().chars().next() {
+    while !rest.is_empty() {
+        match first_character(rest) {
             Some(first) if first.is_whitespace() => rest = &rest[first.len_utf8()..],
             _ => return false,
         }
     }
     true
+}
+
+/// The character that `text` starts with, if it starts with UTF-8. The rest is not validated.
+fn first_character(text: &[u8]) -> Option<char> {
+    let start = &text[..text.len().min(char::MAX_LEN_UTF8)];
+    start.utf8_chunks().next()?.valid().chars().next()
 }
 
 /// Reads a 32-bit length and splits off that many bytes.
@@ -125,36 +145,46 @@ pub(super) fn split_sized(bytes: &[u8]) -> (&[u8], &[u8]) {
 }
 
 /// The items of a list.
-pub struct Items<'a>(&'a [u8]);
+pub struct Items<'a> {
+    rest: &'a [u8],
+}
 
 impl<'a> Iterator for Items<'a> {
     type Item = Value<'a>;
 
     #[inline]
     fn next(&mut self) -> Option<Value<'a>> {
-        let item;
-        (item, self.0) = (!self.0.is_empty()).then(|| Value::split_off(self.0))?;
+        if self.rest.is_empty() {
+            return None;
+        }
+        let (item, rest) = Value::split_off(self.rest);
+        self.rest = rest;
         Some(item)
     }
 }
 
 /// The names and values of an object.
 #[derive(Clone)]
-pub struct Members<'a>(&'a [u8]);
+pub struct Members<'a> {
+    rest: &'a [u8],
+}
 
 impl<'a> Iterator for Members<'a> {
     type Item = (&'a [u8], Value<'a>);
 
     #[inline]
     fn next(&mut self) -> Option<Self::Item> {
-        let (name, rest) = (!self.0.is_empty()).then(|| split_sized(self.0))?;
-        let value;
-        (value, self.0) = Value::split_off(rest);
+        if self.rest.is_empty() {
+            return None;
+        }
+        let (name, after_name) = split_sized(self.rest);
+        let (value, rest) = Value::split_off(after_name);
+        self.rest = rest;
         Some((name, value))
     }
 }
 
-/// For people: scalars as they are, lists in brackets and objects in braces.
+/// The value for people to read: scalars as they are, lists in brackets and objects in braces.
 impl std::fmt::Display for Value<'_> {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         let comma = |position| if position == 0 { "" } else { ", " };
@@ -163,16 +193,16 @@ impl std::fmt::Display for Value<'_> {
             View::Text(text) => f.write_str(&String::from_utf8_lossy(text)),
             View::List(items) => {
                 f.write_str("[")?;
-                items
-                    .enumerate()
-                    .try_for_each(|(at, item)| write!(f, "{}{item}", comma(at)))?;
+                for (position, item) in items.enumerate() {
+                    write!(f, "{}{item}", comma(position))?;
+                }
                 f.write_str("]")
             }
             View::Object(members) => {
                 f.write_str("{")?;
-                members.enumerate().try_for_each(|(at, (name, value))| {
-                    write!(f, "{}{}: {value}", comma(at), Value::Text(name))
-                })?;
+                for (position, (name, value)) in members.enumerate() {
+                    write!(f, "{}{}: {value}", comma(position), Value::Text(name))?;
+                }
                 f.write_str("}")
             }
         }

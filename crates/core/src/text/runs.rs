@@ -4,7 +4,11 @@ use std::ops::Range;
 
 use fearless_simd::{Level, dispatch, prelude::*, u8x64};
 
+/// The bytes in a block, for which one `u64` has a bit each.
 const WIDTH: usize = 64;
+/// The bit that turns an ASCII capital into its small letter.
+const SMALL_LETTER_BIT: u8 = 0x20;
+const LAST_ASCII: u8 = 0x7F;
 /// Bytes that can be read past the end of the text, so that a short word is one load.
 pub const PADDING: usize = 16;
 
@@ -18,44 +22,58 @@ pub struct Runs {
 }
 
 impl Runs {
-    /// Only ASCII is lowered. `joiner` counts as a letter too; pass a letter if none should.
+    /// Lowers the ASCII of `text`, and finds its runs. `joiner` counts as a letter too; pass a
+    /// letter if no other byte should.
     pub fn find(&mut self, text: &[u8], joiner: u8) {
         dispatch!(Level::new(), simd => self.find_with(simd, text, joiner));
     }
 
     #[inline(always)]
     fn find_with<S: Simd>(&mut self, simd: S, text: &[u8], joiner: u8) {
-        let (whole, rest) = text.as_chunks::<WIDTH>();
-        let mut last = [b' '; WIDTH];
-        last[..rest.len()].copy_from_slice(rest);
+        let (whole_blocks, rest) = text.as_chunks::<WIDTH>();
+        // The spaces of the last block end the last run.
+        let mut last_block = [b' '; WIDTH];
+        last_block[..rest.len()].copy_from_slice(rest);
         let length = text.len() + WIDTH + PADDING;
         self.lowered.resize(self.lowered.len().max(length), 0);
         self.edges.resize(self.edges.len().max(length), 0);
-        let (mut count, mut was_inside) = (0, 0);
-        for (number, block) in whole.iter().chain([&last]).enumerate() {
-            let (bytes, start) = (u8x64::load_array_ref(simd, block), number * WIDTH);
-            let letter = ((bytes | 0x20) - b'a').simd_le(b'z' - b'a');
-            letter
-                .select(bytes | 0x20, bytes)
-                .store_slice(&mut self.lowered[start..start + WIDTH]);
-            let inside =
-                (letter | (bytes - b'0').simd_le(9) | bytes.simd_gt(127) | bytes.simd_eq(joiner))
-                    .to_bitmask();
-            let mut edges = inside ^ (inside << 1 | was_inside);
-            let found = edges.count_ones() as usize;
-            // Eight at a time whether there are that many or not, which spares a branch for each.
-            for places in self.edges[count..count + found.next_multiple_of(8)]
-                .as_chunks_mut::<8>()
-                .0
-            {
-                for place in places {
-                    *place = start as u32 + edges.trailing_zeros();
-                    edges &= edges.wrapping_sub(1);
-                }
-            }
-            (count, was_inside) = (count + found, inside >> 63);
+
+        let mut count = 0;
+        // 1 if the previous block ended inside a run.
+        let mut was_inside = 0;
+        for (number, block) in whole_blocks.iter().chain([&last_block]).enumerate() {
+            let start = number * WIDTH;
+            let bytes = u8x64::load_array_ref(simd, block);
+            let small = bytes | SMALL_LETTER_BIT;
+            let letter = (small - b'a').simd_le(b'z' - b'a');
+            let lowered = letter.select(small, bytes);
+            lowered.store_slice(&mut self.lowered[start..start + WIDTH]);
+
+            let digit = (bytes - b'0').simd_le(b'9' - b'0');
+            let beyond_ascii = bytes.simd_gt(LAST_ASCII);
+            let inside = (letter | digit | beyond_ascii | bytes.simd_eq(joiner)).to_bitmask();
+            let edges = inside ^ (inside << 1 | was_inside);
+            self.write_edges(count, start, edges);
+            count += edges.count_ones() as usize;
+            was_inside = inside >> (WIDTH - 1);
         }
         self.count = count;
+    }
+
+    /// Writes the position of each bit of `edges`, a block that begins at `start`, after the
+    /// `count` edges that are known.
+    #[inline(always)]
+    fn write_edges(&mut self, count: usize, start: usize, mut edges: u64) {
+        // A whole group is written even if fewer edges are left, which spares a branch for each.
+        const GROUP: usize = 8;
+        let written = (edges.count_ones() as usize).next_multiple_of(GROUP);
+        let (groups, _) = self.edges[count..count + written].as_chunks_mut::<GROUP>();
+        for group in groups {
+            for place in group {
+                *place = start as u32 + edges.trailing_zeros();
+                edges &= edges.wrapping_sub(1);
+            }
+        }
     }
 
     /// The text in lower case, followed by at least [`PADDING`] bytes of anything.
@@ -67,9 +85,8 @@ impl Runs {
     /// The runs, in order.
     #[inline(always)]
     pub fn iter(&self) -> impl ExactSizeIterator<Item = Range<usize>> {
-        self.edges[..self.count]
-            .as_chunks()
-            .0
+        let (pairs, _) = self.edges[..self.count].as_chunks();
+        pairs
             .iter()
             .map(|&[start, end]| start as usize..end as usize)
     }
@@ -78,21 +95,33 @@ impl Runs {
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
 
     use super::*;
 
+    /// A pattern for texts of the bytes on each side of every boundary, or of very many runs.
+    const TEXTS: &str = "[a@AZ\\[`z{/09:_é ]{0,200}|(a ){90,130}";
+
+    fn is_separator(character: char) -> bool {
+        character.is_ascii() && !character.is_alphanumeric() && character != '_'
+    }
+
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: proptest::test_runner::RngSeed::Fixed(1), ..Default::default() })]
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
 
         #[test]
-        fn the_runs_are_those_of_a_plain_split(text in "[a@AZ\\[`z{/09:_é ]{0,200}|(a ){90,130}") {
-            let plain = text.to_ascii_lowercase();
-            let plain = plain.split(|sign: char| sign.is_ascii() && !sign.is_alphanumeric() && sign != '_');
-            let plain: Vec<_> = plain.filter(|run| !run.is_empty()).map(str::as_bytes).collect();
+        fn the_runs_are_those_of_a_plain_split(text in TEXTS) {
+            let lowered = text.to_ascii_lowercase();
+            let plain: Vec<_> = lowered
+                .split(is_separator)
+                .filter(|run| !run.is_empty())
+                .map(str::as_bytes)
+                .collect();
             for level in [Level::new(), Level::baseline()] {
                 let mut runs = Runs::default();
                 dispatch!(level, simd => runs.find_with(simd, text.as_bytes(), b'_'));
-                prop_assert_eq!(&runs.iter().map(|run| &runs.lowered()[run]).collect::<Vec<_>>(), &plain);
+                let found: Vec<_> = runs.iter().map(|run| &runs.lowered()[run]).collect();
+                prop_assert_eq!(&found, &plain);
             }
         }
     }

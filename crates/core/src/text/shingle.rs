@@ -3,9 +3,16 @@
 use serde::{Deserialize, Serialize};
 
 use super::Words;
-use crate::key::{Matching, Value, mix};
+use crate::key::{Key, Matching, Value};
+use crate::mix::{GOLDEN_RATIO, mix};
 
-const BASE: u64 = 0x9E37_79B9_7F4A_7C15;
+/// The base of the rolling hash.
+const BASE: u64 = GOLDEN_RATIO;
+/// The length of a shingle whose name gives only the unit.
+const USUAL_LENGTH: u8 = 5;
+const LONGEST: u8 = 64;
+/// A byte that is not UTF-8 counts as this code plus its value: a surrogate, which no text has.
+const FIRST_STRAY_BYTE_CODE: u64 = 0xDC00;
 
 /// What texts are cut into: so many words or characters in a row.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -21,10 +28,16 @@ impl std::str::FromStr for Shingle {
     type Err = crate::Error;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let (unit, length) = text.split_once(':').unwrap_or((text, "5"));
-        match (unit.to_lowercase().trim_end_matches('s'), length.parse()) {
-            ("word", Ok(length @ 1..=64)) => Ok(Self::Word(length)),
-            ("char", Ok(length @ 1..=64)) => Ok(Self::Char(length)),
+        let (unit, length) = match text.split_once(':') {
+            Some((unit, length)) => (unit, length.parse().map_err(|_| crate::Error::Shingle)?),
+            None => (text, USUAL_LENGTH),
+        };
+        if !(1..=LONGEST).contains(&length) {
+            return Err(crate::Error::Shingle);
+        }
+        match unit.to_lowercase().trim_end_matches('s') {
+            "word" => Ok(Self::Word(length)),
+            "char" => Ok(Self::Char(length)),
             _ => Err(crate::Error::Shingle),
         }
     }
@@ -53,7 +66,7 @@ impl TryFrom<String> for Shingle {
     }
 }
 
-/// A rolling hash of each `length` units in a row. Only its high bits are well mixed.
+/// A rolling hash of each `length` units in a row. Only the high bits of a hash are well mixed.
 #[inline(always)]
 pub fn grams(units: &[u64], length: usize) -> impl Iterator<Item = u64> {
     let (head, rest) = units.split_at(units.len().min(length - 1));
@@ -74,7 +87,9 @@ pub fn grams(units: &[u64], length: usize) -> impl Iterator<Item = u64> {
 #[derive(Default)]
 pub struct Shingler {
     words: Words,
+    /// The words of the last value, with one space between them.
     joined: Vec<u8>,
+    /// A hash of each word or character of the last value.
     units: Vec<u64>,
     shingles: Vec<u64>,
 }
@@ -82,41 +97,28 @@ pub struct Shingler {
 impl Shingler {
     /// The shingles in order, with repeats. Only a blank value has none.
     pub fn shingles(&mut self, value: Value, shingle: Shingle) -> &[u64] {
-        let Self {
-            words,
-            joined,
-            units,
-            shingles,
-        } = self;
         let (Shingle::Word(length) | Shingle::Char(length)) = shingle;
-        if let Shingle::Word(_) = shingle {
-            words.hashes(value, units);
-        } else {
-            words.join(value, joined);
-            units.clear();
-            let valid = simdutf8::basic::from_utf8(joined).unwrap_or_default();
-            units.extend(valid.chars().map(|sign| mix(sign.into())));
-            for piece in joined[valid.len()..].utf8_chunks() {
-                units.extend(piece.valid().chars().map(|sign| mix(sign.into())));
-                units.extend(
-                    piece
-                        .invalid()
-                        .iter()
-                        .map(|byte| mix(0xDC00 + u64::from(*byte))),
-                );
+        match shingle {
+            Shingle::Word(_) => self.words.hashes(value, &mut self.units),
+            Shingle::Char(_) => {
+                self.words.join(value, &mut self.joined);
+                hash_characters(&self.joined, &mut self.units);
             }
         }
-        shingles.clear();
-        shingles.extend(grams(units, length.max(1).into()).map(mix));
-        if shingles.is_empty() && !value.is_blank() {
-            // It can only equal another text or not, and both halves of a key decide that.
-            let key = match units[..] {
-                [] => words.matcher.key(value, Matching::Normalized),
-                _ => crate::Key::of(bytemuck::cast_slice(units)),
+        let grams = grams(&self.units, length.max(1).into());
+        self.shingles.clear();
+        self.shingles.extend(grams.map(mix));
+        if self.shingles.is_empty() && !value.is_blank() {
+            // A text too short for one shingle can only equal another text or not, and both halves
+            // of a key decide that.
+            let key = if self.units.is_empty() {
+                self.words.matcher.key(value, Matching::Normalized)
+            } else {
+                Key::of(bytemuck::cast_slice(&self.units))
             };
-            shingles.extend([key.low(), key.high()]);
+            self.shingles.extend([key.low(), key.high()]);
         }
-        shingles
+        &self.shingles
     }
 
     /// The different shingles, sorted.
@@ -128,78 +130,31 @@ impl Shingler {
     }
 }
 
+/// Puts a hash of each character of `text` in `hashes`, and of each byte that is not UTF-8.
+fn hash_characters(text: &[u8], hashes: &mut Vec<u64>) {
+    let hash_character = |character: char| mix(character.into());
+    let hash_stray_byte = |&byte: &u8| mix(FIRST_STRAY_BYTE_CODE + u64::from(byte));
+    hashes.clear();
+    if let Ok(valid) = simdutf8::basic::from_utf8(text) {
+        hashes.extend(valid.chars().map(hash_character));
+        return;
+    }
+    for piece in text.utf8_chunks() {
+        hashes.extend(piece.valid().chars().map(hash_character));
+        hashes.extend(piece.invalid().iter().map(hash_stray_byte));
+    }
+}
+
 /// The Jaccard similarity of two sorted sets that are not empty.
 pub fn similarity(one: &[u64], other: &[u64]) -> f64 {
-    let (mut left, mut right, mut shared) = (0, 0, 0);
-    while let (Some(a), Some(b)) = (one.get(left), other.get(right)) {
-        shared += usize::from(a == b);
-        left += usize::from(a <= b);
-        right += usize::from(a >= b);
+    let mut at = 0;
+    let mut other_at = 0;
+    let mut shared = 0;
+    // A merge without branches, since no predictor can guess which set is ahead.
+    while let (Some(shingle), Some(other_shingle)) = (one.get(at), other.get(other_at)) {
+        shared += usize::from(shingle == other_shingle);
+        at += usize::from(shingle <= other_shingle);
+        other_at += usize::from(shingle >= other_shingle);
     }
     shared as f64 / (one.len() + other.len() - shared) as f64
-}
-
-/// A set's size, and a map in which each of its shingles has flipped a bit.
-///
-/// What two sets share cancels out, boilerplate too, so the bits in which their maps differ are at
-/// most the shingles in which they do. Unlike a signature, that rules out no true match.
-#[derive(Clone, Copy)]
-pub struct Outline<'a> {
-    /// The number of shingles.
-    pub size: usize,
-    /// [`Outline::words`] of them.
-    pub parity: &'a [u64],
-}
-
-impl Outline<'_> {
-    /// The length of the map of a set of `size`: two to four bits a shingle.
-    #[inline(always)]
-    pub fn words(size: usize) -> usize {
-        size.div_ceil(32).next_power_of_two()
-    }
-
-    /// Appends the map of `set`.
-    pub fn draw(set: &[u64], maps: &mut Vec<u64>) {
-        let (start, words) = (maps.len(), Self::words(set.len()));
-        maps.resize(start + words, 0);
-        set.iter().for_each(|shingle| {
-            maps[start + ((shingle >> 6) as usize & (words - 1))] ^= 1 << (shingle % 64)
-        });
-    }
-
-    /// False only if the sets' similarity is below the threshold t. `slack` is (1 − t) / (1 + t), the
-    /// share of all their shingles that they may differ in.
-    #[inline(always)]
-    pub fn may_match(self, other: Self, slack: f64) -> bool {
-        let (small, large) = if self.size <= other.size {
-            (self, other)
-        } else {
-            (other, self)
-        };
-        let differing: u32 = if small.parity.len() == large.parity.len() {
-            small
-                .parity
-                .iter()
-                .zip(large.parity)
-                .map(|(one, other)| (one ^ other).count_ones())
-                .sum()
-        } else {
-            let folded = |at| {
-                large.parity[at..]
-                    .iter()
-                    .step_by(small.parity.len())
-                    .fold(small.parity[at], |sum, word| sum ^ word)
-            };
-            (0..small.parity.len())
-                .map(|at| folded(at).count_ones())
-                .sum()
-        };
-        (differing as usize).max(large.size - small.size) as f64
-            <= (small.size + large.size) as f64 * slack + 1e-6
-    }
-
-    /// See [`may_match`](Self::may_match).
-    pub fn slack(threshold: f64) -> f64 {
-        (1.0 - threshold) / (1.0 + threshold)
-    }
 }
