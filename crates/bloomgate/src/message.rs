@@ -68,7 +68,7 @@ impl Message {
     }
 
     /// Adds `more` at the end.
-    pub(crate) fn then(mut self, more: impl Into<Self>) -> Self {
+    pub fn then(mut self, more: impl Into<Self>) -> Self {
         let more = more.into();
         self.parts.extend(more.parts);
         self.text += &more.text;

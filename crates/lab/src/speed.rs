@@ -7,22 +7,28 @@ use bloomgate::gate::{Capacity, GateOptions, Kind};
 use bloomgate::{BloomGate, Error, ExactSetGate, Gate, Result, Session};
 use serde::Serialize;
 
+use crate::doctor::vector_instructions;
+use crate::statistics::median;
+
+/// The runs of which each figure is the median.
 const RUNS: usize = 5;
+/// The keys that are made together, off the clock.
 const BATCH: u64 = 4096;
+const MOST_KEYS: u64 = 200_000_000;
 
 /// One gate at one size.
 #[derive(Debug, Clone, Serialize)]
 #[non_exhaustive]
 pub struct Speed {
-    /// Which.
+    /// The gate's name.
     pub gate: &'static str,
-    /// The distinct keys that it was given.
+    /// The distinct keys that the gate was given.
     pub keys: u64,
     /// Keys a second, offered one by one.
     pub single: f64,
-    /// And in batches.
+    /// Keys a second, offered in batches.
     pub batched: f64,
-    /// Its memory at the end.
+    /// The gate's memory at the end.
     pub bytes: u64,
 }
 
@@ -32,79 +38,100 @@ pub struct Speed {
 pub struct SpeedReport {
     /// The vector instructions in use.
     pub vectors: &'static str,
-    /// The filters'.
+    /// The error rate of the Bloom gates.
     pub error_rate: f64,
     /// Each gate at each size.
     pub gates: Vec<Speed>,
 }
 
-fn measure<G: Gate>(
-    gate: &'static str,
+/// How keys are handed to a gate.
+#[derive(Clone, Copy)]
+enum Offering {
+    OneByOne,
+    InBatches,
+}
+
+/// Offers so many distinct keys to `gate`, and returns the time that the gate took.
+fn fill(
+    gate: &mut impl Gate,
     keys: u64,
-    new: impl Fn() -> Result<G>,
+    offering: Offering,
+    session: &Session,
+) -> Result<Duration> {
+    let item_of = |number: u64| [number.to_le_bytes(); 4];
+    let mut spent = Duration::ZERO;
+    for first in (0..keys).step_by(BATCH as usize) {
+        session.check()?;
+        let batch: Vec<_> = (first..keys.min(first + BATCH)).map(item_of).collect();
+        let items = batch.iter().map(|item| item.as_flattened());
+        let start = Instant::now();
+        match offering {
+            Offering::OneByOne => {
+                for item in items {
+                    black_box(gate.offer(item)?);
+                }
+            }
+            Offering::InBatches => {
+                black_box(gate.offer_many(items)?);
+            }
+        }
+        spent += start.elapsed();
+    }
+    Ok(spent)
+}
+
+/// Measures one kind of gate at one size, with a new gate for each run.
+fn measure<G: Gate>(
+    name: &'static str,
+    keys: u64,
+    new_gate: impl Fn() -> Result<G>,
     session: &Session,
 ) -> Result<Speed> {
-    let (mut rates, mut bytes) = ([[0.0; RUNS]; 2], 0);
-    for (is_batched, rate) in [false, true]
-        .into_iter()
-        .zip(&mut rates)
-        .flat_map(|(way, rates)| rates.iter_mut().map(move |rate| (way, rate)))
-    {
-        let (mut gate, mut spent) = (new()?, Duration::ZERO);
-        for first in (0..keys).step_by(BATCH as usize) {
-            session.check()?;
-            let item = |number: u64| [number.to_le_bytes(); 4];
-            let items: Vec<_> = (first..keys.min(first + BATCH)).map(item).collect();
-            let (mut items, start) = (items.iter().map(|item| item.as_flattened()), Instant::now());
-            match is_batched {
-                true => drop(black_box(gate.offer_many(items)?)),
-                false => items.try_for_each(|item| gate.offer(item).map(black_box).map(drop))?,
-            }
-            spent += start.elapsed();
+    let mut bytes = 0;
+    let mut median_rate = |offering| -> Result<f64> {
+        let mut rates = Vec::new();
+        for _ in 0..RUNS {
+            let mut gate = new_gate()?;
+            let spent = fill(&mut gate, keys, offering, session)?;
+            rates.push(keys as f64 / spent.as_secs_f64());
+            bytes = gate.stats().bytes;
         }
-        (*rate, bytes) = (keys as f64 / spent.as_secs_f64(), gate.stats().bytes);
-    }
-    let [single, batched] =
-        rates.map(|mut rates| *rates.select_nth_unstable_by(RUNS / 2, f64::total_cmp).1);
+        Ok(median(rates))
+    };
     Ok(Speed {
-        gate,
+        gate: name,
         keys,
-        single,
-        batched,
+        single: median_rate(Offering::OneByOne)?,
+        batched: median_rate(Offering::InBatches)?,
         bytes,
     })
 }
 
 /// Fills each kind of gate with each of these numbers of keys.
 pub fn measure_speed(sizes: &[u64], error_rate: f64, session: &Session) -> Result<SpeedReport> {
-    if sizes.iter().any(|keys| !(1..=200_000_000).contains(keys)) {
+    if sizes.iter().any(|keys| !(1..=MOST_KEYS).contains(keys)) {
         return Err(Error::Options("a benchmark takes 1 to 200M keys".into()));
     }
     session.progress.begin("measuring", None);
+    let bloom_gate = |capacity| {
+        BloomGate::with(&GateOptions {
+            kind: Some(Kind::Bloom),
+            capacity: Some(Capacity::Keys(capacity)),
+            error_rate: Some(error_rate),
+            ..GateOptions::default()
+        })
+    };
     let mut gates = Vec::new();
     for &keys in sizes {
-        let (capacity, error_rate) = (Some(Capacity::Keys(keys)), Some(error_rate));
-        let sized = GateOptions {
-            kind: Some(Kind::Bloom),
-            capacity,
-            error_rate,
-            ..GateOptions::default()
-        };
-        let undersized = GateOptions {
-            capacity: Some(Capacity::Keys(keys.div_ceil(10))),
-            ..sized.clone()
-        };
-        gates.push(measure("bloom", keys, || BloomGate::with(&sized), session)?);
-        gates.push(measure(
-            "bloom, grown tenfold",
-            keys,
-            || BloomGate::with(&undersized),
-            session,
-        )?);
-        gates.push(measure("exact", keys, || Ok(ExactSetGate::new()), session)?);
+        let sized = || bloom_gate(keys);
+        let undersized = || bloom_gate(keys.div_ceil(10));
+        let exact = || Ok(ExactSetGate::new());
+        gates.push(measure("bloom", keys, sized, session)?);
+        gates.push(measure("bloom, grown tenfold", keys, undersized, session)?);
+        gates.push(measure("exact", keys, exact, session)?);
     }
     Ok(SpeedReport {
-        vectors: crate::doctor::vector_instructions().unwrap_or("none"),
+        vectors: vector_instructions().unwrap_or("none"),
         error_rate,
         gates,
     })

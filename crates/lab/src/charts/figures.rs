@@ -1,241 +1,249 @@
 //! The charts that need no data. Dots are measured here and now.
 
+use std::f64::consts::LN_2;
+use std::ops::Range;
+
 use bloomgate::{
     BloomFilter, BloomGate, ExactSetGate, Gate, GrowingFilter, Key, Result, Session, Shape,
 };
-use plotters::prelude::SeriesLabelPosition::{LowerRight, UpperLeft};
+use plotters::prelude::SeriesLabelPosition::{LowerRight, UpperLeft, UpperRight};
 
-use super::plot::{Axis, Series, bytes, count, line_chart, percent};
+use super::labels;
+use super::line_chart::{Axis, LineChart, Point, Series};
+use super::style::{GREY, JADE, OCEAN, VERMILION};
 
+/// The keys that each filter is sized for.
 const CAPACITY: u64 = 20_000;
+const ERROR_RATE: f64 = 0.01;
+/// The keys with which an error rate is measured.
 const PROBES: u64 = 1 << 20;
+/// The number of the first of those keys, far beyond the keys that any filter here is given.
+const FIRST_PROBE: u64 = 1 << 40;
+const LINE_BITS: u64 = 512;
 
-fn keys(numbers: std::ops::Range<u64>) -> Vec<Key> {
+/// Each chart's file name and SVG.
+pub fn figures(session: &Session) -> Result<Vec<(&'static str, String)>> {
+    session.progress.begin("measuring", None);
+    let probes = keys(FIRST_PROBE..FIRST_PROBE + PROBES);
+    let charts = [
+        ("error-against-fill.svg", against_fill(&probes)?),
+        ("theory-against-measurement.svg", against_theory(&probes)?),
+        ("memory-against-items.svg", memory()?),
+        ("overfilling.svg", overfilling(&probes)?),
+    ];
+    session.check()?;
+    Ok(charts.map(|(name, chart)| (name, chart.to_svg())).into())
+}
+
+fn keys(numbers: Range<u64>) -> Vec<Key> {
     numbers
         .map(|number| Key::of(number.to_le_bytes()))
         .collect()
 }
 
-fn measured(name: &str, colour: usize, points: Vec<(f64, f64)>) -> Series {
-    Series {
-        name: name.into(),
-        colour,
-        is_measured: true,
-        points,
+fn insert(filter: &mut BloomFilter, numbers: Range<u64>) {
+    for key in keys(numbers) {
+        filter.insert(key);
     }
 }
 
-fn formula(name: &str, colour: usize, points: impl IntoIterator<Item = (f64, f64)>) -> Series {
-    Series {
-        name: name.into(),
-        colour,
-        is_measured: false,
-        points: points.into_iter().collect(),
-    }
+/// The share of `probes`, which `filter` was never given, that it calls present.
+fn measured_rate(filter: &BloomFilter, probes: &[Key]) -> f64 {
+    let mistakes = probes.iter().filter(|key| filter.contains(**key)).count();
+    mistakes as f64 / probes.len() as f64
 }
 
-fn error_axis(range: std::ops::Range<f64>) -> Axis {
+fn error_axis(powers_of_ten: Range<f64>) -> Axis {
     Axis {
         title: "new keys called seen",
-        range,
+        range: powers_of_ten,
         is_log: true,
-        label: percent,
+        label: labels::percent,
     }
 }
 
-/// Keys that no filter here is given.
-struct Probes(Vec<Key>);
-
-impl Probes {
-    fn rate(&self, filter: &BloomFilter) -> f64 {
-        self.0.iter().filter(|key| filter.contains(**key)).count() as f64 / PROBES as f64
+/// The error rate of one filter as it fills to four times its capacity.
+fn against_fill(probes: &[Key]) -> Result<LineChart> {
+    let mut filter = BloomFilter::new(CAPACITY, ERROR_RATE)?;
+    let mut held = 0;
+    let mut measured = Vec::new();
+    for tenths in (4..=40).step_by(2) {
+        let count = tenths * CAPACITY / 10;
+        insert(&mut filter, held..count);
+        held = count;
+        measured.push(Point {
+            x: filter.fill_ratio(),
+            y: measured_rate(&filter, probes),
+        });
     }
 
-    /// A fixed filter for 1% is given each of these numbers of keys in turn.
-    fn filling<T>(
-        &self,
-        counts: impl Iterator<Item = u64>,
-        point: impl Fn(u64, &BloomFilter, f64) -> T,
-    ) -> Result<Vec<T>> {
-        let (mut filter, mut held) = (BloomFilter::new(CAPACITY, 0.01)?, 0);
-        let fill = |count| {
-            keys(std::mem::replace(&mut held, count)..count)
-                .into_iter()
-                .for_each(|key| _ = filter.insert(key));
-            point(count, &filter, self.rate(&filter))
-        };
-        Ok(counts.map(fill).collect())
-    }
-
-    fn against_fill(&self) -> Result<String> {
-        let (shape, counts) = (
-            Shape::new(CAPACITY, 0.01)?,
-            (4..=40).step_by(2).map(|tenths| tenths * CAPACITY / 10),
-        );
-        let dots = self.filling(counts, |_, filter, rate| (filter.fill_ratio(), rate))?;
-        let fills = (10..100).map(|fill| f64::from(fill) / 100.0);
-        let line = fills.map(|fill| (fill, shape.error_rate(shape.keys_at_fill(fill) as u64)));
-        let fill = Axis {
+    let shape = filter.shape();
+    let formula = (10..100).map(|percent| {
+        let fill = f64::from(percent) / 100.0;
+        Point {
+            x: fill,
+            y: shape.error_rate(shape.keys_at_fill(fill) as u64),
+        }
+    });
+    Ok(LineChart {
+        title: "A filter errs more as it fills",
+        x: Axis {
             title: "bits that are set",
             range: 0.0..1.0,
             is_log: false,
-            label: percent,
-        };
-        let series = [formula("formula", 0, line), measured("measured", 1, dots)];
-        Ok(line_chart(
-            "A filter errs more as it fills",
-            (fill, error_axis(-5.0..0.0)),
-            UpperLeft,
-            &series,
-        ))
-    }
+            label: labels::percent,
+        },
+        y: error_axis(-5.0..0.0),
+        legend: UpperLeft,
+        series: vec![
+            Series::formula("formula", OCEAN, formula.collect()),
+            Series::measured("measured", VERMILION, measured),
+        ],
+    })
+}
 
-    fn against_theory(&self) -> Result<String> {
-        let shape = |bits: u64| Shape {
-            lines: bits * CAPACITY / 512,
+/// The error rate of full filters of several sizes, beside the formula and the textbook's filter.
+fn against_theory(probes: &[Key]) -> Result<LineChart> {
+    let mut formula = Vec::new();
+    let mut textbook = Vec::new();
+    let mut measured = Vec::new();
+    for bits_per_key in 4..=24 {
+        let x = bits_per_key as f64;
+        let shape = Shape {
+            lines: bits_per_key * CAPACITY / LINE_BITS,
             lines_per_key: 1,
         };
-        let dot = |bits| {
-            let mut filter = BloomFilter::with_shape(shape(bits), CAPACITY)?;
-            keys(0..CAPACITY)
-                .into_iter()
-                .for_each(|key| _ = filter.insert(key));
-            Ok((bits as f64, self.rate(&filter)))
-        };
-        let ideal =
-            (4..=24).map(|bits| (bits.into(), (-f64::from(bits) * 2f64.ln().powi(2)).exp()));
-        let series = [
-            formula(
-                "formula, one cache line a key",
-                0,
-                (4..=24).map(|bits| (bits as f64, shape(bits).error_rate(CAPACITY))),
-            ),
-            measured(
-                "measured",
-                1,
-                (4..=24).step_by(2).map(dot).collect::<Result<_>>()?,
-            ),
-            formula("textbook filter, best number of hashes", 3, ideal),
-        ];
-        let bits = Axis {
+        formula.push(Point {
+            x,
+            y: shape.error_rate(CAPACITY),
+        });
+        textbook.push(Point {
+            x,
+            y: (-x * LN_2.powi(2)).exp(),
+        });
+        if bits_per_key.is_multiple_of(2) {
+            let mut filter = BloomFilter::with_shape(shape, CAPACITY)?;
+            insert(&mut filter, 0..CAPACITY);
+            measured.push(Point {
+                x,
+                y: measured_rate(&filter, probes),
+            });
+        }
+    }
+    Ok(LineChart {
+        title: "Theory and measurement agree",
+        x: Axis {
             title: "bits for each key",
             range: 4.0..24.0,
             is_log: false,
-            label: count,
-        };
-        let legend = plotters::prelude::SeriesLabelPosition::UpperRight;
-        Ok(line_chart(
-            "Theory and measurement agree",
-            (bits, error_axis(-6.0..0.0)),
-            legend,
-            &series,
-        ))
-    }
+            label: labels::count,
+        },
+        y: error_axis(-6.0..0.0),
+        legend: UpperRight,
+        series: vec![
+            Series::formula("formula, one cache line a key", OCEAN, formula),
+            Series::measured("measured", VERMILION, measured),
+            Series::formula("textbook filter, best number of hashes", GREY, textbook),
+        ],
+    })
+}
 
-    fn overfilling(&self) -> Result<String> {
-        let counts = || (1..=20).map(|halves| halves * CAPACITY / 2);
-        let load = |count: u64| count as f64 / CAPACITY as f64;
-        let (mut gate, mut grown) = (BloomGate::new(CAPACITY, 0.01)?, Vec::new());
-        for count in counts() {
-            gate.offer_keys(&keys(count - CAPACITY / 2..count))?;
-            grown.push((
-                load(count),
-                gate.peek_keys(&self.0)?.iter().filter(|new| !**new).count() as f64 / PROBES as f64,
-            ));
-        }
-        let series = [
-            measured(
-                "a filter of fixed size",
-                1,
-                self.filling(counts(), |count, _, rate| (load(count), rate))?,
-            ),
-            measured("a gate, which grows", 0, grown),
-            formula("the 1% that was asked for", 3, [(0.0, 0.01), (10.5, 0.01)]),
-        ];
-        let load = Axis {
+/// The error rates of a fixed filter and of a gate, as both fill to ten times their capacity.
+fn overfilling(probes: &[Key]) -> Result<LineChart> {
+    const STEP: u64 = CAPACITY / 2;
+    const END_OF_AXIS: f64 = 10.5;
+    let mut filter = BloomFilter::new(CAPACITY, ERROR_RATE)?;
+    let mut gate = BloomGate::new(CAPACITY, ERROR_RATE)?;
+    let mut fixed = Vec::new();
+    let mut growing = Vec::new();
+    for steps in 1..=20 {
+        let count = steps * STEP;
+        let load = count as f64 / CAPACITY as f64;
+
+        insert(&mut filter, count - STEP..count);
+        fixed.push(Point {
+            x: load,
+            y: measured_rate(&filter, probes),
+        });
+
+        gate.offer_keys(&keys(count - STEP..count))?;
+        let mistakes = gate.peek_keys(probes)?.iter().filter(|new| !**new).count();
+        growing.push(Point {
+            x: load,
+            y: mistakes as f64 / probes.len() as f64,
+        });
+    }
+    let promised = [0.0, END_OF_AXIS].map(|x| Point { x, y: ERROR_RATE });
+    Ok(LineChart {
+        title: "Past its capacity, a gate keeps its error rate",
+        x: Axis {
             title: "keys, as a multiple of the capacity",
-            range: 0.0..10.5,
+            range: 0.0..END_OF_AXIS,
             is_log: false,
-            label: count,
-        };
-        Ok(line_chart(
-            "Past its capacity, a gate keeps its error rate",
-            (load, error_axis(-4.0..0.1)),
-            LowerRight,
-            &series,
-        ))
+            label: labels::count,
+        },
+        y: error_axis(-4.0..0.1),
+        legend: LowerRight,
+        series: vec![
+            Series::measured("a filter of fixed size", VERMILION, fixed),
+            Series::measured("a gate, which grows", OCEAN, growing),
+            Series::formula("the 1% that was asked for", GREY, promised.into()),
+        ],
+    })
+}
+
+/// The memory that each way of remembering takes, from a thousand items to a billion.
+fn memory() -> Result<LineChart> {
+    const TEXT_BYTES: u64 = 2000;
+    let formula_counts = [3, 4, 5, 6, 7, 8, 9].map(|power| 10u64.pow(power));
+    let measured_counts = [1, 3, 10, 30, 100, 300, 1000].map(|thousands| 1000 * thousands);
+
+    let texts = sizes(&formula_counts, |count| Ok(count * TEXT_BYTES))?;
+    let exact = sizes(&measured_counts, exact_gate_bytes)?;
+    let strict = sizes(&formula_counts, |count| bloom_gate_bytes(count, 1e-6))?;
+    let usual = sizes(&formula_counts, |count| bloom_gate_bytes(count, ERROR_RATE))?;
+    Ok(LineChart {
+        title: "Memory against items",
+        x: Axis {
+            title: "distinct items",
+            range: 3.0..9.0,
+            is_log: true,
+            label: labels::count,
+        },
+        y: Axis {
+            title: "memory",
+            range: 3.0..13.0,
+            is_log: true,
+            label: labels::bytes,
+        },
+        legend: UpperLeft,
+        series: vec![
+            Series::formula("the texts themselves, at 2 kB each", GREY, texts),
+            Series::measured("exact gate", VERMILION, exact),
+            Series::formula("Bloom gate at one in a million", JADE, strict),
+            Series::formula("Bloom gate at 1%", OCEAN, usual),
+        ],
+    })
+}
+
+/// A point for each count of items, and the bytes that so many items take.
+fn sizes(counts: &[u64], bytes_for: impl Fn(u64) -> Result<u64>) -> Result<Vec<Point>> {
+    let mut points = Vec::new();
+    for &count in counts {
+        points.push(Point {
+            x: count as f64,
+            y: bytes_for(count)? as f64,
+        });
     }
+    Ok(points)
 }
 
-fn memory() -> Result<String> {
-    let sizes = || (3..=9).map(|power| 10u64.pow(power));
-    let filter = |rate| {
-        sizes().map(move |keys| {
-            Ok((
-                keys as f64,
-                GrowingFilter::first_shape(keys, rate)?.bytes() as f64,
-            ))
-        })
-    };
-    let exact = |count: u64| {
-        let mut gate = ExactSetGate::new();
-        gate.offer_keys(&keys(0..count))
-            .map(|_| (count as f64, gate.stats().bytes as f64))
-    };
-    let series = [
-        formula(
-            "the texts themselves, at 2 kB each",
-            3,
-            sizes().map(|keys| (keys as f64, 2e3 * keys as f64)),
-        ),
-        measured(
-            "exact gate",
-            1,
-            [1, 3, 10, 30, 100, 300, 1000]
-                .map(|thousands| exact(1000 * thousands))
-                .into_iter()
-                .collect::<Result<_>>()?,
-        ),
-        formula(
-            "Bloom gate at one in a million",
-            2,
-            filter(1e-6).collect::<Result<Vec<_>>>()?,
-        ),
-        formula(
-            "Bloom gate at 1%",
-            0,
-            filter(0.01).collect::<Result<Vec<_>>>()?,
-        ),
-    ];
-    let items = Axis {
-        title: "distinct items",
-        range: 3.0..9.0,
-        is_log: true,
-        label: count,
-    };
-    let memory = Axis {
-        title: "memory",
-        range: 3.0..13.0,
-        is_log: true,
-        label: bytes,
-    };
-    Ok(line_chart(
-        "Memory against items",
-        (items, memory),
-        UpperLeft,
-        &series,
-    ))
+fn exact_gate_bytes(count: u64) -> Result<u64> {
+    let mut gate = ExactSetGate::new();
+    gate.offer_keys(&keys(0..count))?;
+    Ok(gate.stats().bytes)
 }
 
-/// Each chart's file name and SVG.
-pub fn figures(session: &Session) -> Result<Vec<(&'static str, String)>> {
-    session.progress.begin("measuring", None);
-    let probes = Probes(keys(1 << 40..(1 << 40) + PROBES));
-    let charts = vec![
-        ("error-against-fill.svg", probes.against_fill()?),
-        ("theory-against-measurement.svg", probes.against_theory()?),
-        ("memory-against-items.svg", memory()?),
-        ("overfilling.svg", probes.overfilling()?),
-    ];
-    session.check().map(|()| charts)
+fn bloom_gate_bytes(count: u64, error_rate: f64) -> Result<u64> {
+    Ok(GrowingFilter::first_shape(count, error_rate)?.bytes())
 }

@@ -1,8 +1,10 @@
 //! Charts as SVG.
 
 mod figures;
-mod plot;
+mod labels;
+mod line_chart;
 mod results;
+mod style;
 
 pub use figures::figures;
 pub use results::results;
