@@ -16,6 +16,12 @@ from .errors import DataError, RowTypeError
 
 COLUMN = "text"
 """The name of the one field of a list of strings, an array or a series."""
+SAMPLE_ROWS = 100
+"""The number of dicts whose keys are taken for the columns."""
+CHECKSUM_BYTES = 16 << 20
+"""About how much of a memory-mapped array is copied at a time for its checksum."""
+KEY_BYTES = 16
+LIBRARIES = ("numpy", "pandas", "polars", "pyarrow", "datasets")
 
 
 def column_name(wanted: Sequence[str]) -> str:
@@ -34,19 +40,22 @@ class Rows:
         return None
 
     def is_column(self) -> bool:
+        """Whether each row is one bare value."""
         return False
 
     def to_list(self) -> list[Any]:
+        """The rows as Python objects."""
         return self.data if isinstance(self.data, list) else list(self.data)
 
     def native(self, name: str, wanted: Sequence[str] = ()) -> _native.Data:
+        """The rows as a dataset with at least the `wanted` fields."""
         table = self.table(wanted)
         if table is not None:
             return _native.Data.of_table(name, table)
         rows = self.to_list()
         if wanted and all(field.isdigit() for field in wanted):
             rows = [dict(enumerate(row, 1)) if isinstance(row, list | tuple) else row for row in rows]
-        columns = dict.fromkeys(str(key) for row in rows[:100] if isinstance(row, Mapping) for key in row)
+        columns = dict.fromkeys(str(key) for row in rows[:SAMPLE_ROWS] if isinstance(row, Mapping) for key in row)
         return _native.Data.of_rows(name, rows, list(columns))
 
     def items(self, fields: list[str]) -> list[Any] | tuple[_native.Data, list[str]]:
@@ -61,14 +70,18 @@ class Rows:
         self.data = self.data[:]
 
     def mask(self, mask: _native.Mask) -> Any:
+        """The mask as the type that suits this container."""
         return mask.to_list()
 
     def keep(self, mask: _native.Mask) -> Any:
+        """The rows that the mask keeps, in the type of container that came in."""
         kept = list(itertools.compress(self.data, mask.to_bytes()))
         return tuple(kept) if isinstance(self.data, tuple) else kept
 
 
 class Foreign(Rows):
+    """A container of another library, which is taken to be immutable unless a subclass says otherwise."""
+
     def __init__(self, data: Any) -> None:
         self.data: Any = data
 
@@ -77,6 +90,7 @@ class Foreign(Rows):
 
 
 def _pyarrow() -> Any:
+    """The module, or None if it is not installed."""
     try:
         import pyarrow
     except ImportError:
@@ -91,8 +105,10 @@ def _numpy_mask(mask: _native.Mask) -> Any:
 
 
 class NumPy(Foreign):
+    """An array. The rows of a matrix are its keys."""
+
     checksum: int | None = None
-    """Of a memory-mapped array, which may be too large to copy."""
+    """The checksum of a memory-mapped array, which may be too large to copy."""
 
     def freeze(self) -> None:
         if getattr(self.data, "filename", None) is None:
@@ -102,7 +118,7 @@ class NumPy(Foreign):
 
     def current_checksum(self) -> int:
         checksum = 0
-        rows_at_once = 1 + (16 << 20) // max(1, self.data[:1].nbytes)
+        rows_at_once = 1 + CHECKSUM_BYTES // max(1, self.data[:1].nbytes)
         for start in range(0, len(self.data), rows_at_once):
             checksum = zlib.crc32(self.data[start : start + rows_at_once].tobytes(), checksum)
         return checksum
@@ -113,11 +129,13 @@ class NumPy(Foreign):
     def table(self, wanted: Sequence[str]) -> Any:
         pa = _pyarrow()
         is_plain = self.data.ndim == 1 and self.data.dtype.kind in "biuf" and self.data.dtype.isnative
-        return pa.table({COLUMN: pa.array(self.data, from_pandas=True)}) if pa and is_plain else None
+        if pa is None or not is_plain:
+            return None
+        return pa.table({COLUMN: pa.array(self.data, from_pandas=True)})
 
     def to_list(self) -> list[Any]:
-        exact = self.data.dtype.kind in "biuOSUT" or self.data.dtype == float
-        return list(self.data.tolist() if exact else self.data)
+        converts_exactly = self.data.dtype.kind in "biuOSUT" or self.data.dtype == float
+        return list(self.data.tolist() if converts_exactly else self.data)
 
     def mask(self, mask: _native.Mask) -> Any:
         return _numpy_mask(mask)
@@ -130,7 +148,7 @@ class NumPy(Foreign):
 
 
 class Pandas(Foreign):
-    """The index is never compared."""
+    """A frame or a series. The index is never compared."""
 
     def freeze(self) -> None:
         self.data = self.data.copy(deep=False)
@@ -147,18 +165,19 @@ class Pandas(Foreign):
         return columns
 
     def table(self, wanted: Sequence[str]) -> Any:
-        pa, columns = _pyarrow(), self.columns(wanted)
+        pa = _pyarrow()
+        columns = self.columns(wanted)
         # Arrow would give a period as a bare number.
         if pa is None or any(str(column.dtype).startswith("period") for _, column in columns):
             return None
-        try:
+        arrays = []
+        for _, column in columns:
             # Left to guess a type for Python objects, Arrow may round a number or cut a time off a date.
-            kinds = [pa.large_string() if column.dtype == object else None for _, column in columns]
-            arrays = [
-                pa.array(column, kind, from_pandas=True) for (_, column), kind in zip(columns, kinds, strict=True)
-            ]
-        except (pa.ArrowException, TypeError, ValueError):
-            return None
+            kind = pa.large_string() if column.dtype == object else None
+            try:
+                arrays.append(pa.array(column, kind, from_pandas=True))
+            except (pa.ArrowException, TypeError, ValueError):
+                return None
         return pa.Table.from_arrays(arrays, [name for name, _ in columns])
 
     def cells(self, column: Any) -> list[Any]:
@@ -172,16 +191,17 @@ class Pandas(Foreign):
         names = [name for name, _ in columns]
         if len(set(names)) < len(names):
             raise RowTypeError("this frame has several columns with one name; rename them")
-        return [
-            dict(zip(names, row, strict=True)) for row in zip(*(self.cells(cells) for _, cells in columns), strict=True)
-        ]
+        cells = [self.cells(column) for _, column in columns]
+        return [dict(zip(names, row, strict=True)) for row in zip(*cells, strict=True)]
 
     def to_list(self) -> list[Any]:
         return self.records(())
 
     def native(self, name: str, wanted: Sequence[str] = ()) -> _native.Data:
         table = self.table(wanted)
-        return Rows(self.records(wanted)).native(name) if table is None else _native.Data.of_table(name, table)
+        if table is None:
+            return Rows(self.records(wanted)).native(name)
+        return _native.Data.of_table(name, table)
 
     def mask(self, mask: _native.Mask) -> Any:
         import pandas
@@ -197,6 +217,8 @@ AS_TEXT = ("Null", "Int128", "UInt128")
 
 
 class Polars(Foreign):
+    """A frame, eager or lazy, or a series."""
+
     def __init__(self, data: Any) -> None:
         self.lazy = type(data).__name__ == "LazyFrame"
         self.data = data.collect() if self.lazy else data.clone()
@@ -208,7 +230,7 @@ class Polars(Foreign):
         import polars as pl
 
         def is_exported(kind: Any) -> bool:
-            """Not as addresses in memory, or in a form that Arrow does not define."""
+            """Whether Polars exports the type as its values: not as addresses, nor in a form that Arrow does not define."""
             if kind == pl.Struct:
                 return all(is_exported(field.dtype) for field in kind.fields)
             if kind.is_nested():
@@ -216,7 +238,8 @@ class Polars(Foreign):
             return str(kind) not in ("Object", *AS_TEXT)
 
         frame = self.data.to_frame(column_name(wanted)) if self.is_column() else self.data
-        frame = frame.select(dict.fromkeys(wanted).keys()) if wanted and set(wanted) <= set(frame.columns) else frame
+        if wanted and set(wanted) <= set(frame.columns):
+            frame = frame.select(dict.fromkeys(wanted).keys())
         frame = frame.with_columns(column.cast(pl.String) for column in frame if str(column.dtype) in AS_TEXT)
         return frame if all(map(is_exported, frame.dtypes)) else None
 
@@ -224,13 +247,20 @@ class Polars(Foreign):
         if self.is_column():
             return list(self.data.to_list())
         rows = self.data.to_dicts()
-        # Python's own times end at microseconds.
-        for column in (column for column in self.data if getattr(column.dtype, "time_unit", None) == "ns"):
-            zone = "Z" if getattr(column.dtype, "time_zone", None) else ""
-            for row, time in zip(rows, column.to_numpy(), strict=True):
-                if row[column.name] is not None and time.astype(int) % 1000:
-                    row[column.name] = str(time).rstrip("0") + zone if time.dtype.kind == "M" else time
+        for column in self.data:
+            if getattr(column.dtype, "time_unit", None) == "ns":
+                self.restore_nanoseconds(rows, column)
         return list(rows)
+
+    @staticmethod
+    def restore_nanoseconds(rows: list[dict[str, Any]], column: Any) -> None:
+        """Python's own times end at microseconds, so a finer time takes the place of its rounded value."""
+        zone = "Z" if getattr(column.dtype, "time_zone", None) else ""
+        for row, time in zip(rows, column.to_numpy(), strict=True):
+            if row[column.name] is None or time.astype(int) % 1000 == 0:
+                continue
+            is_moment = time.dtype.kind == "M"
+            row[column.name] = str(time).rstrip("0") + zone if is_moment else time
 
     def mask(self, mask: _native.Mask) -> Any:
         import polars
@@ -246,8 +276,13 @@ class Arrow(Foreign):
     """pyarrow's own types, and whatever else offers an Arrow stream, which comes back as a pyarrow table."""
 
     def __init__(self, data: Any) -> None:
-        pa, data = _pyarrow(), data.to_table() if hasattr(data, "to_table") else data
-        self.data = pa.table(data) if pa and not (library(data) == "pyarrow" and hasattr(data, "filter")) else data
+        pa = _pyarrow()
+        if hasattr(data, "to_table"):
+            data = data.to_table()
+        can_be_filtered = library(data) == "pyarrow" and hasattr(data, "filter")
+        if pa is not None and not can_be_filtered:
+            data = pa.table(data)
+        self.data = data
 
     def is_column(self) -> bool:
         return hasattr(self.data, "type")
@@ -267,10 +302,14 @@ class Arrow(Foreign):
 
 
 class HuggingFace(Foreign):
+    """A `Dataset`."""
+
     def table(self, wanted: Sequence[str]) -> Any:
-        narrow = wanted and set(wanted) <= set(self.data.column_names)
+        columns = None
+        if wanted and set(wanted) <= set(self.data.column_names):
+            columns = list(dict.fromkeys(wanted))
         # Not `.data`, which still holds the rows that `select` or `shuffle` left out or moved.
-        return self.data.with_format("arrow", columns=list(dict.fromkeys(wanted)) if narrow else None)[:]
+        return self.data.with_format("arrow", columns=columns)[:]
 
     def to_list(self) -> list[Any]:
         return list(self.table(()).to_pylist())
@@ -279,23 +318,27 @@ class HuggingFace(Foreign):
         return _numpy_mask(mask)
 
     def keep(self, mask: _native.Mask) -> Any:
-        return self.data.select(_numpy_mask(mask).nonzero()[0])
+        (positions,) = _numpy_mask(mask).nonzero()
+        return self.data.select(positions)
 
 
 def library(data: object) -> str:
     """Which of the libraries that we know the object's class, or a base of it, comes from."""
-    modules = (kind.__module__.partition(".")[0] for kind in type(data).__mro__)
-    return next((module for module in modules if module in ("numpy", "pandas", "polars", "pyarrow", "datasets")), "")
+    for kind in type(data).__mro__:
+        package, _, _ = kind.__module__.partition(".")
+        if package in LIBRARIES:
+            return package
+    return ""
 
 
 def wrap(data: Any) -> Rows:
+    """The rows of any container."""
     if isinstance(data, list):
         return Rows(data)
-    if isinstance(data, str | bytes | Mapping) or not (
-        isinstance(data, Iterable) or hasattr(data, "__arrow_c_stream__") or library(data)
-    ):
-        raise RowTypeError(f"expected rows, such as a list, an array or a data frame, not {type(data).__name__}")
     origin = library(data)
+    has_rows = origin or isinstance(data, Iterable) or hasattr(data, "__arrow_c_stream__")
+    if isinstance(data, str | bytes | Mapping) or not has_rows:
+        raise RowTypeError(f"expected rows, such as a list, an array or a data frame, not {type(data).__name__}")
     if origin == "numpy":
         return NumPy(data)
     if origin == "pandas":
@@ -304,15 +347,18 @@ def wrap(data: Any) -> Rows:
         return Polars(data)
     if origin == "datasets" and hasattr(data, "select"):
         return HuggingFace(data)
-    return Arrow(data) if origin == "pyarrow" or hasattr(data, "__arrow_c_stream__") else Rows(data)
+    if origin == "pyarrow" or hasattr(data, "__arrow_c_stream__"):
+        return Arrow(data)
+    return Rows(data)
 
 
 def paths(data: Any) -> list[Any] | None:
     """The files that `data` names: a path, or a list of `Path`s. A list of strings is rows."""
     if isinstance(data, str | os.PathLike):
         return [data]
-    is_paths = isinstance(data, list | tuple) and data and all(isinstance(item, os.PathLike) for item in data)
-    return list(data) if is_paths else None
+    if isinstance(data, list | tuple) and data and all(isinstance(item, os.PathLike) for item in data):
+        return list(data)
+    return None
 
 
 def key_column(found: bytes) -> Any:
@@ -320,5 +366,6 @@ def key_column(found: bytes) -> Any:
     import pyarrow as pa
     import pyarrow.compute as pc
 
-    column = pa.Array.from_buffers(pa.binary(16), len(found) // 16, [None, pa.py_buffer(found)])
-    return pc.if_else(pc.equal(column, pa.scalar(bytes(16), column.type)), None, column)
+    column = pa.Array.from_buffers(pa.binary(KEY_BYTES), len(found) // KEY_BYTES, [None, pa.py_buffer(found)])
+    is_blank = pc.equal(column, pa.scalar(bytes(KEY_BYTES), column.type))
+    return pc.if_else(is_blank, None, column)

@@ -1,88 +1,61 @@
-"""The options that jobs share, and opening their data."""
-
-from __future__ import annotations
+"""Passes a job's keyword arguments on to the library, which reads and checks them."""
 
 import os
-from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Literal
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, Literal, TypedDict
 
-from . import _data, _native
-from .errors import OptionError
+from . import _native
 
-if TYPE_CHECKING:
-    from typing_extensions import TypedDict
-
-    PathLike = str | os.PathLike[str]
-    Fields = str | int | Sequence[str | int] | None
-    Normalize = bool | Literal["url"]
-
-    class Options(TypedDict, total=False):
-        threads: int | None
-        memory: int | str | None
-        progress: bool
-        files: bool
-        format: str | None
-        delimiter: str | None
-        quoting: Literal["double", "none"] | None
-        encoding: str | None
-        sheet: str | None
-        no_header: bool
-        skip_bad_rows: bool
+PathLike = str | os.PathLike[str]
+Fields = str | int | Sequence[str | int] | None
+Normalize = bool | Literal["url"]
 
 
-_OPTIONS = {"threads", "memory", "progress"}
-_OPTIONS |= {"files", "format", "delimiter", "quoting", "encoding", "sheet", "no_header", "skip_bad_rows"}
+class Options(TypedDict, total=False):
+    """The options that are common to all jobs: the session's, and how files are read."""
+
+    threads: int | None
+    memory: int | str | None
+    progress: bool
+    files: bool
+    format: str | None
+    delimiter: str | None
+    quoting: Literal["double", "none"] | None
+    encoding: str | None
+    sheet: str | None
+    no_header: bool
+    skip_bad_rows: bool
 
 
-def _options(common: Mapping[str, Any], fields: Fields, **own: Any) -> dict[str, Any]:
-    for name in common.keys() - _OPTIONS:
-        raise TypeError(f"there is no option {name!r}")
-    names = [] if fields is None else [fields] if isinstance(fields, str | int) else fields
-    return {**common, **own, "fields": [str(name) for name in names]}
+def own_options(arguments: Mapping[str, Any], *, apart: Iterable[str]) -> dict[str, Any]:
+    """A job's own options, from the `locals()` of its first line, so that its signature is the only list of them.
+
+    The arguments that Python handles itself, such as the datasets, are kept `apart`.
+    """
+    options = dict(arguments)
+    for name in apart:
+        del options[name]
+    options["fields"] = _native.field_names(options["fields"])
+    return options
 
 
-def _names_a_table(item: object) -> bool:
-    """Names of other files, such as texts, may well be the rows."""
-    extensions = (".csv", ".tsv", ".jsonl", ".parquet", ".arrow", ".gz", ".zst")
-    return isinstance(item, str) and item.endswith(extensions) and os.path.isfile(item)
+def common_options(keywords: Mapping[str, Any]) -> dict[str, Any]:
+    """Fails unless all `keywords` are common options."""
+    for name in keywords:
+        if name not in Options.__optional_keys__:
+            raise _no_such_option(name)
+    return dict(keywords)
 
 
-def _open(name: str, data: Any, options: dict[str, Any], *also: str | None) -> tuple[_native.Data, _data.Rows | None]:
-    """`also` are the fields that are needed beside those that are compared."""
-    if paths := _data.paths(data):
-        return _native.Data.of_paths(paths, options), None
-    if isinstance(data, list) and data and all(map(_names_a_table, data)):
-        raise OptionError("these strings name files; pass Paths to read them, or a tuple to compare the names")
-    rows = _data.wrap(data)
-    return rows.native(name, options["fields"] and [*options["fields"], *filter(None, also)]), rows
-
-
-def _named_splits(splits: object, named: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
-    """The common options among the keywords, and the splits."""
-    common = {name: named.pop(name) for name in _OPTIONS & named.keys()}
-    if not isinstance(splits, Mapping | None):
-        raise TypeError("name the splits, as in train=a, test=b")
+def take_common_options(named: dict[str, Any]) -> dict[str, Any]:
+    """Moves the common options out of `named`, which leaves the splits."""
+    common = {name: named.pop(name) for name in Options.__optional_keys__ & named.keys()}
     for name, value in named.items():
         # A misspelt option would otherwise be taken for a split.
         if value is None or isinstance(value, bool | int | float) or name == "field":
-            raise TypeError(f"there is no option {name!r}")
-    return common, _with_columns({str(name): data for name, data in {**(splits or {}), **named}.items()})
+            raise _no_such_option(name)
+    return common
 
 
-def _with_columns(splits: dict[str, Any]) -> dict[str, Any]:
-    """Tuples of one length as rows of numbered columns, so that an id among them cannot hide a leak."""
-    if not all(isinstance(data, list | tuple) for data in splits.values()):
-        return splits
-    lengths = {len(row) if isinstance(row, tuple) else 0 for data in splits.values() for row in data}
-    if len(lengths) != 1 or min(lengths) < 2:
-        return splits
-    return {name: [dict(enumerate(row, 1)) for row in data] for name, data in splits.items()}
-
-
-def _benchmarks(benchmark: Any, fields: Fields, write: Any, common: Mapping[str, Any]) -> dict[str, Any]:
-    """The options for the benchmarks."""
-    named = benchmark if isinstance(benchmark, Mapping) else {"benchmark": benchmark}
-    targets = write if isinstance(write, Mapping) else dict.fromkeys(named, write)
-    options = _options(common, fields, is_companion=True)
-    opened = [(str(name), _open(str(name), data, options)[0], targets.get(name)) for name, data in named.items()]
-    return {"benchmarks": opened, "benchmark_fields": options["fields"]}
+def _no_such_option(name: str) -> TypeError:
+    return TypeError(f"there is no option {name!r}")

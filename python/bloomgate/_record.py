@@ -2,20 +2,23 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar, Self
 
-if TYPE_CHECKING:
-    from typing import Self
+MOST_ITEMS = 20
+"""The most items of a list that a notebook shows."""
+MOST_CHARACTERS = 200
+"""The most characters of a value that a notebook shows."""
 
 
 class Record:
-    """Has an attribute for each key of the command's `--json`."""
+    """A report, with an attribute for each key of the command's `--json`."""
 
     _parts: ClassVar[dict[str, type[Record]]] = {}
     """The keys that hold records, or lists of them."""
 
     def __init__(self, values: dict[str, Any], summary: str = "") -> None:
-        self._values, self._summary = values, summary
+        self._values = values
+        self._summary = summary
         for name, value in values.items():
             part = self._parts.get(name)
             if part and value is not None:
@@ -50,21 +53,37 @@ class Record:
 
 
 def _html(value: object) -> str:
+    if isinstance(value, dict):
+        shown = {name: cell for name, cell in value.items() if cell not in (None, [])}
+        return _table([f"<th>{name}</th><td>{_html(cell)}</td>" for name, cell in shown.items()])
+    if isinstance(value, list) and value and isinstance(value[0], dict):
+        return _table_of_records(value)
+    if isinstance(value, list):
+        return ", ".join(map(_html, value[:MOST_ITEMS]))
+    return _text(value)
+
+
+def _table(rows: list[str]) -> str:
+    return "<table>" + "".join(f"<tr>{row}</tr>" for row in rows) + "</table>"
+
+
+def _table_of_records(records: list[dict[str, Any]]) -> str:
+    rows = ["".join(f"<th>{name}</th>" for name in records[0])]
+    for record in records[:MOST_ITEMS]:
+        rows.append("".join(f"<td>{_html(cell)}</td>" for cell in record.values()))
+    if len(records) > MOST_ITEMS:
+        rows.append(f"<td>and {len(records) - MOST_ITEMS:,} more</td>")
+    return _table(rows)
+
+
+def _text(value: object) -> str:
     from html import escape
 
-    most_rows = 20
-    if isinstance(value, dict):
-        shown = ((name, cell) for name, cell in value.items() if cell not in (None, []))
-        return (
-            "<table>" + "".join(f"<tr><th>{name}</th><td>{_html(cell)}</td></tr>" for name, cell in shown) + "</table>"
-        )
-    if isinstance(value, list) and value and isinstance(value[0], dict):
-        rows = ["".join(f"<th>{name}</th>" for name in value[0])]
-        rows += ["".join(f"<td>{_html(cell)}</td>" for cell in item.values()) for item in value[:most_rows]]
-        rows += [f"<td>and {len(value) - most_rows:,} more</td>"] * (len(value) > most_rows)
-        return "<table>" + "".join(f"<tr>{row}</tr>" for row in rows) + "</table>"
-    if isinstance(value, list):
-        return ", ".join(map(_html, value[:most_rows]))
-    text = "" if value is None else f"{value:.4g}" if isinstance(value, float) else str(value)
+    if value is None:
+        text = ""
+    elif isinstance(value, float):
+        text = f"{value:.4g}"
+    else:
+        text = str(value)
     # A notebook would typeset what lies between two dollar signs.
-    return f'<bdi class="tex2jax_ignore mathjax_ignore">{escape(text[:200])}</bdi>'
+    return f'<bdi class="tex2jax_ignore mathjax_ignore">{escape(text[:MOST_CHARACTERS])}</bdi>'

@@ -27,8 +27,7 @@ def simplify(value: Any) -> tuple[str, object]:
     if isinstance(value, datetime.date | datetime.time):
         return "", value.isoformat()
     if isinstance(value, datetime.timedelta):
-        seconds = f"{abs(value).total_seconds():f}".rstrip("0").rstrip(".")
-        return "", f"{'-' * (value.days < 0)}PT{seconds}S" if value else "P0D"
+        return "", _iso_duration(value)
     if isinstance(value, uuid.UUID | os.PathLike) or kind.__name__ in ("Period", "Interval"):
         return "", str(value)
     if isinstance(value, bytearray | memoryview):
@@ -38,6 +37,14 @@ def simplify(value: Any) -> tuple[str, object]:
     if isinstance(value, enum.Enum):
         return "", value.value
     raise RowTypeError(f"a value of type {kind.__name__} cannot be a key; use text, numbers, dates, lists or dicts")
+
+
+def _iso_duration(span: datetime.timedelta) -> str:
+    if not span:
+        return "P0D"
+    sign = "-" if span.days < 0 else ""
+    seconds = f"{abs(span).total_seconds():f}".rstrip("0").rstrip(".")
+    return f"{sign}PT{seconds}S"
 
 
 def _simplify_numpy(value: Any) -> tuple[str, object]:
@@ -50,7 +57,9 @@ def _simplify_numpy(value: Any) -> tuple[str, object]:
         return "", float(str(value))
     if value.dtype.kind == "M":
         text = str(value)
-        return ("timestamp", text) if "T" in text else ("", None if text == "NaT" else text)
+        if text == "NaT":
+            return "", None
+        return ("timestamp" if "T" in text else ""), text
     if value.dtype.kind == "m":
         raise RowTypeError("a timedelta64 cannot be a key; use a number")
     return "", value.item()

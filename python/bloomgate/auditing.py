@@ -4,15 +4,14 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
-from . import _native, _vectors
-from ._options import _benchmarks, _named_splits, _open, _options
+from . import _native
+from ._inputs import named_splits, open_benchmarks, open_data
+from ._options import Fields, PathLike, own_options, take_common_options
 from ._record import Record
+from ._vectors import Embeddings
 from .results import ContaminationResult, DatasetPrint, LeakageResult, Limit, Result
-
-if TYPE_CHECKING:
-    from ._options import Fields, PathLike
 
 
 class Duplicates(Record):
@@ -61,7 +60,8 @@ class AuditResult(Result):
         from html import escape
 
         style = "width: 100%; height: 720px; border: 0"
-        return f'<iframe title="Dataset audit" sandbox="allow-scripts" style="{style}" srcdoc="{escape(self.to_html())}"></iframe>'
+        page = escape(self.to_html())
+        return f'<iframe title="Dataset audit" sandbox="allow-scripts" style="{style}" srcdoc="{page}"></iframe>'
 
 
 def audit(
@@ -90,20 +90,28 @@ def audit(
     With no `fields`, the likely text and label columns are used. Near-duplicates are always counted; with `near` they
     are also removed by `write` and count for `assert_clean`. `predictions` has one for each test row, in order.
     """
-    folder = splits if isinstance(splits, str | os.PathLike) else None
-    common, given = _named_splits(None if folder else splits, named)
-    options = _options(common, fields, label=label, near=near, shingle=shingle, write=write, html=html, ngram=ngram)
-    options |= {"vectors": vectors, "embed": embed, "cosine": cosine, "partitioned": partitioned}
-    # A fingerprint is of whole rows.
-    whole = {**options, "fields": []}
-    opened = _native.find_splits(folder, options) if folder else []
-    opened += [(name, _open(name, data, whole)[0]) for name, data in given.items()]
+    options = own_options(locals(), apart=["splits", "vectors", "embed", "benchmark", "predictions", "named"])
+    shared = take_common_options(named)
+    embeddings = Embeddings(vectors, embed)
+    options["semantic"] = embeddings.are_given
+    options["benchmark_fields"] = _native.field_names(benchmark_fields, "benchmark_fields")
+
+    datasets = []
+    if isinstance(splits, str | os.PathLike):
+        datasets = _native.find_splits(splits, shared)
+        splits = None
+    for name, data in named_splits(splits, named).items():
+        # Every column is handed over, since a fingerprint is of whole rows.
+        datasets.append((name, open_data(name, data, shared).native))
+    benchmarks = []
     if benchmark is not None:
-        options |= _benchmarks(benchmark, benchmark_fields, None, common)
+        benchmarks = open_benchmarks(benchmark, shared, options["benchmark_fields"])
+    predicted = None
     if predictions is not None:
-        reading = _options({"encoding": common.get("encoding")}, None)
-        options["predictions"] = _open("predictions", predictions, reading)[0]
-    audited = _native.audit(_vectors.attach(opened, options), options | {"prediction_field": prediction_field})
+        predicted = open_data("predictions", predictions, {"encoding": shared.get("encoding")}).native
+    datasets = embeddings.attach(datasets, options["fields"], shared)
+    audited = _native.audit(datasets, benchmarks, predicted, options, shared)
+
     result = AuditResult.from_json(*audited.report())
     result._audit = audited
     return result

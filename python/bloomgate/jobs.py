@@ -14,17 +14,14 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any, Unpack
 
-from . import _data, _native, _vectors
-from ._options import _benchmarks, _named_splits, _open, _options
+from . import _data, _native
+from ._inputs import named_splits, open_benchmarks, open_data, wanted_fields
+from ._options import Fields, Normalize, Options, PathLike, common_options, own_options, take_common_options
+from ._vectors import Embeddings
 from .errors import OptionError
 from .results import ContaminationResult, DroppedRows, FingerprintResult, InspectResult, LeakageResult, PrepResult
-
-if TYPE_CHECKING:
-    from typing_extensions import Unpack
-
-    from ._options import Fields, Normalize, Options, PathLike
 
 
 def prep(
@@ -60,44 +57,52 @@ def prep(
     written only if you pass `write`. `mark` writes every row with a column `is_duplicate`, and `dropped` names a file
     for the evidence.
     """
-    write = None if dry_run else write
-    options = _options(common, fields, normalize=normalize, keep=keep, label=label, mark=mark, dropped=dropped)
-    options |= {"near": near, "shingle": shingle, "cosine": cosine, "partitioned": partitioned}
-    options |= {"vectors": vectors, "embed": embed}
-    needed = {**options, "fields": []} if write else options
-    native, rows = _open("data", data, needed, label, str(keep).partition(":")[2], *_vectors.columns(vectors))
-    if mark and rows and not write:
+    options = own_options(locals(), apart=["data", "against", "vectors", "embed", "dry_run", "common"])
+    shared = common_options(common)
+    embeddings = Embeddings(vectors, embed)
+    options["semantic"] = embeddings.are_given
+    if dry_run:
+        write = options["write"] = None
+
+    # What is written has every column.
+    wanted = [] if write else wanted_fields(options["fields"], _native.prep_fields(options) + embeddings.columns())
+    opened = open_data("data", data, shared, wanted)
+    rows = opened.rows
+    if rows is None:
+        options["beside"] = not dry_run
+    elif mark and not write:
         raise OptionError("mark is for written files; in memory, use result.mask")
-    if rows:
+    else:
         rows.freeze()
-    datasets = [("data", native)]
+    datasets = [("data", opened.native)]
     if against is not None:
-        datasets.append(("against", _open("against", against, options, *_vectors.columns(vectors))[0]))
-    attached = dict(_vectors.attach(datasets, options))
-    native, reference = attached["data"], attached.get("against")
-    report, evidence = _native.prep(
-        native, options | {"against": reference, "write": write, "beside": not (rows or dry_run)}
-    )
+        wanted = wanted_fields(options["fields"], embeddings.columns())
+        datasets.append(("against", open_data("against", against, shared, wanted).native))
+    attached = dict(embeddings.attach(datasets, options["fields"], shared))
+    report, evidence = _native.prep(attached["data"], attached.get("against"), options, shared)
 
     result = PrepResult.from_json(*report)
     result.dropped = DroppedRows(evidence)
-    if rows:
-        result._make_mask = lambda: rows.mask(evidence.mask())
-        result._make_data = lambda: rows.keep(evidence.mask())
-    else:
+    if rows is None:
         result._make_mask = lambda: evidence.mask().to_list()
         result._make_data = lambda: _clean_paths(data, write, result.written)
+    else:
+        result._make_mask = lambda: rows.mask(evidence.mask())
+        result._make_data = lambda: rows.keep(evidence.mask())
     return result
 
 
 def _clean_paths(data: Any, write: PathLike | None, written: list[str]) -> Any:
+    """Where the kept rows of the files `data` went: a string for a string, and a list for a list."""
     from pathlib import Path
 
     if not written:
         return None
     kind = str if isinstance(data, str) else Path
-    if write is not None or (len(written) == 1 and not isinstance(data, list | tuple)):
-        return kind(write or written[0])
+    if write is not None:
+        return kind(write)
+    if len(written) == 1 and not isinstance(data, list | tuple):
+        return kind(written[0])
     return [Path(name) for name in written]
 
 
@@ -117,9 +122,10 @@ def inspect(
 
     `near` adds how many rows would go at several thresholds, with borderline pairs.
     """
-    options = _options(common, fields, normalize=normalize, top=top, error_rates=error_rates, headrooms=headrooms)
-    options |= {"near": near, "shingle": shingle}
-    return InspectResult.from_json(*_native.inspect(_open("data", data, options)[0], options))
+    options = own_options(locals(), apart=["data", "common"])
+    shared = common_options(common)
+    opened = open_data("data", data, shared, options["fields"])
+    return InspectResult.from_json(*_native.inspect(opened.native, options, shared))
 
 
 def leakage(
@@ -146,14 +152,16 @@ def leakage(
     for the evidence. `near`, `vectors` (a field, or a dict by split) and `embed` add levels, as in `prep`.
     In a test: `leakage(train=a, test=b).assert_clean()`.
     """
-    common, given = _named_splits(splits, named)
-    options = _options(common, fields, normalize=normalize, label=label, group=group, matches=matches)
-    options |= {"near": near, "shingle": shingle, "cosine": cosine, "partitioned": partitioned}
-    options |= {"vectors": vectors, "embed": embed}
-    opened = [
-        (name, _open(name, data, options, label, group, *_vectors.columns(vectors))[0]) for name, data in given.items()
-    ]
-    return LeakageResult.from_json(*_native.leakage(_vectors.attach(opened, options), options))
+    options = own_options(locals(), apart=["splits", "vectors", "embed", "named"])
+    shared = take_common_options(named)
+    given = named_splits(splits, named)
+    embeddings = Embeddings(vectors, embed)
+    options["semantic"] = embeddings.are_given
+
+    wanted = wanted_fields(options["fields"], _native.leakage_fields(options) + embeddings.columns())
+    datasets = [(name, open_data(name, data, shared, wanted).native) for name, data in given.items()]
+    datasets = embeddings.attach(datasets, options["fields"], shared)
+    return LeakageResult.from_json(*_native.leakage(datasets, options, shared))
 
 
 def contamination(
@@ -174,23 +182,34 @@ def contamination(
     Shorter items must be there whole, and those under `min_words` (5) are counted as too short. `write` takes the clean
     corpus, `write_benchmark` the clean benchmark, and `matches` a line for each item in each document.
     """
-    options = _options(common, fields, ngram=ngram, min_words=min_words, matches=matches, write=write)
-    native, rows = _open("corpus", corpus, {**options, "fields": []} if write else options)
-    if rows:
+    options = own_options(locals(), apart=["corpus", "benchmark", "write_benchmark", "common"])
+    shared = common_options(common)
+    options["benchmark_fields"] = _native.field_names(benchmark_fields, "benchmark_fields")
+
+    # What is written has every column.
+    opened = open_data("corpus", corpus, shared, [] if write else options["fields"])
+    rows = opened.rows
+    if rows is not None:
         rows.freeze()
-    options |= _benchmarks(benchmark, benchmark_fields, write_benchmark, common) | {"in_memory": rows is not None}
-    report, clean = _native.contamination(native, options)
+        options["list_matches"] = True
+    benchmarks = open_benchmarks(benchmark, shared, options["benchmark_fields"], write_benchmark)
+    report, clean = _native.contamination(opened.native, benchmarks, options, shared)
+
     result = ContaminationResult.from_json(*report)
-    result._make_mask = lambda: rows.mask(clean) if rows else None
-    result._make_data = lambda: rows.keep(clean) if rows else write and _clean_paths(corpus, write, result.written)
+    if rows is None:
+        result._make_mask = lambda: None
+        result._make_data = lambda: _clean_paths(corpus, write, result.written) if write else None
+    else:
+        result._make_mask = lambda: rows.mask(clean)
+        result._make_data = lambda: rows.keep(clean)
     return result
 
 
 def keys(batch: Any, fields: Fields = None, *, normalize: Normalize = False) -> Any:
     """Each row's 16-byte key as a pyarrow array, for an engine that groups rows itself. A blank row's is null."""
-    options = _options({}, fields, normalize=normalize)
-    native, _ = _open("batch", batch, options)
-    return _data.key_column(_native.Keys((native, options["fields"]), options).to_bytes())
+    options = own_options(locals(), apart=["batch"])
+    opened = open_data("batch", batch, {}, options["fields"])
+    return _data.key_column(_native.Keys((opened.native, options["fields"]), options).to_bytes())
 
 
 def fingerprint(
@@ -205,9 +224,13 @@ def fingerprint(
     `rows` adds a digest that survives shuffling and a change of format. `save` writes a small file, with none of the
     text, that stands in for the one dataset later.
     """
-    options = _options(common, fields, rows=rows, save=save)
-    candidates = [
-        data if isinstance(data, str | os.PathLike) else (f"data {number}", _open(f"data {number}", data, options)[0])
-        for number, data in enumerate(datasets, 1)
-    ]
-    return FingerprintResult.from_json(*_native.fingerprint(candidates, options))
+    options = own_options(locals(), apart=["datasets", "common"])
+    shared = common_options(common)
+    candidates: list[PathLike | tuple[str, _native.Data]] = []
+    for number, data in enumerate(datasets, 1):
+        if isinstance(data, str | os.PathLike):
+            candidates.append(data)
+        else:
+            name = f"data {number}"
+            candidates.append((name, open_data(name, data, shared, options["fields"]).native))
+    return FingerprintResult.from_json(*_native.fingerprint(candidates, options, shared))

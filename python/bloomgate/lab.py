@@ -3,17 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterable
-from typing import TYPE_CHECKING, Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal, Unpack
 
 from . import _native
-from ._options import _open, _options
+from ._inputs import open_data, wanted_fields
+from ._options import Fields, Options, common_options, own_options
 from ._record import Record
 from .errors import OptionError
-
-if TYPE_CHECKING:
-    from typing_extensions import Unpack
-
-    from ._options import Fields, Options
 
 
 def hash_features(text: str) -> dict[int, float]:
@@ -55,7 +51,7 @@ class OnlineClassifier:
         return dict(zip(self.classes, self._model.scores(text), strict=True))
 
     def score(self, texts: Iterable[str], labels: Iterable[Hashable]) -> float:
-        """The share of `texts` whose labels it predicts."""
+        """The share of `texts` whose labels the model predicts."""
         verdicts = [bool(self.predict(text) == label) for text, label in zip(texts, labels, strict=True)]
         if not verdicts:
             raise OptionError("there are no rows to score")
@@ -63,7 +59,7 @@ class OnlineClassifier:
 
     @property
     def observed(self) -> int:
-        """The rows that it has learnt from."""
+        """The number of rows that the model has learnt from."""
         return self._model.observed()
 
     def __repr__(self) -> str:
@@ -114,10 +110,17 @@ def compare(
     **common: Unpack[Options],
 ) -> CompareResult:
     """Run the command's `compare`. `data` is a 20 Newsgroups archive or folder, or with `label`, rows of your own."""
+    options = own_options(locals(), apart=["data", "label", "test", "synthetic", "common"])
     if (synthetic and data is not None) or (data is None and label) or (test is not None and not label):
         raise OptionError("pass rows of your own with a label, or an archive, or synthetic=True")
-    options = _options(common, fields, label=label, synthetic=synthetic, duplicate_rate=duplicate_rate, loss=loss)
-    options |= {"error_rate": error_rate, "headroom": headroom, "seed": seed, "seeds": seeds}
-    given = {name: rows for name, rows in {"train": data, "test": test}.items() if label and rows is not None}
-    own = {name: _open(name, rows, options, label)[0] for name, rows in given.items()}
-    return CompareResult.from_json(*_native.compare(options | (own or {"archive": data})))
+    shared = common_options(common)
+
+    source = {"fields": options.pop("fields"), "label": label, "synthetic": synthetic}
+    if label:
+        wanted = wanted_fields(source["fields"], [label])
+        source["train"] = open_data("train", data, shared, wanted).native
+        if test is not None:
+            source["test"] = open_data("test", test, shared, wanted).native
+    else:
+        source["archive"] = data
+    return CompareResult.from_json(*_native.compare(source, options, shared))

@@ -87,7 +87,7 @@ class Sizing(Record):
 
 
 class Result(Record):
-    """The result of a job. Its `repr` is the command's summary."""
+    """The result of a job. The `repr` is the command's summary."""
 
     bad_rows: int
     blank_rows: int
@@ -97,9 +97,13 @@ class Result(Record):
     semantic: dict[str, Any] | None = None
     """With vectors: the `cosine` and the `recall`."""
 
-    def _check(self, limit: Limit, found: int, total: int, what: str) -> None:
+    def _check(self, limit: Limit, kind: str, part: Record, what: str) -> None:
+        """Fails if the library says that `part`, which is this report or a part of it, goes over `limit`."""
         __tracebackhide__ = True
-        if _native.exceeds(str(limit), found, total):
+        import json
+
+        if excess := _native.excess(json.dumps({kind: part._values}), str(limit)):
+            found, total = excess
             raise AssertionError(f"{found:,} of {total:,} rows {what}, where {limit} are allowed\n\n{self!r}")
 
 
@@ -121,7 +125,7 @@ class InspectResult(Result):
     def assert_clean(self, allow: Limit = 0) -> None:
         """Fail a test if there are more than `allow` duplicates."""
         __tracebackhide__ = True
-        self._check(allow, self.duplicates_near or self.duplicates, self.rows, "are duplicates")
+        self._check(allow, "inspect", self, "are duplicates")
 
 
 class Dropped(Record):
@@ -152,9 +156,8 @@ class DroppedRows(Sequence[Dropped]):
     def __getitem__(self, position: int | slice) -> Dropped | list[Dropped]:
         if isinstance(position, slice):
             return [self[at] for at in range(len(self))[position]]
-        (file, row), line, (match_file, match_row), reason, similarity = self._rows.get(range(len(self))[position])
-        place = {"file": file, "row": row, "line": line, "match_file": match_file, "match_row": match_row}
-        return Dropped(place | {"reason": reason, "similarity": similarity})
+        # A range counts a negative position from the end, and raises IndexError.
+        return Dropped(self._rows.get(range(len(self))[position]))
 
     def __repr__(self) -> str:
         return f"<{len(self):,} dropped rows>"
@@ -209,7 +212,7 @@ class PrepResult(Cleaned):
     def assert_clean(self, allow: Limit = 0) -> None:
         """Fail a test if more than `allow` rows were dropped."""
         __tracebackhide__ = True
-        self._check(allow, len(self.dropped), self.rows, "were dropped")
+        self._check(allow, "prep", self, "were dropped")
 
 
 class Overlap(Record):
@@ -267,8 +270,7 @@ class LeakageResult(Result):
         """Fail a test if more than `allow` rows of a split are in an earlier one, at any level or by group."""
         __tracebackhide__ = True
         for pair in self.pairs:
-            rows = max(level.rows for level in [pair.normalized, pair.near, pair.semantic, pair.group] if level)
-            self._check(allow, rows, pair.target_rows, f"of {pair.target} leak from {pair.source}")
+            self._check(allow, "pair", pair, f"of {pair.target} leak from {pair.source}")
 
 
 class ContaminatedItem(Excerpt):
@@ -306,7 +308,7 @@ class ContaminationResult(Cleaned):
         """Fail a test if more than `allow` items of a benchmark are in the corpus."""
         __tracebackhide__ = True
         for benchmark in self.benchmarks:
-            self._check(allow, benchmark.contaminated, benchmark.items, f"of {benchmark.name} are in the corpus")
+            self._check(allow, "benchmark", benchmark, f"of {benchmark.name} are in the corpus")
 
 
 class DatasetPrint(Record):

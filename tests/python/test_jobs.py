@@ -1,4 +1,5 @@
 import os
+import pickle
 import random
 import signal
 import subprocess
@@ -104,6 +105,86 @@ def test_errors_are_typed(write):
         bg.leakage(train=["a"], test=["b"], normalise=True)
     with pytest.raises(bg.RowTypeError, match="not dict"):
         bg.prep({"a": [1]})
+
+
+@pytest.mark.parametrize(
+    ("job", "options", "message"),
+    [
+        (bg.prep, {"mark": "no"}, "mark cannot be 'no'"),
+        (bg.prep, {"near": "high"}, "near cannot be 'high'"),
+        (bg.prep, {"near": True, "shingle": "line:3"}, "shingle"),
+        (bg.prep, {"shingle": "word:3"}, "shingle needs near"),
+        (bg.prep, {"cosine": 0.9}, "cosine and partitioned need vectors or embed"),
+        (bg.prep, {"cosine": "high", "vectors": [[1]]}, "cosine cannot be 'high'"),
+        (bg.prep, {"normalize": "loose"}, "normalize: it is False, True or 'url'"),
+        (bg.prep, {"keep": "best"}, "keep is first, last"),
+        (bg.prep, {"label": object()}, "label cannot be <object"),
+        (bg.prep, {"fields": 1.5}, "fields cannot be 1.5"),
+        (bg.prep, {"write": 3}, "write cannot be 3"),
+        (bg.prep, {"threads": -1}, "threads cannot be -1"),
+        (bg.prep, {"memory": "much"}, 'memory: "much" is not a size'),
+        (bg.inspect, {"top": 3, "error_rates": ["low"]}, r"error_rates cannot be \['low'\]"),
+        (lambda rows, **options: bg.contamination(rows, rows, **options), {"min_words": "5"}, "min_words cannot be"),
+        (lambda rows, **options: bg.audit(train=rows, **options), {"ngram": 1.5}, "ngram cannot be 1.5"),
+        (lambda _, **options: bg.inspect("a.csv", **options), {"format": "word"}, "is not a format"),
+        (lambda _, **options: bg.compare(synthetic=True, **options), {"loss": "square"}, "loss"),
+    ],
+)
+def test_a_wrong_value_names_its_option(job, options, message):
+    with pytest.raises(bg.OptionError, match=message):
+        job(["a"], **options)
+
+
+@pytest.mark.parametrize("job", [bg.prep, bg.inspect, bg.fingerprint, bg.compare])
+def test_a_misspelt_option_is_a_type_error(job):
+    with pytest.raises(TypeError, match="there is no option 'thread'"):
+        job(["a"], thread=2)
+
+
+def test_options_may_be_values_of_numpy_and_pandas():
+    frame = pd.DataFrame({"id": [1, 2, 3], 0.5: ["a", "A", "b"], ("x", "y"): 1})
+    assert bg.prep(frame, frame.columns[1:], normalize=np.True_, threads=np.int64(1)).kept == 2
+    assert bg.prep(frame, (name for name in [0.5]), near=np.float32(0.5)).near["threshold"] == 0.5
+    sizing = bg.inspect(frame, np.int64(1), error_rates=np.array([0.25]), headrooms=(2,)).sizing
+    assert [(row.error_rate, row.headroom) for row in sizing] == [(0.25, 2)]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such a name")
+def test_a_file_name_need_not_be_utf8(write):
+    name = Path(os.fsdecode(b"caf\xe9.txt"))
+    bg.prep(write("rows.txt", "a\na\n"), write=name)
+    assert name.read_text() == "a\n"
+
+
+def test_a_limit_fails_where_the_commands_does(cli):
+    texts = [" ".join(f"w{row}x{word}" for word in range(40)) for row in range(10)]
+    alike = [texts[0], texts[1].upper(), texts[2] + " more"]
+    pd.DataFrame({"text": texts + alike, "user": range(13)}).to_csv("train.csv", index=False)
+    pd.DataFrame({"text": [*alike, "p", "q"], "user": [0, 1, 2, 3, 99]}).to_csv("test.csv", index=False)
+    splits = {"train": "train.csv", "test": "test.csv"}
+    checks = [
+        ("inspect train.csv", bg.inspect("train.csv", "text"), 1),
+        ("inspect train.csv --near", bg.inspect("train.csv", "text", near=True), 3),
+        ("prep train.csv --dry-run --normalize", bg.prep("train.csv", "text", dry_run=True, normalize=True), 2),
+        ("leakage train.csv test.csv", bg.leakage(splits, fields="text"), 3),
+        ("leakage train.csv test.csv --group user", bg.leakage(splits, fields="text", group="user"), 4),
+        ("contamination train.csv --benchmark test.csv", bg.contamination("train.csv", "test.csv", "text"), 3),
+    ]
+    for command, result, found in checks:
+        arguments = [*command.split(), "--fields", "text", "--fail-above"]
+        cli.run(*arguments, found)
+        result.assert_clean(found)
+        cli.run(*arguments, found - 1, status=1)
+        with pytest.raises(AssertionError, match=f"^{found} of "):
+            result.assert_clean(found - 1)
+
+
+def test_a_pickled_result_still_checks_its_limit():
+    for result in [bg.inspect(["a", "a"]), bg.leakage(train=["a"], test=["a", "b"])]:
+        copy = pickle.loads(pickle.dumps(result))
+        copy.assert_clean("50%")
+        with pytest.raises(AssertionError, match="1 of 2 rows"):
+            copy.assert_clean("49%")
 
 
 def test_a_job_releases_the_gil_and_stops_on_ctrl_c():

@@ -113,6 +113,19 @@ def test_with_no_id_the_frames_order_counts(session):
     assert spark.prep(frame.limit(0), "meta", near=True).rows == 0
 
 
+def test_limits_are_those_of_a_single_machine(session):
+    frame = session.createDataFrame(enumerate(["one two three four five"] * 2 + ["a", "b"]), "id int, text string")
+    results = [
+        (spark.prep(frame, "text", id="id"), "1 of 4 rows were dropped"),
+        (spark.leakage(train=frame.limit(1), test=frame, fields="text", id="id"), "2 of 4 rows of test leak"),
+        (spark.contamination(frame, ["one two three four five", "c"], "text", id="id"), "1 of 2 rows of benchmark"),
+    ]
+    for result, message in results:
+        result.assert_clean("50%")
+        with pytest.raises(AssertionError, match=message):
+            result.assert_clean()
+
+
 def test_a_second_run_sees_changed_files(session):
     for texts, kept in [("aa", 1), ("ab", 2)]:
         pq.write_table(pa.table({"ID": [0, 1], "the.text": list(texts)}), "rows.parquet")

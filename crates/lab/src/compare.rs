@@ -17,9 +17,11 @@ const USUAL_DUPLICATE_RATE: f64 = 0.3;
 const ROUNDING: f64 = 1e-9;
 
 /// The options of `compare`.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, serde::Deserialize)]
+#[serde(default, deny_unknown_fields)]
 pub struct Compare {
     /// The rows.
+    #[serde(skip)]
     pub source: Source,
     /// Copies to plant for each training row: 0.3 by default, and none in the user's own rows.
     pub duplicate_rate: Option<f64>,
@@ -32,7 +34,14 @@ pub struct Compare {
     /// The number of seeds, from `seed` up, over which accuracy is averaged.
     pub seeds: u64,
     /// The learner's loss.
+    #[serde(deserialize_with = "loss_by_name")]
     pub loss: Loss,
+}
+
+/// Reads `loss` as the command reads its flag.
+fn loss_by_name<'de, D: serde::Deserializer<'de>>(value: D) -> Result<Loss, D::Error> {
+    let name: String = serde::Deserialize::deserialize(value)?;
+    name.parse().map_err(serde::de::Error::custom)
 }
 
 impl Default for Compare {

@@ -26,11 +26,9 @@ pub fn import(name: &str, table: &Bound<PyAny>) -> PyResult<Dataset> {
     // SAFETY: by the interface, a capsule of this name holds a stream that we may move out of.
     let stream = unsafe { FFI_ArrowArrayStream::from_raw(pointer.cast().as_ptr()) };
     let reader = RecordBatchStreamReader::try_new(stream).map_err(unreadable)?;
-    Ok(Dataset::from_arrow(
-        name,
-        reader.schema(),
-        reader.collect::<Result<_, _>>().map_err(unreadable)?,
-    ))
+    let schema = reader.schema();
+    let batches = reader.collect::<Result<_, _>>().map_err(unreadable)?;
+    Ok(Dataset::from_arrow(name, schema, batches))
 }
 
 /// A flag for each row.
@@ -45,10 +43,9 @@ impl Mask {
 
     fn to_bytes<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyByteArray>> {
         PyByteArray::new_with(py, self.0.len(), |bytes| {
-            bytes
-                .iter_mut()
-                .zip(&self.0)
-                .for_each(|(byte, flag)| *byte = u8::from(*flag));
+            for (byte, flag) in bytes.iter_mut().zip(&self.0) {
+                *byte = u8::from(*flag);
+            }
             Ok(())
         })
     }
@@ -61,22 +58,27 @@ impl Mask {
     ) -> PyResult<(Bound<'py, PyCapsule>, Bound<'py, PyCapsule>)> {
         // The interface lets a producer ignore the request.
         drop(requested_schema);
-        // Eight flags at a time: the multiplication gathers each one's bit in the top byte.
-        let pack = |flags: &[bool; 8]| {
-            (u64::from_le_bytes(flags.map(u8::from)).wrapping_mul(0x0102_0408_1020_4080) >> 56)
-                as u8
-        };
-        let (whole, rest) = self.0.as_chunks();
-        let bits: Vec<u8> = whole
-            .iter()
-            .map(pack)
-            .chain([pack(&std::array::from_fn(|at| rest.get(at) == Some(&true)))])
-            .collect();
-        let array = BooleanArray::new_from_packed(bits, 0, self.0.len());
+        let array = BooleanArray::new_from_packed(packed(&self.0), 0, self.0.len());
         let schema = FFI_ArrowSchema::try_from(array.data_type()).map_err(unreadable)?;
+        let array = FFI_ArrowArray::new(&array.to_data());
         Ok((
             PyCapsule::new_with_value(py, schema, c"arrow_schema")?,
-            PyCapsule::new_with_value(py, FFI_ArrowArray::new(&array.to_data()), c"arrow_array")?,
+            PyCapsule::new_with_value(py, array, c"arrow_array")?,
         ))
     }
+}
+
+/// Flags as Arrow's bits, from the lowest bit of each byte.
+fn packed(flags: &[bool]) -> Vec<u8> {
+    let (whole, rest) = flags.as_chunks();
+    let mut last = [false; 8];
+    last[..rest.len()].copy_from_slice(rest);
+    whole.iter().chain([&last]).map(pack_byte).collect()
+}
+
+fn pack_byte(flags: &[bool; 8]) -> u8 {
+    /// Multiplying by this gathers the lowest bit of each byte in the top byte.
+    const GATHER: u64 = 0x0102_0408_1020_4080;
+    let bytes = u64::from_le_bytes(flags.map(u8::from));
+    (bytes.wrapping_mul(GATHER) >> 56) as u8
 }

@@ -7,7 +7,7 @@ use bloomgate_cli::render::{AuditView, PAGE_PAIRS};
 use pyo3::prelude::*;
 
 use crate::errors::raise;
-use crate::jobs::{Data, both_forms, contamination_job};
+use crate::jobs::{Data, GivenBenchmark, benchmarks_of, both_forms, datasets};
 use crate::options::Options;
 
 /// An audit's report.
@@ -50,7 +50,7 @@ impl Audited {
 
 #[pyfunction]
 pub fn find_splits(folder: PathBuf, options: Options) -> PyResult<Vec<(String, Data)>> {
-    let reading = options.reading()?;
+    let reading = options.read()?;
     let splits = match folder.is_dir() {
         true => jobs::find_splits(&folder, &reading),
         false => bloomgate::Dataset::open_with([&folder], reading)
@@ -64,26 +64,25 @@ pub fn find_splits(folder: PathBuf, options: Options) -> PyResult<Vec<(String, D
 }
 
 #[pyfunction]
-pub fn audit(splits: Vec<(String, Data)>, options: Options) -> PyResult<Audited> {
-    let splits: Vec<_> = splits
-        .into_iter()
-        .map(|(name, data)| (name, data.0))
-        .collect();
-    let job = Audit {
-        fields: options.or_default("fields")?,
-        label: options.get("label")?,
-        near: options.near()?,
-        cosine: options.cosine()?,
-        contamination: Some(contamination_job(&options)?).filter(|job| !job.benchmarks.is_empty()),
-        predictions: options.get::<Data>("predictions")?.map(|data| data.0),
-        prediction_field: options.get("prediction_field")?,
-        write: options.get("write")?,
+pub fn audit(
+    splits: Vec<(String, Data)>,
+    benchmarks: Vec<GivenBenchmark>,
+    predictions: Option<Data>,
+    options: Options,
+    common: Options,
+) -> PyResult<Audited> {
+    let splits = datasets(splits);
+    let mut job = Audit {
+        predictions: predictions.map(|Data(dataset)| dataset),
         pairs: PAGE_PAIRS,
-        page: options.get("html")?,
+        ..options.read()?
     };
-    options.run(|session| {
+    job.set_benchmarks(benchmarks_of(benchmarks));
+    common.run(|session| {
         let audited = Audited(job.run(&splits, session)?);
-        bloomgate::save_files(job.page.iter().map(|path| (path, audited.view().page())))
-            .map(|_| audited)
+        if let Some(path) = &job.page {
+            bloomgate::save_files([(path, audited.view().page())])?;
+        }
+        Ok(audited)
     })
 }

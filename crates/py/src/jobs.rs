@@ -1,19 +1,20 @@
-//! Each job returns its report as JSON and as the command's summary.
+//! The jobs on datasets. Each takes its datasets, its own options and the options common to all
+//! jobs, and returns its report as JSON and as the command's summary.
 
 use std::path::PathBuf;
 
 use bloomgate::jobs::{
-    Benchmark, Contamination, Dropped, Fingerprint, InputSummary, Inspect, Leakage, Prep,
-    PrepReport, Size, Subject, Vectors,
+    Benchmark, Contamination, Counts, Fingerprint, InputSummary, Inspect, Leakage, Limit, Prep,
+    PrepReport, Subject, Vectors,
 };
 use bloomgate::read::ValueRows;
-use bloomgate::{Dataset, Destination};
+use bloomgate::{Dataset, Destination, ReadOptions};
 use bloomgate_cli::render::Summary;
 use pyo3::prelude::*;
 use pyo3::types::PyList;
 
 use crate::arrow::{self, Mask};
-use crate::errors::raise;
+use crate::errors::{named, raise};
 use crate::options::Options;
 use crate::{to_json, values};
 
@@ -24,14 +25,13 @@ pub struct Data(pub Dataset);
 
 #[pymethods]
 impl Data {
+    /// A companion is a file that goes with the dataset, such as a benchmark.
     #[staticmethod]
-    fn of_paths(paths: Vec<PathBuf>, options: Options) -> PyResult<Self> {
-        let reading = options.reading()?;
-        let reading = if options.or_default("is_companion")? {
-            reading.for_companion()
-        } else {
-            reading
-        };
+    fn of_paths(paths: Vec<PathBuf>, common: Options, is_companion: bool) -> PyResult<Self> {
+        let mut reading: ReadOptions = common.read()?;
+        if is_companion {
+            reading = reading.for_companion();
+        }
         Dataset::open_with(paths, reading).map(Self).map_err(raise)
     }
 
@@ -42,7 +42,9 @@ impl Data {
 
     #[staticmethod]
     fn of_rows(name: &str, rows: &Bound<PyList>, columns: Vec<String>) -> PyResult<Self> {
-        let (py, mut collected, mut digits) = (rows.py(), ValueRows::default(), Vec::new());
+        let py = rows.py();
+        let mut collected = ValueRows::default();
+        let mut digits = Vec::new();
         for (position, row) in rows.iter().enumerate() {
             py.check_signals()?;
             collected
@@ -52,229 +54,230 @@ impl Data {
         Ok(Self(collected.into_dataset(name, columns)))
     }
 
+    /// The dataset with the embeddings in a field or a `.npy` file.
     fn with_vectors(&self, name: &str) -> Self {
         Self(self.0.clone().with_vectors(Vectors::named(name)))
     }
 
+    /// The dataset with embeddings that are given as little-endian 32-bit floats, row by row.
     fn with_matrix(&self, bytes: &[u8], dimensions: usize) -> Self {
-        let values = bytes
-            .as_chunks()
-            .0
-            .iter()
-            .map(|bytes| f32::from_le_bytes(*bytes));
-        Self(
-            self.0
-                .clone()
-                .with_vectors(Vectors::Memory(values.collect(), dimensions)),
-        )
+        let (floats, _) = bytes.as_chunks();
+        let values = floats.iter().copied().map(f32::from_le_bytes).collect();
+        let vectors = Vectors::Memory(values, dimensions);
+        Self(self.0.clone().with_vectors(vectors))
     }
 
     fn columns(&self) -> PyResult<Vec<String>> {
         self.0.columns().map_err(raise)
     }
 
-    fn texts(&self, options: Options) -> PyResult<Vec<String>> {
-        let fields: Vec<String> = options.or_default("fields")?;
-        options
-            .run(|session| bloomgate::jobs::texts(&self.0, &[&fields], session))
-            .map(|mut texts| texts.remove(0))
+    /// The text of each row's `fields`.
+    fn texts(&self, fields: Vec<String>, common: Options) -> PyResult<Vec<String>> {
+        let mut lists =
+            common.run(|session| bloomgate::jobs::texts(&self.0, &[&fields], session))?;
+        Ok(lists.pop().unwrap_or_default())
     }
+}
+
+/// A report as JSON and as the command's summary.
+pub type BothForms = (String, String);
+
+pub fn both_forms(report: &(impl Summary + serde::Serialize)) -> PyResult<BothForms> {
+    Ok((to_json(report)?, report.summary()))
+}
+
+/// Named splits as the library takes them.
+pub fn datasets(splits: Vec<(String, Data)>) -> Vec<(String, Dataset)> {
+    splits
+        .into_iter()
+        .map(|(name, Data(dataset))| (name, dataset))
+        .collect()
 }
 
 /// The rows that `prep` dropped.
 #[pyclass(frozen, module = "bloomgate._native")]
-pub struct DroppedRows(PrepReport);
+pub struct DroppedRows {
+    report: PrepReport,
+}
 
-/// A file, and a row's number in it.
-type Place<'a> = (&'a str, u64);
+/// A dropped row and its match, which Python gets as a dict. Rows count from 0 in their file.
+#[derive(IntoPyObject)]
+struct Evidence<'a> {
+    file: &'a str,
+    row: u64,
+    line: Option<u64>,
+    match_file: &'a str,
+    match_row: u64,
+    reason: &'a str,
+    similarity: f64,
+}
 
-fn locate(files: &[InputSummary], row: u64) -> Place<'_> {
-    let file = &files[files.partition_point(|file| file.first_row <= row) - 1];
-    (&file.file, row - file.first_row)
+/// The file that holds a row, whose number counts through all `files`.
+fn file_of(files: &[InputSummary], row: u64) -> &InputSummary {
+    &files[files.partition_point(|file| file.first_row <= row) - 1]
 }
 
 #[pymethods]
 impl DroppedRows {
     fn __len__(&self) -> usize {
-        self.0.dropped_rows.len()
+        self.report.dropped_rows.len()
     }
 
-    /// The row, its line, its match, and why and how closely they match.
-    fn get(&self, position: usize) -> (Place<'_>, Option<u64>, Place<'_>, &str, f64) {
-        let (
-            report,
-            Dropped {
-                row,
-                line,
-                matched,
-                against,
-                similarity,
-            },
-        ) = (&self.0, self.0.dropped_rows[position]);
-        let files = if against {
-            &report.against
+    fn get(&self, position: usize) -> Evidence<'_> {
+        let report = &self.report;
+        let dropped = &report.dropped_rows[position];
+        let own = file_of(&report.inputs.files, dropped.row);
+        let matched = if dropped.against {
+            file_of(&report.against, dropped.matched)
         } else {
-            &report.inputs.files
+            file_of(&report.inputs.files, dropped.matched)
         };
-        (
-            locate(&report.inputs.files, row),
-            line.map(u64::from),
-            locate(files, matched),
-            report.reason(against),
-            similarity,
-        )
-    }
-
-    fn mask(&self) -> Mask {
-        let mut kept = vec![true; self.0.rows as usize];
-        self.0
-            .dropped_rows
-            .iter()
-            .for_each(|dropped| kept[dropped.row as usize] = false);
-        Mask(kept)
-    }
-}
-
-pub fn both_forms(report: &(impl Summary + serde::Serialize)) -> PyResult<(String, String)> {
-    Ok((to_json(report)?, report.summary()))
-}
-
-#[pyfunction]
-pub fn prep(data: &Data, options: Options) -> PyResult<((String, String), DroppedRows)> {
-    let beside = if options.or_default("beside")? {
-        Destination::Beside
-    } else {
-        Destination::Nowhere
-    };
-    let job = Prep {
-        fields: options.or_default("fields")?,
-        matching: options.matching()?.unwrap_or_default(),
-        near: options.near()?,
-        cosine: options.cosine()?,
-        keep: options.parsed("keep")?.unwrap_or_default(),
-        against: options.get::<Data>("against")?.map(|data| data.0),
-        label: options.get("label")?,
-        write: options.get("write")?.map_or(beside, Destination::Path),
-        mark: options.or_default("mark")?,
-        dropped: options.get("dropped")?,
-        list_dropped: true,
-    };
-    let report = options.run(|session| job.run(&data.0, session))?;
-    Ok((both_forms(&report)?, DroppedRows(report)))
-}
-
-#[pyfunction]
-pub fn inspect(data: &Data, options: Options) -> PyResult<(String, String)> {
-    let job = Inspect {
-        fields: options.or_default("fields")?,
-        matching: options.matching()?.unwrap_or_default(),
-        near: options.near()?,
-        top: options.get("top")?.unwrap_or(Inspect::default().top),
-        size: Size {
-            error_rates: options.or_default("error_rates")?,
-            headrooms: options.or_default("headrooms")?,
-        },
-    };
-    both_forms(&options.run(|session| job.run(&data.0, session))?)
-}
-
-#[pyfunction]
-pub fn leakage(splits: Vec<(String, Data)>, options: Options) -> PyResult<(String, String)> {
-    let splits: Vec<_> = splits
-        .into_iter()
-        .map(|(name, data)| (name, data.0))
-        .collect();
-    let job = Leakage {
-        fields: options.or_default("fields")?,
-        matching: options.matching()?.unwrap_or_default(),
-        label: options.get("label")?,
-        group: options.get("group")?,
-        matches: options.get("matches")?,
-        near: options.near()?,
-        cosine: options.cosine()?,
-        list_matches: false,
-    };
-    both_forms(&options.run(|session| job.run(&splits, session))?)
-}
-
-fn destination(path: Option<PathBuf>) -> Destination {
-    path.map_or(Destination::Nowhere, Destination::Path)
-}
-
-pub fn contamination_job(options: &Options) -> PyResult<Contamination> {
-    let (usual, benchmarks) = (
-        Contamination::default(),
-        options.or_default::<Vec<(String, Data, Option<PathBuf>)>>("benchmarks")?,
-    );
-    Ok(Contamination {
-        benchmarks: benchmarks
-            .into_iter()
-            .map(|(name, data, write)| Benchmark {
-                name,
-                dataset: data.0,
-                write: destination(write),
-            })
-            .collect(),
-        benchmark_fields: options.or_default("benchmark_fields")?,
-        ngram: options.get("ngram")?.unwrap_or(usual.ngram),
-        least_words: options.get("min_words")?.unwrap_or(usual.least_words),
-        ..usual
-    })
-}
-
-/// With the report, whether each document is clean, if the corpus is in memory.
-#[pyfunction]
-pub fn contamination(corpus: &Data, options: Options) -> PyResult<((String, String), Mask)> {
-    let (fields, matches, list_matches) = (
-        options.or_default("fields")?,
-        options.get("matches")?,
-        options.or_default("in_memory")?,
-    );
-    let job = Contamination {
-        fields,
-        matches,
-        list_matches,
-        write: destination(options.get("write")?),
-        ..contamination_job(&options)?
-    };
-    let report = options.run(|session| job.run(&corpus.0, session))?;
-    let mut clean = vec![
-        true;
-        if list_matches {
-            report.rows as usize
-        } else {
-            0
+        Evidence {
+            file: &own.file,
+            row: dropped.row - own.first_row,
+            line: dropped.line.map(u64::from),
+            match_file: &matched.file,
+            match_row: dropped.matched - matched.first_row,
+            reason: report.reason(dropped.against),
+            similarity: dropped.similarity,
         }
-    ];
-    report
-        .occurrences
-        .iter()
-        .for_each(|found| clean[found.row as usize] = false);
-    Ok((both_forms(&report)?, Mask(clean)))
+    }
+
+    /// Whether each row is kept.
+    fn mask(&self) -> Mask {
+        let dropped = self.report.dropped_rows.iter().map(|dropped| dropped.row);
+        all_but(self.report.rows, dropped)
+    }
 }
 
-/// A path may hold saved fingerprints.
+/// A mask of `rows` flags, set for every row that is not among `cleared`.
+fn all_but(rows: u64, cleared: impl Iterator<Item = u64>) -> Mask {
+    let mut flags = vec![true; rows as usize];
+    for row in cleared {
+        flags[row as usize] = false;
+    }
+    Mask(flags)
+}
+
+#[pyfunction]
+pub fn prep(
+    data: &Data,
+    against: Option<Data>,
+    options: Options,
+    common: Options,
+) -> PyResult<(BothForms, DroppedRows)> {
+    let job = Prep {
+        against: against.map(|Data(dataset)| dataset),
+        list_dropped: true,
+        ..options.read()?
+    };
+    let report = common.run(|session| job.run(&data.0, session))?;
+    Ok((both_forms(&report)?, DroppedRows { report }))
+}
+
+/// The fields that `prep` will read beside those that it compares.
+#[pyfunction]
+pub fn prep_fields(options: Options) -> PyResult<Vec<String>> {
+    Ok(options.read::<Prep>()?.other_fields())
+}
+
+#[pyfunction]
+pub fn inspect(data: &Data, options: Options, common: Options) -> PyResult<BothForms> {
+    let job: Inspect = options.read()?;
+    let report = common.run(|session| job.run(&data.0, session))?;
+    both_forms(&report)
+}
+
+#[pyfunction]
+pub fn leakage(
+    splits: Vec<(String, Data)>,
+    options: Options,
+    common: Options,
+) -> PyResult<BothForms> {
+    let splits = datasets(splits);
+    let job: Leakage = options.read()?;
+    let report = common.run(|session| job.run(&splits, session))?;
+    both_forms(&report)
+}
+
+/// The fields that `leakage` will read beside those that it compares.
+#[pyfunction]
+pub fn leakage_fields(options: Options) -> PyResult<Vec<String>> {
+    Ok(options.read::<Leakage>()?.other_fields())
+}
+
+/// A benchmark, as the package's `Benchmark` holds it.
+#[derive(FromPyObject)]
+pub struct GivenBenchmark {
+    name: String,
+    data: Data,
+    write: Option<PathBuf>,
+}
+
+pub fn benchmarks_of(given: Vec<GivenBenchmark>) -> Vec<Benchmark> {
+    let convert = |given: GivenBenchmark| Benchmark {
+        name: given.name,
+        dataset: given.data.0,
+        write: given.write.map_or_default(Destination::Path),
+    };
+    given.into_iter().map(convert).collect()
+}
+
+/// Returns the report and, with `list_matches`, whether each document is clean.
+#[pyfunction]
+pub fn contamination(
+    corpus: &Data,
+    benchmarks: Vec<GivenBenchmark>,
+    options: Options,
+    common: Options,
+) -> PyResult<(BothForms, Mask)> {
+    let job = Contamination {
+        benchmarks: benchmarks_of(benchmarks),
+        ..options.read()?
+    };
+    let report = common.run(|session| job.run(&corpus.0, session))?;
+    let listed_rows = if job.list_matches { report.rows } else { 0 };
+    let contaminated = report.occurrences.iter().map(|found| found.row);
+    Ok((both_forms(&report)?, all_but(listed_rows, contaminated)))
+}
+
+/// What `fingerprint` is given.
 #[derive(FromPyObject)]
 pub enum Candidate {
     Named(String, Data),
+    /// A dataset, a saved fingerprint or a folder of saved fingerprints.
     Path(PathBuf),
 }
 
 #[pyfunction]
-pub fn fingerprint(candidates: Vec<Candidate>, options: Options) -> PyResult<(String, String)> {
-    let (reading, mut subjects) = (options.reading()?, Vec::new());
+pub fn fingerprint(
+    candidates: Vec<Candidate>,
+    options: Options,
+    common: Options,
+) -> PyResult<BothForms> {
+    let reading: ReadOptions = common.read()?;
+    let mut subjects = Vec::new();
     for candidate in candidates {
         match candidate {
-            Candidate::Named(name, data) => subjects.push(Subject::new(name, data.0)),
+            Candidate::Named(name, Data(dataset)) => subjects.push(Subject::new(name, dataset)),
             Candidate::Path(path) => {
-                subjects.extend(Subject::open(&path, &reading).map_err(raise)?)
+                subjects.extend(Subject::open(&path, &reading).map_err(raise)?);
             }
         }
     }
-    let job = Fingerprint {
-        rows: options.or_default("rows")?,
-        fields: options.or_default("fields")?,
-        save: options.get("save")?,
-    };
-    both_forms(&options.run(|session| job.run(&subjects, session))?)
+    let job: Fingerprint = options.read()?;
+    let report = common.run(|session| job.run(&subjects, session))?;
+    both_forms(&report)
+}
+
+/// The rows found and the rows in all, if the JSON of `counts` goes over a limit such as `1%`.
+#[pyfunction]
+pub fn excess(counts: &str, limit: &str) -> PyResult<Option<(u64, u64)>> {
+    let limit: Limit = limit.parse().map_err(raise)?;
+    let counts: Counts =
+        serde_json::from_str(counts).map_err(|error| named("DataError", error.to_string()))?;
+    if !counts.exceeds(limit) {
+        return Ok(None);
+    }
+    Ok(Some((counts.found(), counts.total())))
 }

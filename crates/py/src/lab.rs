@@ -1,11 +1,14 @@
 //! The learner and the experiment.
 
+use std::cell::RefCell;
+use std::path::PathBuf;
+
 use bloomgate_lab::corpus::Source;
 use bloomgate_lab::{Compare, Vectorizer};
 use pyo3::prelude::*;
 
 use crate::errors::{named, raise};
-use crate::jobs::{Data, both_forms};
+use crate::jobs::{BothForms, Data, both_forms};
 use crate::options::Options;
 
 /// A classifier whose classes are numbers.
@@ -16,9 +19,8 @@ pub struct Classifier(bloomgate_lab::Classifier<usize>);
 impl Classifier {
     #[new]
     fn new(loss: &str) -> PyResult<Self> {
-        Ok(Self(bloomgate_lab::Classifier::new(
-            loss.parse().map_err(raise)?,
-        )))
+        let loss = loss.parse().map_err(raise)?;
+        Ok(Self(bloomgate_lab::Classifier::new(loss)))
     }
 
     fn add_class(&mut self, label: usize) -> PyResult<()> {
@@ -37,6 +39,7 @@ impl Classifier {
         self.0.scores(text).map(|(_, score)| score).collect()
     }
 
+    /// Any loss will do, since `__setstate__` replaces the whole model.
     fn __getnewargs__(&self) -> (&str,) {
         ("log",)
     }
@@ -56,41 +59,36 @@ impl Classifier {
     }
 }
 
+/// The index and the weight of each hashed word.
 #[pyfunction]
 pub fn features(text: &str) -> Vec<(u32, f32)> {
-    thread_local!(static VECTORIZER: std::cell::RefCell<Vectorizer> = Default::default());
+    thread_local!(static VECTORIZER: RefCell<Vectorizer> = RefCell::default());
     VECTORIZER.with_borrow_mut(|vectorizer| vectorizer.features(text).into())
 }
 
+/// The rows of the experiment, from a dict that says which they are.
+fn source(rows: &Options) -> PyResult<Source> {
+    if let Some(Data(train)) = rows.get("train")? {
+        return Ok(Source::Own {
+            train,
+            test: rows.get("test")?.map(|Data(test)| test),
+            fields: rows.or_default("fields")?,
+            label: rows.or_default("label")?,
+        });
+    }
+    if rows.or_default("synthetic")? {
+        return Ok(Source::Synthetic);
+    }
+    let archive: Option<PathBuf> = rows.get("archive")?;
+    Ok(archive.map_or(Source::Newsgroups, Source::NewsgroupsAt))
+}
+
 #[pyfunction]
-pub fn compare(options: Options) -> PyResult<(String, String)> {
-    let source = match options.get::<Data>("train")? {
-        Some(train) => {
-            let (test, fields) = (
-                options.get::<Data>("test")?.map(|test| test.0),
-                options.or_default("fields")?,
-            );
-            Source::Own {
-                train: train.0,
-                test,
-                fields,
-                label: options.or_default("label")?,
-            }
-        }
-        None if options.or_default("synthetic")? => Source::Synthetic,
-        None => options
-            .get("archive")?
-            .map_or(Source::Newsgroups, Source::NewsgroupsAt),
-    };
-    let usual = Compare::default();
+pub fn compare(rows: Options, options: Options, common: Options) -> PyResult<BothForms> {
     let job = Compare {
-        source,
-        duplicate_rate: options.get("duplicate_rate")?,
-        error_rate: options.get("error_rate")?.unwrap_or(usual.error_rate),
-        headroom: options.get("headroom")?.unwrap_or(usual.headroom),
-        seed: options.get("seed")?.unwrap_or(usual.seed),
-        seeds: options.get("seeds")?.unwrap_or(usual.seeds),
-        loss: options.parsed("loss")?.unwrap_or(usual.loss),
+        source: source(&rows)?,
+        ..options.read()?
     };
-    both_forms(&options.run(|session| job.run(session))?)
+    let report = common.run(|session| job.run(session))?;
+    both_forms(&report)
 }

@@ -9,6 +9,7 @@ mod gate;
 mod jobs;
 mod kernels;
 mod keys;
+mod keywords;
 mod lab;
 mod lendable;
 mod near;
@@ -32,7 +33,10 @@ mod _native {
     #[pymodule_export]
     use crate::gate::Gate;
     #[pymodule_export]
-    use crate::jobs::{Data, DroppedRows, contamination, fingerprint, inspect, leakage, prep};
+    use crate::jobs::{
+        Data, DroppedRows, contamination, excess, fingerprint, inspect, leakage, leakage_fields,
+        prep, prep_fields,
+    };
     #[pymodule_export]
     use crate::kernels::{
         Components, PrintPart, band_keys, choose, link, occurrences, pack_rows, relate_prints,
@@ -44,6 +48,8 @@ mod _native {
     use crate::lab::{Classifier, compare, features};
     #[pymodule_export]
     use crate::near::NearGate;
+    #[pymodule_export]
+    use crate::options::field_names;
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");
 
@@ -62,15 +68,6 @@ mod _native {
     fn delete_gate(py: Python, url: &str, name: &str) -> PyResult<()> {
         py.detach(|| bloomgate::gate::RedisOptions::new(url, name)?.delete())
             .map_err(crate::errors::raise)
-    }
-
-    /// Whether `found` of `total` rows go over a limit such as `0` or `1%`.
-    #[pyfunction]
-    fn exceeds(limit: &str, found: u64, total: u64) -> PyResult<bool> {
-        Ok(limit
-            .parse::<bloomgate::jobs::Limit>()
-            .map_err(crate::errors::raise)?
-            .is_exceeded(found, total))
     }
 }
 

@@ -1,186 +1,169 @@
-//! Keyword arguments as the library's options.
+//! Keyword arguments as the library's options. The library's types say how each one is read.
 
 use std::str::FromStr;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::time::Duration;
 
-use bloomgate::gate::{GateOptions, Kind, RedisOptions, Worker};
-use bloomgate::jobs::{Cosine, Near};
-use bloomgate::{Error, Format, Matching, ReadOptions, Session, Shingle, read, units};
+use bloomgate::gate::{GateOptions, RedisOptions, Worker};
+use bloomgate::jobs::{FieldNames, Near};
+use bloomgate::{Error, Matching, Session, Shingle, Spelling, units};
 use pyo3::conversion::FromPyObjectOwned;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
 
 use crate::errors::{named, raise};
+use crate::keywords::{self, Keyword};
+
+/// How long a job may run before Python gets to handle a signal.
+const SIGNAL_INTERVAL: Duration = Duration::from_millis(50);
 
 /// Options by name; `None` and absent are the same.
 #[derive(FromPyObject)]
 pub struct Options<'py>(pub Bound<'py, PyDict>);
 
 impl<'py> Options<'py> {
+    /// The options as one of the library's types. A wrong value is an `OptionError` with its name.
+    pub fn read<T: DeserializeOwned>(&self) -> PyResult<T> {
+        keywords::read(&self.0)
+    }
+
+    /// One option that is no part of a library's type, such as a Python function.
     pub fn get<T: FromPyObjectOwned<'py>>(&self, name: &str) -> PyResult<Option<T>> {
-        let value = self.0.get_item(name)?.filter(|value| !value.is_none());
-        let wrong =
-            |value: &Bound<PyAny>| named("OptionError", format!("{name} cannot be {value:?}"));
-        value
-            .map(|value| value.extract().map_err(|_| wrong(&value)))
-            .transpose()
+        match self.0.get_item(name)? {
+            Some(object) if !object.is_none() => object
+                .extract()
+                .map(Some)
+                .map_err(|_| keywords::wrong_type(name, &object)),
+            _ => Ok(None),
+        }
     }
 
     pub fn or_default<T: FromPyObjectOwned<'py> + Default>(&self, name: &str) -> PyResult<T> {
-        self.get(name).map(Option::unwrap_or_default)
+        Ok(self.get(name)?.unwrap_or_default())
     }
 
-    /// Reads the option as the command would read its text.
-    fn read<T>(&self, name: &str, parse: impl Fn(&str) -> Result<T, Error>) -> PyResult<Option<T>> {
-        let text = self
-            .get::<Bound<PyAny>>(name)?
-            .map(|value| value.to_string());
-        text.map(|text| {
-            parse(&text).map_err(|error| named("OptionError", format!("{name}: {error}")))
-        })
-        .transpose()
+    /// Reads one option as the command would read its text.
+    fn parsed_by<T>(
+        &self,
+        name: &str,
+        parse: impl Fn(&str) -> Result<T, Error>,
+    ) -> PyResult<Option<T>> {
+        let Some(object) = self.get::<Bound<PyAny>>(name)? else {
+            return Ok(None);
+        };
+        match parse(&object.to_string()) {
+            Ok(parsed) => Ok(Some(parsed)),
+            Err(error) => {
+                let error = error.spelled(Spelling::Keywords);
+                Err(named("OptionError", format!("{name}: {error}")))
+            }
+        }
     }
 
     pub fn parsed<T: FromStr<Err = Error>>(&self, name: &str) -> PyResult<Option<T>> {
-        self.read(name, str::parse)
+        self.parsed_by(name, str::parse)
     }
 
+    /// A `timedelta`, a number of seconds, or a text such as `"2h"`.
     pub fn duration(&self, name: &str) -> PyResult<Option<Duration>> {
         self.get::<Duration>(name)
-            .or_else(|_| self.read(name, units::parse_duration))
+            .or_else(|_| self.parsed_by(name, units::parse_duration))
     }
 
     pub fn matching(&self) -> PyResult<Option<Matching>> {
-        self.read("normalize", |level| match level {
-            "False" => Ok(Matching::Exact),
-            "True" => Ok(Matching::Normalized),
-            "url" => Ok(Matching::Url),
-            _ => Err(Error::Options(
-                format!("it is False, True or 'url', not {level:?}").into(),
-            )),
-        })
+        Ok(self.gate()?.matching)
     }
 
     pub fn shingle(&self) -> PyResult<Option<Shingle>> {
-        self.read("shingle", |shingle| Ok(shingle.parse()?))
+        self.parsed_by("shingle", |shingle| Ok(shingle.parse()?))
     }
 
     pub fn near(&self) -> PyResult<Option<Near>> {
-        let threshold = match self.get::<bool>("near") {
-            Ok(wanted) => wanted
-                .filter(|wanted| *wanted)
-                .map(|_| Near::default().threshold),
-            Err(_) => self.get("near")?,
-        };
-        match (threshold, self.shingle()?) {
-            (None, Some(_)) => Err(named("OptionError", "shingle needs near".into())),
-            (threshold, shingle) => Ok(threshold.map(|threshold| Near { threshold, shingle })),
-        }
-    }
+        #[derive(Deserialize)]
+        #[serde(transparent)]
+        struct Search(#[serde(deserialize_with = "Near::from_keywords")] Option<Near>);
 
-    pub fn cosine(&self) -> PyResult<Option<Cosine>> {
-        match (
-            self.or_default("semantic")?,
-            self.get("cosine")?,
-            self.or_default("partitioned")?,
-        ) {
-            (true, threshold, partitioned) => Ok(Some(Cosine {
-                threshold: threshold.unwrap_or(Cosine::default().threshold),
-                partitioned,
-            })),
-            (false, None, false) => Ok(None),
-            _ => Err(named(
-                "OptionError",
-                "cosine and partitioned need vectors or embed".into(),
-            )),
-        }
+        let Search(near) = self.read()?;
+        Ok(near)
     }
 
     pub fn gate(&self) -> PyResult<GateOptions> {
-        Ok(GateOptions {
-            kind: self
-                .get("exact")?
-                .map(|exact| if exact { Kind::Exact } else { Kind::Bloom }),
-            capacity: self.parsed("capacity")?,
-            error_rate: self.read("error_rate", units::parse_rate)?,
-            on_full: self.parsed("on_full")?,
-            window: self.duration("window")?,
-            resolution: self.duration("resolution")?,
-            refresh: self.get("refresh")?,
-            event_time: self.get("event_time")?,
-            matching: self.matching()?,
-            fields: None,
-        })
+        self.read()
     }
 
+    /// Where the gate is, if it is in Redis.
     pub fn redis(&self) -> PyResult<Option<RedisOptions>> {
         let Some(url) = self.get::<String>("redis")? else {
             return Ok(None);
         };
-        let place = RedisOptions::new(&url, &self.or_default::<String>("name")?).map_err(raise)?;
-        let (name, lease) = (self.get::<String>("worker")?, self.duration("lease")?);
-        let worker = (name.is_some() || lease.is_some()).then(|| Worker {
-            name,
-            lease: lease.unwrap_or(Worker::default().lease),
-        });
+        let name: String = self.or_default("name")?;
+        let place = RedisOptions::new(&url, &name).map_err(raise)?;
         Ok(Some(RedisOptions {
             layout: self.parsed("layout")?,
             must_exist: self.or_default("must_exist")?,
-            worker,
+            worker: self.worker()?,
             ..place
         }))
     }
 
-    pub fn reading(&self) -> PyResult<ReadOptions> {
-        Ok(ReadOptions {
-            format: if self.or_default("files")? {
-                Some(Format::Files)
-            } else {
-                self.parsed("format")?
-            },
-            delimiter: self.read("delimiter", read::parse_delimiter)?,
-            quoting: self.parsed("quoting")?,
-            encoding: self.get("encoding")?,
-            sheet: self.get("sheet")?,
-            no_header: self.or_default("no_header")?,
-            skip_bad_rows: self.or_default("skip_bad_rows")?,
-        })
+    fn worker(&self) -> PyResult<Option<Worker>> {
+        let name = self.get::<String>("worker")?;
+        let lease = self.duration("lease")?;
+        if name.is_none() && lease.is_none() {
+            return Ok(None);
+        }
+        Ok(Some(Worker {
+            name,
+            lease: lease.unwrap_or(Worker::default().lease),
+        }))
     }
 
-    /// Runs a job without the GIL. Python handles signals only on its main thread, so that one
-    /// watches for them while another does the work.
+    /// Runs a job without the GIL, in the session that these options describe. Python handles
+    /// signals only on its main thread, so this thread watches for them while another one works.
     pub fn run<T: Send>(
         &self,
         job: impl FnOnce(&Session) -> Result<T, Error> + Send,
     ) -> PyResult<T> {
-        let session = &Session {
-            threads: self.get("threads")?,
-            memory: self.read("memory", units::parse_bytes)?,
-            ..Session::default()
-        };
-        let progress = self.or_default("progress")?;
+        let session: &Session = &self.read()?;
+        let shows_progress = self.or_default("progress")?;
         self.0.py().detach(|| {
             std::thread::scope(|scope| {
-                let (running, ended) = std::sync::mpsc::channel::<()>();
+                // Nothing is sent. The sender is dropped when the job ends, even by a panic.
+                let (running, ended) = mpsc::channel();
                 let worker = scope.spawn(move || {
                     let _running = running;
-                    bloomgate_cli::with_progress(progress, session, || job(session))
+                    bloomgate_cli::with_progress(shows_progress, session, || job(session))
                 });
-                let mut signal = Ok(());
-                while signal.is_ok()
-                    && ended.recv_timeout(Duration::from_millis(50))
-                        == Err(std::sync::mpsc::RecvTimeoutError::Timeout)
-                {
-                    signal = Python::attach(|py| py.check_signals());
-                }
-                session
-                    .cancelled
-                    .store(signal.is_err(), std::sync::atomic::Ordering::Relaxed);
+                let signal = watch_signals_until(&ended);
+                session.cancelled.store(signal.is_err(), Relaxed);
                 let outcome = worker
                     .join()
                     .unwrap_or_else(|panic| std::panic::resume_unwind(panic));
-                signal.and(outcome.map_err(raise))
+                signal?;
+                outcome.map_err(raise)
             })
         })
     }
+}
+
+/// Fails as soon as a signal's handler raises, as that of Ctrl-C does.
+fn watch_signals_until(ended: &Receiver<()>) -> PyResult<()> {
+    while ended.recv_timeout(SIGNAL_INTERVAL) == Err(RecvTimeoutError::Timeout) {
+        Python::attach(|py| py.check_signals())?;
+    }
+    Ok(())
+}
+
+/// The names that a job will read from `fields`, so that Python hands over only those columns.
+#[pyfunction]
+#[pyo3(signature = (fields, keyword = "fields"))]
+pub fn field_names(fields: Bound<PyAny>, keyword: &str) -> PyResult<Vec<String>> {
+    if fields.is_none() {
+        return Ok(Vec::new());
+    }
+    let FieldNames(names) = Keyword::new(keyword.into(), fields)?.read()?;
+    Ok(names)
 }

@@ -11,6 +11,7 @@ except ImportError as error:
 
 from ._contamination import ContaminationResult, contamination
 from ._fingerprint import fingerprint
-from ._jobs import LeakageResult, PrepResult, leakage, prep
+from ._leakage import LeakageResult, leakage
+from ._prep import PrepResult, prep
 
 __all__ = ["ContaminationResult", "LeakageResult", "PrepResult", "contamination", "fingerprint", "leakage", "prep"]

@@ -8,36 +8,48 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from .._data import KEY_BYTES
 from ..errors import DataError
 
 Batches = Iterator[pa.RecordBatch]
 
 GATHERED_BYTES = 8 << 20
+"""The least that a kernel is given at once."""
 MOST_GROUP_BYTES = 1 << 30
-"""That one task must hold at once."""
+"""The largest group, which one task must hold at once."""
 
 
 def joined(column: Any) -> bytes:
     """The values of a binary column, end to end."""
     values = pa.chunked_array(column if isinstance(column, pa.ChunkedArray) else [column]).combine_chunks()
-    return bytes(pc.binary_join(pa.ListArray.from_arrays([0, len(values)], values), b"")[0].as_py())
+    one_list = pa.ListArray.from_arrays([0, len(values)], values)
+    (whole,) = pc.binary_join(one_list, b"")
+    return bytes(whole.as_py())
 
 
-def cut(values: bytes, width: int = 16) -> Any:
+def cut(values: bytes, width: int = KEY_BYTES) -> Any:
     """A binary column of values of one width."""
     return pa.Array.from_buffers(pa.binary(width), len(values) // width, [None, pa.py_buffer(values)]).cast(pa.binary())
 
 
+def key_table(columns: dict[str, bytes]) -> Any:
+    """A table of a kernel's columns of keys."""
+    return pa.table({name: cut(keys) for name, keys in columns.items()})
+
+
 def gathered(batches: Batches, least_bytes: int) -> Iterator[Any]:
-    """Tables of several batches."""
-    held, size = [], 0
+    """Tables of several batches, each but the last of over `least_bytes`."""
+    held = []
+    size = 0
     for batch in batches:
         held.append(batch)
         size += batch.nbytes
         if size > least_bytes:
             yield pa.Table.from_batches(held)
-            held, size = [], 0
-    yield from [pa.Table.from_batches(held)] if size else []
+            held = []
+            size = 0
+    if size:
+        yield pa.Table.from_batches(held)
 
 
 def group_ends(table: Any) -> list[int]:
@@ -49,12 +61,15 @@ def whole_groups(batches: Batches) -> Iterator[Any]:
     """Tables that cut no `group` in two. The rows come sorted by it."""
     held: list[Any] = []
     for table in gathered(batches, GATHERED_BYTES):
-        *others, _ = group_ends(table)
-        if others or (held and held[-1]["group"][-1] != table["group"][0]):
-            start = others[-1] if others else 0
-            yield pa.concat_tables([*held, table.slice(0, start)])
-            held, table = [], table.slice(start)
+        # The table's last group may go on in the next table, so that group is held back.
+        *_, last_start, _ = [0, *group_ends(table)]
+        held_group_has_ended = held and held[-1]["group"][-1] != table["group"][0]
+        if last_start > 0 or held_group_has_ended:
+            yield pa.concat_tables([*held, table.slice(0, last_start)])
+            held = []
+            table = table.slice(last_start)
         held.append(table)
         if sum(part.nbytes for part in held) > MOST_GROUP_BYTES:
             raise DataError("a cluster of near-duplicates has over 1 GiB of text; raise the threshold")
-    yield from [pa.concat_tables(held)] if held else []
+    if held:
+        yield pa.concat_tables(held)

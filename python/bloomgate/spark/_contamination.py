@@ -2,24 +2,33 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterator
+from typing import Any
 
 import pyarrow as pa
-from pyspark.sql import DataFrame
+from pyspark.sql import DataFrame, Row
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
 from .. import _data, _native, jobs, results
-from .._options import _open, _options
+from .._inputs import Benchmark, named_benchmarks, open_data
+from .._options import Fields, own_options
 from ._batches import Batches, gathered
-from ._frames import ID, Rows, data_of, explained, keys, map_batches
-
-if TYPE_CHECKING:
-    from .._options import Fields
+from ._frames import ID, Rows, data_of, explained, map_batches, row_keys
 
 GATHERED_BYTES = 64 << 20
-"""Of documents that share one index of the benchmarks."""
+"""The bytes of documents that share one index of the benchmarks."""
+MATCH_KINDS = {
+    "benchmark": T.StringType(),
+    "match_row": T.LongType(),
+    "similarity": T.DoubleType(),
+    "word": T.LongType(),
+    "covered": T.ArrayType(T.BooleanType()),
+}
+"""The columns of an item in a document, beside the document's id."""
+
+Items = list[tuple[str, ...]]
+"""For each item of a benchmark, the text of each field."""
 
 
 class ContaminationResult(results.Result):
@@ -40,11 +49,11 @@ class ContaminationResult(results.Result):
 
 
 def _checked_count(rows: Rows) -> int:
-    """Only the rows can tell whether a path leads to any value."""
+    """The number of rows. Only the rows can tell whether a dotted path leads to any value, so then they are hashed."""
     fields = rows.fields
-    if not any("." in field for field in fields):
-        return rows.count(rows.frame.select(F.col(ID).alias("id"), F.lit(1).alias("key")))[0]
-    return rows.keyed(lambda batch: [keys(batch, {"fields": fields})], key=T.BinaryType()).count
+    if any("." in field for field in fields):
+        return rows.keyed(lambda batch: {"key": row_keys(batch, fields)}, key=T.BinaryType()).count
+    return rows.checked(rows.frame.select(F.col(ID).alias("id"), F.lit(1).alias("key"))).count
 
 
 def contamination(
@@ -61,62 +70,81 @@ def contamination(
 
     `benchmark` is a path, local data or a small DataFrame, or a dict of those. It is read on the driver.
     """
-    named = benchmark if isinstance(benchmark, Mapping) else {"benchmark": benchmark}
-    local = {str(name): data.toArrow() if isinstance(data, DataFrame) else data for name, data in named.items()}
-    options: dict[str, Any] = {"ngram": ngram, "min_words": min_words}
-    empty = jobs.contamination([], local, fields, benchmark_fields=benchmark_fields, **options)
-    about, ngram = empty.to_dict()["benchmarks"], empty["ngram"]
-    opened = (
-        _open(name, data, _options({}, entry["fields"]))[0]
-        for (name, data), entry in zip(local.items(), about, strict=True)
-    )
-    # Field by field, since a field that is just a number is normalised as one.
-    columns = (
-        [data.texts({"fields": own}) for own in [[field] for field in entry["fields"]] or [[]]]
-        for data, entry in zip(opened, about, strict=True)
-    )
-    texts = [list(zip(*own, strict=True)) for own in columns]
-    names, items = list(local), corpus.sparkSession.sparkContext.broadcast(texts)
-    rows = Rows("corpus", corpus, _options({}, fields)["fields"], id)
-    options |= {"fields": rows.fields, "threads": 1}
+    options = own_options(locals(), apart=["corpus", "benchmark", "id"])
+    local = {}
+    for name, data in named_benchmarks(benchmark).items():
+        local[str(name)] = data.toArrow() if isinstance(data, DataFrame) else data
+    # A search of no documents checks the options, counts the items and chooses their fields.
+    outline = jobs.contamination([], local, **options).to_dict()
+    benchmarks = outline["benchmarks"]
+    items = {report["name"]: _items(report["name"], local[report["name"]], report["fields"]) for report in benchmarks}
 
-    def search(batches: Batches) -> Iterator[pa.RecordBatch]:
-        benchmarks = [(name, _data.Rows(own).native(name), None) for name, own in zip(names, items.value, strict=True)]
-        for table in gathered(batches, GATHERED_BYTES):
-            if found := _native.occurrences(data_of(table), options | {"benchmarks": benchmarks}):
-                row, position, item, similarity, word, covered = zip(*found, strict=True)
-                columns = [table[ID].take(list(row)), [names[at] for at in position], item, similarity, word, covered]
-                yield from pa.table(list(map(pa.array, columns)), ["id", *kinds]).to_batches()
-
-    number = T.LongType()
-    kinds = {
-        "benchmark": T.StringType(),
-        "match_row": number,
-        "similarity": T.DoubleType(),
-        "word": number,
-        "covered": T.ArrayType(T.BooleanType()),
-    }
+    rows = Rows("corpus", corpus, options["fields"], id)
     with explained():
         total = _checked_count(rows)
-        matches = map_batches(rows.narrow(), search, id=rows.id_type, **kinds).persist()
-        words = matches.select("benchmark", "match_row", F.posexplode("covered")).groupBy(
-            "benchmark", "match_row", "pos"
-        )
-        words_found = words.agg(F.bool_or("col").cast("int").alias("covered"), F.count("*").alias("documents"))
-        # At most a row for each item.
-        summed = (
-            words_found.groupBy("benchmark", "match_row")
-            .agg(F.avg("covered"), F.max("documents"))
-            .orderBy("match_row")
-            .collect()
-        )
-        holding = matches.select("id").distinct().count()
-    for entry in about:
-        own = (item for item in summed if item[0] == entry["name"])
-        entry["matches"] = [
-            {"row": row, "coverage": coverage, "documents": documents} for _, row, coverage, documents in own
+        matches = _search(rows, items, options).persist()
+        found = _found_items(matches)
+        contaminated_rows = matches.select("id").distinct().count()
+    for report in benchmarks:
+        report["matches"] = [
+            {"row": item.match_row, "coverage": item.coverage, "documents": item.documents}
+            for item in found
+            if item.benchmark == report["name"]
         ]
-        entry |= {"contaminated": len(entry["matches"]), "share": len(entry["matches"]) / entry["items"]}
-    result = ContaminationResult({"benchmarks": about, "rows": total, "contaminated_rows": holding, "ngram": ngram})
-    result.data, result.matches, result.numbered = rows.without(matches), matches.drop("covered"), rows.frame
+        report["contaminated"] = len(report["matches"])
+        report["share"] = report["contaminated"] / report["items"]
+
+    result = ContaminationResult(
+        {"benchmarks": benchmarks, "rows": total, "contaminated_rows": contaminated_rows, "ngram": outline["ngram"]}
+    )
+    result.data = rows.without(matches)
+    result.matches = matches.drop("covered")
+    result.numbered = rows.frame
     return result
+
+
+def _items(name: str, data: Any, fields: list[str]) -> Items:
+    """Reads a benchmark field by field, since a field that is just a number is normalised as one."""
+    native = open_data(name, data, {}, fields).native
+    if fields:
+        columns = [native.texts([field], {}) for field in fields]
+    else:
+        columns = [native.texts([], {})]
+    return list(zip(*columns, strict=True))
+
+
+def _search(rows: Rows, items: dict[str, Items], options: dict[str, Any]) -> DataFrame:
+    """Each item in each document."""
+    sent = rows.frame.sparkSession.sparkContext.broadcast(items)
+    # A task gets only the chosen fields of the items, and so compares them whole.
+    options = options | {"fields": rows.fields, "benchmark_fields": None}
+
+    def search(batches: Batches) -> Iterator[pa.RecordBatch]:
+        benchmarks = [Benchmark(name, _data.Rows(own).native(name)) for name, own in sent.value.items()]
+        for table in gathered(batches, GATHERED_BYTES):
+            found = _native.occurrences(data_of(table), benchmarks, options, {"threads": 1})
+            if not found["row"]:
+                continue
+            columns = {
+                "id": table[ID].take(found["row"]),
+                "benchmark": [benchmarks[position].name for position in found["benchmark"]],
+                "match_row": found["item"],
+                "similarity": found["coverage"],
+                "word": found["word"],
+                "covered": found["covered"],
+            }
+            yield from pa.table(columns).to_batches()
+
+    return map_batches(rows.narrow(), search, id=rows.id_type, **MATCH_KINDS)
+
+
+def _found_items(matches: DataFrame) -> list[Row]:
+    """A row for each contaminated item, with its `coverage` by all documents together and the number of `documents`."""
+    flags = matches.select("benchmark", "match_row", F.posexplode("covered").alias("position", "is_covered"))
+    words = flags.groupBy("benchmark", "match_row", "position").agg(
+        F.bool_or("is_covered").cast("int").alias("covered"), F.count("*").alias("documents")
+    )
+    items = words.groupBy("benchmark", "match_row").agg(
+        F.avg("covered").alias("coverage"), F.max("documents").alias("documents")
+    )
+    return items.orderBy("match_row").collect()

@@ -21,23 +21,26 @@ from pyspark.sql import types as T
 
 from .. import _native, errors
 from .._data import key_column
+from .._options import Normalize
 from ._batches import Batches
 
 ID = "_bloomgate_id"
 
 
 def column(name: str) -> Column:
-    """By its whole name, even one with a dot in it."""
+    """A column by its whole name, even one with a dot in it."""
     return F.col("`" + name.replace("`", "``") + "`")
 
 
 def _has(kind: T.DataType, path: list[str]) -> bool:
+    """Whether a value of this type can have something at `path`."""
     if not path or isinstance(kind, T.MapType):
         return True
+    step, *rest = path
     if isinstance(kind, T.ArrayType):
-        return _has(kind.elementType, path[path[0].isdigit() :])
+        return _has(kind.elementType, rest if step.isdigit() else path)
     members = kind.fields if isinstance(kind, T.StructType) else []
-    return any(_folded(member.name) == _folded(path[0]) and _has(member.dataType, path[1:]) for member in members)
+    return any(_folded(member.name) == _folded(step) and _has(member.dataType, rest) for member in members)
 
 
 def _folded(name: str) -> str:
@@ -50,21 +53,26 @@ def _roots(schema: T.StructType, field: str) -> list[str]:
     return whole or [member.name for member in schema if _has(T.StructType([member]), field.split("."))]
 
 
+def _is_position(schema: T.StructType, field: str) -> bool:
+    return field.isdigit() and 1 <= int(field) <= len(schema)
+
+
 def has_field(frame: DataFrame, field: str) -> bool:
-    return bool(_roots(frame.schema, field)) or (field.isdigit() and 1 <= int(field) <= len(frame.columns))
+    return bool(_roots(frame.schema, field)) or _is_position(frame.schema, field)
 
 
 def _resolve(name: str, schema: T.StructType, field: str) -> tuple[str, list[str]]:
     """The field by name, and the columns that it needs."""
     if roots := _roots(schema, field):
         return field, roots
-    if field.isdigit() and 1 <= int(field) <= len(schema):
-        return schema.names[int(field) - 1], [schema.names[int(field) - 1]]
+    if _is_position(schema, field):
+        root = schema.names[int(field) - 1]
+        return root, [root]
     raise errors.MissingFieldError(f"{name}: there is no field {field!r}; the fields are {schema.names}")
 
 
 def _numbered(frame: DataFrame) -> DataFrame:
-    """A recomputed partition may hold other rows, so the numbers are written down at once."""
+    """Gives each row an id. A recomputed partition may hold other rows, so the ids are written down at once."""
     context = frame.sparkSession.sparkContext
     if context.getCheckpointDir() is None:
         if not str(context.master).startswith("local"):
@@ -81,53 +89,72 @@ class Rows:
     def __init__(self, name: str, frame: DataFrame, fields: list[str], id: str | None, numbered: bool = True) -> None:
         if not isinstance(frame, DataFrame):
             raise errors.RowTypeError(f"{name} must be a Spark DataFrame, not {type(frame).__name__}")
-        self.name, self.columns, self.schema = name, frame.columns, frame.schema
-        resolved = [_resolve(name, frame.schema, field) for field in fields]
-        self.fields = [field for field, _ in resolved]
-        self.needed = list(dict.fromkeys(root for _, roots in resolved for root in roots)) or frame.columns
-        if id is None:
-            self.frame = _numbered(frame) if numbered else frame.withColumn(ID, F.lit(0))
-        else:
+        self.name = name
+        self.columns = frame.columns
+        self.schema = frame.schema
+        self.compare(fields)
+        if id is not None:
             field, (root, *_) = _resolve(name, frame.schema, id)
-            self.frame = frame.withColumn(ID, column(root) if _folded(root) == _folded(field) else F.col(field))
-        self.id, self.id_type = id, self.frame.schema[ID].dataType
+            is_whole_column = _folded(root) == _folded(field)
+            self.frame = frame.withColumn(ID, column(root) if is_whole_column else F.col(field))
+        elif numbered:
+            self.frame = _numbered(frame)
+        else:
+            self.frame = frame.withColumn(ID, F.lit(0))
+        self.id = id
+        self.id_type = self.frame.schema[ID].dataType
+
+    def compare(self, fields: list[str]) -> None:
+        """Sets the `fields` to compare, and the columns that are `needed` for them. With none, all are needed."""
+        self.needed: list[str] = [] if fields else self.columns
+        self.fields = [self.also(field) for field in fields]
 
     def also(self, field: str) -> str:
-        """Makes another field reach the kernels."""
+        """Makes another field reach the kernels, and returns its name there."""
         name, roots = _resolve(self.name, self.schema, field)
         self.needed = list(dict.fromkeys([*self.needed, *roots]))
         return name
 
     def narrow(self) -> DataFrame:
+        """The id and the needed columns."""
         return self.frame.select(ID, *map(column, self.needed))
 
-    def keyed(self, kernel: Callable[[Any], list[Any]], **kinds: T.DataType) -> Keyed:
+    def keyed(self, kernel: Callable[[Any], dict[str, Any]], **kinds: T.DataType) -> Keyed:
         """Runs `kernel` on each batch and caches the columns that it makes, of which one is `key`."""
 
         def run(batches: Batches) -> Iterator[pa.RecordBatch]:
-            for batch in filter(len, batches):
-                yield pa.record_batch([batch[ID], *kernel(batch)], ["id", *kinds])
+            for batch in batches:
+                if batch.num_rows:
+                    yield pa.record_batch({"id": batch[ID], **kernel(batch)})
 
-        frame = map_batches(self.narrow(), run, id=self.id_type, **kinds).persist()
-        return Keyed(self, frame, *self.count(frame))
+        return self.checked(map_batches(self.narrow(), run, id=self.id_type, **kinds).persist())
 
-    def count(self, keyed: DataFrame) -> tuple[int, int]:
-        """The rows, and those with no key. Fails unless each has an id of its own."""
-        copies = keyed.groupBy("id").agg(F.count("*").alias("rows"), F.count("key").alias("keyed"))
-        faults = F.count_if(F.isnull("id")), F.min(F.when(F.col("rows") > 1, F.col("id")))
-        ((rows, keys, nulls, repeated),) = copies.agg(F.sum("rows"), F.sum("keyed"), *faults).collect()
-        if nulls or repeated is not None:
-            fault = "is null in some rows" if nulls else f"has the value {repeated!r} more than once"
-            raise errors.DataError(f"{self.name}: the id {self.id!r} {fault}; each row needs its own, or leave id out")
+    def checked(self, frame: DataFrame) -> Keyed:
+        """Counts a frame of each row's `id` and `key`. Fails unless each row has an id of its own."""
+        by_id = frame.groupBy("id").agg(F.count("*").alias("rows"), F.count("key").alias("keys"))
+        (totals,) = by_id.agg(
+            F.sum("rows").alias("rows"),
+            F.sum("keys").alias("keys"),
+            F.count_if(F.isnull("id")).alias("null_ids"),
+            F.min(F.when(F.col("rows") > 1, F.col("id"))).alias("repeated_id"),
+        ).collect()
+        if totals["null_ids"]:
+            raise self._bad_id("is null in some rows")
+        if totals["repeated_id"] is not None:
+            raise self._bad_id(f"has the value {totals['repeated_id']!r} more than once")
+        rows = totals["rows"] or 0
+        keys = totals["keys"] or 0
         if rows and not keys and any("." in field for field in self.fields):
             raise errors.MissingFieldError(f"{self.name}: no row has a value at {self.fields}")
-        return rows or 0, (rows or 0) - (keys or 0)
+        return Keyed(self, frame, count=rows, no_key=rows - keys)
+
+    def _bad_id(self, fault: str) -> errors.DataError:
+        return errors.DataError(f"{self.name}: the id {self.id!r} {fault}; each row needs its own, or leave id out")
 
     def without(self, dropped: DataFrame) -> DataFrame:
-        """The user's columns of the other rows."""
-        return self.frame.join(dropped.select(F.col("id").alias(ID)), ID, "left_anti").select(
-            *map(column, self.columns)
-        )
+        """The user's columns of the rows whose `id` is not in `dropped`."""
+        kept = self.frame.join(dropped.select(F.col("id").alias(ID)), ID, "left_anti")
+        return kept.select(*map(column, self.columns))
 
 
 @dataclass(eq=False)
@@ -143,10 +170,12 @@ class Keyed:
     def with_key(self) -> DataFrame:
         return self.frame.where(F.isnotnull("key"))
 
-    def firsts(self, key: str, name: str, copied: bool = False) -> DataFrame:
-        """Each key, or each that has copies, and its first id. Partial aggregates make many copies as cheap as few."""
+    def firsts(self, key: str, name: str, only_copied: bool = False) -> DataFrame:
+        """Each key, and its first id under `name`. Partial aggregates make many copies as cheap as few."""
         keys = self.frame.where(F.isnotnull(key)).groupBy(key).agg(F.min("id").alias(name), F.count("*").alias("rows"))
-        return keys.where(F.col("rows") > int(copied)).drop("rows")
+        if only_copied:
+            keys = keys.where(F.col("rows") > 1)
+        return keys.drop("rows")
 
 
 def cached(frame: DataFrame) -> DataFrame:
@@ -155,11 +184,14 @@ def cached(frame: DataFrame) -> DataFrame:
     return frame
 
 
-def keys(batch: Any, options: dict[str, Any]) -> Any:
-    return key_column(_native.row_keys(data_of(batch), options)).cast(pa.binary())
+def row_keys(batch: Any, fields: list[str], normalize: Normalize = False) -> Any:
+    """The key of each row as a binary column, with a null for each blank row."""
+    keys = _native.row_keys(data_of(batch), fields, {"normalize": normalize})
+    return key_column(keys).cast(pa.binary())
 
 
 def data_of(batch: Any) -> _native.Data:
+    """The batch as a dataset, without the ids."""
     return _native.Data.of_table("rows", pa.table(batch).drop_columns(ID))
 
 
@@ -172,8 +204,11 @@ def _forget_archives() -> None:
 
 
 def map_batches(frame: DataFrame, run: Callable[[Batches], Batches], /, **kinds: T.DataType) -> DataFrame:
+    """Runs `run` on the batches of each partition. `kinds` are the columns that it makes."""
+    version = _native.VERSION
+    names = frame.columns
     # Spark takes a cache for any equal plan, even one over files that have changed since, so no two are equal.
-    version, names, unique = _native.VERSION, frame.columns, uuid.uuid4()
+    unique = uuid.uuid4()
 
     def checked(batches: Batches, _: object = unique) -> Batches:
         import bloomgate

@@ -32,3 +32,12 @@ pub struct Leakage {
     /// Also list the leaked rows in the report.
     pub list_matches: bool,
 }
+
+impl Leakage {
+    /// The fields that the options name beside `fields`. A caller with a data frame need not hand
+    /// over any other column.
+    pub fn other_fields(&self) -> Vec<String> {
+        let named = [&self.label, &self.group];
+        named.into_iter().flatten().cloned().collect()
+    }
+}

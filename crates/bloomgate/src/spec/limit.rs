@@ -1,5 +1,8 @@
 use crate::{Error, Result, units};
 
+/// 7 of 1,000 is not above 0.7%, whichever way the two were rounded.
+const ROUNDING_SLACK: f64 = 1e-12;
+
 /// How many rows a check may find before it fails: `--fail-above`.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Limit {
@@ -14,8 +17,10 @@ impl Limit {
     pub fn is_exceeded(self, found: u64, total: u64) -> bool {
         match self {
             Self::Rows(limit) => found > limit,
-            // 7 of 1,000 is not above 0.7%, whichever way the two were rounded.
-            Self::Share(limit) => found as f64 / total.max(1) as f64 > limit * (1.0 + 1e-12),
+            Self::Share(limit) => {
+                let share = found as f64 / total.max(1) as f64;
+                share > limit * (1.0 + ROUNDING_SLACK)
+            }
         }
     }
 }

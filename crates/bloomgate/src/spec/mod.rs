@@ -10,7 +10,9 @@
 mod audit;
 mod contamination;
 mod cosine;
+mod counts;
 mod destination;
+mod fields;
 mod fingerprint;
 mod inspect;
 mod keep;
@@ -26,6 +28,8 @@ mod tests;
 pub use audit::Audit;
 pub use contamination::{Benchmark, Contamination};
 pub use cosine::Cosine;
+pub use counts::Counts;
+pub use fields::FieldNames;
 pub use fingerprint::Fingerprint;
 pub use inspect::Inspect;
 pub use keep::Keep;

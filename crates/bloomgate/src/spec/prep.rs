@@ -40,3 +40,12 @@ pub struct Prep {
     /// Also list the dropped rows in the report.
     pub list_dropped: bool,
 }
+
+impl Prep {
+    /// The fields that the options name beside `fields`. A caller with a data frame need not hand
+    /// over any other column.
+    pub fn other_fields(&self) -> Vec<String> {
+        let named = [self.label.as_deref(), self.keep.field()];
+        named.into_iter().flatten().map(String::from).collect()
+    }
+}
