@@ -135,6 +135,16 @@ def test_a_wrong_value_names_its_option(job, options, message):
         job(["a"], **options)
 
 
+def test_an_error_names_options_as_its_reader_types_them(cli, write):
+    write("rows.csv", "text,label\nred fox,a\n")
+    write("other.csv", "text,label\ntall oak,b\n")
+    with pytest.raises(bg.OptionError, match=r"^against= needs fields= to say"):
+        bg.prep("rows.csv", against="other.csv")
+    assert "--against needs --fields to say" in cli.error("prep", "rows.csv", "--against", "other.csv")
+    with pytest.raises(bg.OptionError, match=r'^near= compares words.*leave out normalize="url"$'):
+        bg.prep(["a"], near=True, normalize="url")
+
+
 @pytest.mark.parametrize("job", [bg.prep, bg.inspect, bg.fingerprint, bg.compare])
 def test_a_misspelt_option_is_a_type_error(job):
     with pytest.raises(TypeError, match="there is no option 'thread'"):
