@@ -244,7 +244,7 @@ pub fn contamination(
 /// What `fingerprint` is given.
 #[derive(FromPyObject)]
 pub enum Candidate {
-    Named(String, Data),
+    Named(String, Py<Data>),
     /// A dataset, a saved fingerprint or a folder of saved fingerprints.
     Path(PathBuf),
 }
@@ -259,7 +259,7 @@ pub fn fingerprint(
     let mut subjects = Vec::new();
     for candidate in candidates {
         match candidate {
-            Candidate::Named(name, Data(dataset)) => subjects.push(Subject::new(name, dataset)),
+            Candidate::Named(name, data) => subjects.push(Subject::new(name, data.get().0.clone())),
             Candidate::Path(path) => {
                 subjects.extend(Subject::open(&path, &reading).map_err(raise)?);
             }
