@@ -1,3 +1,5 @@
+//! The crate's one error type, and how its messages quote a user's text.
+
 use std::io;
 
 use crate::{Message, Spelling};
@@ -18,7 +20,7 @@ pub enum Error {
         source: io::Error,
     },
     /// A file's content is not what its format allows, or can be read in two ways.
-    #[error("{file}{}: {problem}", line.map(|line| format!(", line {line}")).unwrap_or_default())]
+    #[error("{file}{}: {problem}", line.map_or_default(|line| format!(", line {line}")))]
     Data {
         /// The file.
         file: String,
@@ -58,12 +60,13 @@ pub enum Error {
     },
     /// Redis has lost some or all of a gate, which would now call old keys new.
     #[error(
-        "Redis has forgotten the gate {gate}: {problem}; to start again, clear what is left of it, or open it anew"
+        "Redis has forgotten the gate {gate}: {problem}; to start again, clear what is left of it, \
+         or open it anew"
     )]
     Forgotten {
         /// The gate's name and place.
         gate: String,
-        /// How it shows.
+        /// How the loss shows.
         problem: String,
     },
     /// Options that cannot be used, alone or together.
@@ -75,7 +78,7 @@ pub enum Error {
     /// A gate that was told to stop at its capacity reached it. The refused call changed nothing.
     #[error("the gate is full at {capacity} keys; raise its capacity, or let it grow or rotate")]
     Full {
-        /// The number of keys that it holds.
+        /// The number of keys that the gate holds.
         capacity: u64,
     },
     /// The caller's own store failed while it confirmed a verdict.
@@ -88,20 +91,22 @@ pub enum Error {
 
 /// A user's text for a message: in quotes, escaped and short.
 pub(crate) fn quoted(text: &str) -> String {
-    let end = text.floor_char_boundary(60);
-    format!(
-        "{:?}{}",
-        &text[..end],
-        if end < text.len() { "…" } else { "" }
-    )
+    const MOST_BYTES: usize = 60;
+    if text.len() <= MOST_BYTES {
+        return format!("{text:?}");
+    }
+    let start = &text[..text.floor_char_boundary(MOST_BYTES)];
+    format!("{start:?}…")
 }
 
+/// Names for a message: each [`quoted`], with commas between, and not too many.
 pub(crate) fn list(names: &[String]) -> String {
     const SHOWN: usize = 40;
     let shown: Vec<_> = names.iter().take(SHOWN).map(|name| quoted(name)).collect();
+    let shown = shown.join(", ");
     match names.len().saturating_sub(SHOWN) {
-        0 => shown.join(", "),
-        more => format!("{} and {more} more", shown.join(", ")),
+        0 => shown,
+        more => format!("{shown} and {more} more"),
     }
 }
 
@@ -120,14 +125,11 @@ impl Error {
 
     #[cfg(not(feature = "tables"))]
     pub(crate) fn needs_tables(file: &str) -> Self {
-        Self::data(
-            file,
-            None,
-            "this needs the feature `tables` of the bloomgate crate",
-        )
+        let problem = "this needs the feature `tables` of the bloomgate crate";
+        Self::data(file, None, problem)
     }
 
-    /// The same error, naming options as that interface does.
+    /// The same error, with the options that it names written in this `spelling`.
     pub fn spelled(mut self, spelling: Spelling) -> Self {
         if let Self::Data { problem, .. } | Self::Options(problem) = &mut self {
             problem.respell(spelling);
@@ -135,7 +137,7 @@ impl Error {
         self
     }
 
-    /// Whether the reader of our output went away, which is how `| head` says "enough".
+    /// Whether the reader of the output went away, which is how `| head` says "enough".
     pub fn is_closed_pipe(&self) -> bool {
         matches!(self, Self::Io { source, .. } if source.kind() == io::ErrorKind::BrokenPipe)
     }

@@ -1,11 +1,20 @@
+//! The resources of a job, and the means to watch and cancel it.
+
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, LazyLock, Mutex, PoisonError};
 
 use crate::{Error, Result};
 
+const MOST_THREADS: usize = 256;
+/// A chunk of this size stays in a core's own cache from reading to writing.
+const DEFAULT_CHUNK_BYTES: usize = 512 << 10;
+const LEAST_DEFAULT_MEMORY: u64 = 64 << 20;
+/// The cap on memory where the system does not say how much there is.
+const FALLBACK_MEMORY: u64 = 2 << 30;
+
 /// What a job may use, and the handle by which another thread watches or cancels it.
 ///
-/// None of it changes a result. Clones share their progress and cancellation.
+/// No setting changes a result. Clones share their progress and cancellation.
 #[derive(Debug, Clone, Default, serde::Deserialize)]
 #[serde(default)]
 pub struct Session {
@@ -30,39 +39,42 @@ pub struct Session {
 
 impl Session {
     pub(crate) fn thread_count(&self) -> usize {
-        const MOST: usize = 256;
-        let cores = || std::thread::available_parallelism().map_or(1, usize::from);
-        self.threads
-            .filter(|&threads| threads > 0)
-            .unwrap_or_else(cores)
-            .min(MOST)
+        let wanted = match self.threads {
+            None | Some(0) => std::thread::available_parallelism().map_or(1, usize::from),
+            Some(threads) => threads,
+        };
+        wanted.min(MOST_THREADS)
     }
 
     pub(crate) fn memory_cap(&self) -> u64 {
-        static DEFAULT: OnceLock<u64> = OnceLock::new();
-        let half_of_allowed =
-            || allowed_memory().map_or(2 << 30, |bytes| (bytes / 2).max(64 << 20));
-        self.memory
-            .unwrap_or_else(|| *DEFAULT.get_or_init(half_of_allowed))
+        static DEFAULT: LazyLock<u64> = LazyLock::new(default_memory_cap);
+        self.memory.unwrap_or_else(|| *DEFAULT)
     }
 
     pub(crate) fn chunk_size(&self) -> usize {
-        // Small enough to stay in a core's own cache from reading to writing.
-        self.chunk_bytes.unwrap_or(512 << 10).max(1)
+        self.chunk_bytes.unwrap_or(DEFAULT_CHUNK_BYTES).max(1)
     }
 
     /// Passes a notice to whoever hears them.
     pub fn tell(&self, notice: &str) {
-        self.notices.iter().for_each(|hear| hear(notice));
+        if let Some(hear) = self.notices {
+            hear(notice);
+        }
     }
 
     /// Fails if the job was cancelled.
     pub fn check(&self) -> Result<()> {
         if self.cancelled.load(Relaxed) {
-            Err(Error::Cancelled)
-        } else {
-            Ok(())
+            return Err(Error::Cancelled);
         }
+        Ok(())
+    }
+}
+
+fn default_memory_cap() -> u64 {
+    match allowed_memory() {
+        Some(bytes) => LEAST_DEFAULT_MEMORY.max(bytes / 2),
+        None => FALLBACK_MEMORY,
     }
 }
 
@@ -70,10 +82,11 @@ impl Session {
 fn allowed_memory() -> Option<u64> {
     let mut system = sysinfo::System::new().ok()?;
     system.refresh_memory_specifics(sysinfo::MemoryRefreshKind::nothing().with_ram());
-    let container = system
-        .cgroup_limits()
-        .map_or(u64::MAX, |limits| limits.total_memory);
-    Some(container.min(system.total_memory()))
+    let machine = system.total_memory();
+    match system.cgroup_limits() {
+        Some(container) => Some(container.total_memory.min(machine)),
+        None => Some(machine),
+    }
 }
 
 /// The stage that a job is in, and how much of it is done.
@@ -81,6 +94,7 @@ fn allowed_memory() -> Option<u64> {
 pub struct Progress {
     stage: Mutex<&'static str>,
     done: AtomicU64,
+    /// 0 if the size of the stage is unknown.
     total: AtomicU64,
 }
 
@@ -97,7 +111,10 @@ impl Progress {
 
     /// Bytes in this stage; unknown for a pipe.
     pub fn total(&self) -> Option<u64> {
-        Some(self.total.load(Relaxed)).filter(|&total| total > 0)
+        match self.total.load(Relaxed) {
+            0 => None,
+            total => Some(total),
+        }
     }
 
     /// Starts a stage of `total` bytes.

@@ -1,10 +1,11 @@
-//! Hidden files that take their final name only when they are whole, and the clearing of those that a killed run left.
+//! Hidden files that take their final name only when they are whole, and the clearing of the hidden
+//! files that a killed run left.
 //!
 //! A run's hidden files are called `.bloomgate-ID.SOMETHING`, and the run holds a lock on
 //! `.bloomgate-ID.lock` beside them. A lock that is free shows that its run has ended.
 
 use std::collections::BTreeMap;
-use std::fs::{self, File, OpenOptions};
+use std::fs::{self, File, FileType, OpenOptions};
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError, Weak};
@@ -15,6 +16,8 @@ use crate::system;
 
 const PREFIX: &str = ".bloomgate-";
 const LOCK_SUFFIX: &str = ".lock";
+/// The number of random characters in a run's ID.
+const ID_LENGTH: usize = 10;
 
 /// A hidden file. Dropping it removes it.
 #[derive(Debug)]
@@ -49,13 +52,11 @@ impl Staged {
             .prefix(&owner.prefix())
             .make_in(folder, |path| options.open(path))?;
         let (file, path) = created.into_parts();
-        Ok((
-            file,
-            Self {
-                path,
-                _owner: owner,
-            },
-        ))
+        let staged = Self {
+            path,
+            _owner: owner,
+        };
+        Ok((file, staged))
     }
 
     pub(crate) fn path(&self) -> &Path {
@@ -64,7 +65,7 @@ impl Staged {
 
     /// Gives the file the name `path`, in place of any file that has that name.
     pub(crate) fn replace(mut self, path: &Path) -> io::Result<()> {
-        // On Windows, this can replace a file that is open, and `tempfile`'s `persist` cannot.
+        // On Windows, `rename` can replace a file that is open, and `tempfile`'s `persist` cannot.
         fs::rename(&self.path, path)?;
         self.path.disable_cleanup(true);
         Ok(())
@@ -100,6 +101,7 @@ impl StagedFolder {
     }
 }
 
+/// The folder that holds `path`, which is `.` for a bare name.
 pub(crate) fn folder_of(path: &Path) -> &Path {
     match path.parent() {
         Some(folder) if folder != Path::new("") => folder,
@@ -126,6 +128,7 @@ static OWNERS: Mutex<Owners> = Mutex::new(Owners {
 });
 
 impl Owner {
+    /// The owner of this process's hidden files in `folder`. Making one clears out old files there.
     fn of(folder: &Path) -> io::Result<Arc<Self>> {
         let folder = std::path::absolute(folder)?;
         let mut owners = OWNERS.lock().unwrap_or_else(PoisonError::into_inner);
@@ -137,9 +140,12 @@ impl Owner {
         if latest.is_none() {
             owners.by_folder.retain(|_, owner| owner.strong_count() > 0);
         }
-        let owner = match latest.map(|latest| latest.link_into(&folder)) {
-            Some(Ok(linked)) => Arc::new(linked),
-            _ => Arc::new(Self::create(&folder)?),
+        let owner = if let Some(latest) = latest
+            && let Ok(linked) = latest.link_into(&folder)
+        {
+            Arc::new(linked)
+        } else {
+            Arc::new(Self::create(&folder)?)
         };
         owners.latest = Arc::downgrade(&owner);
         owners.by_folder.insert(folder, Arc::downgrade(&owner));
@@ -163,7 +169,8 @@ impl Owner {
         })
     }
 
-    /// A second name for the same lock, so that a job which writes into thousands of folders needs one open file.
+    /// A second name for the same lock, so that a job which writes into thousands of folders needs
+    /// one open file.
     fn link_into(&self, folder: &Path) -> io::Result<Self> {
         let link = Self::names().make_in(folder, |path| fs::hard_link(&self.path, path))?;
         Ok(Self {
@@ -174,7 +181,10 @@ impl Owner {
 
     fn names() -> tempfile::Builder<'static, 'static> {
         let mut names = tempfile::Builder::new();
-        names.prefix(PREFIX).rand_bytes(10).suffix(LOCK_SUFFIX);
+        names
+            .prefix(PREFIX)
+            .rand_bytes(ID_LENGTH)
+            .suffix(LOCK_SUFFIX);
         names
     }
 
@@ -186,42 +196,63 @@ impl Owner {
 
 /// Removes the hidden files in `folder` whose run has ended. What cannot be removed stays.
 pub(crate) fn sweep(folder: &Path) {
-    let Ok(entries) = fs::read_dir(folder) else {
-        return;
-    };
+    let hidden = hidden_entries(folder);
+    for lock in &hidden {
+        if let Some(run) = lock.name.strip_suffix(LOCK_SUFFIX)
+            && let Some(_held) = lock.take_if_free()
+        {
+            let prefix = format!("{run}.");
+            for entry in &hidden {
+                if entry.name.starts_with(&prefix) && entry.name != lock.name {
+                    entry.remove();
+                }
+            }
+            // The lock goes last, so that the next sweep can finish one that was cut short.
+            lock.remove();
+        }
+    }
+}
+
+/// A file or a folder that some run has staged, or a run's lock.
+struct HiddenEntry {
+    name: String,
+    path: PathBuf,
+    kind: FileType,
+}
+
+fn hidden_entries(folder: &Path) -> Vec<HiddenEntry> {
     let mut hidden = Vec::new();
+    let Ok(entries) = fs::read_dir(folder) else {
+        return hidden;
+    };
     for entry in entries.flatten() {
         if let Ok(name) = entry.file_name().into_string()
             && name.starts_with(PREFIX)
             && let Ok(kind) = entry.file_type()
         {
-            hidden.push((name, kind));
+            let path = entry.path();
+            hidden.push(HiddenEntry { name, path, kind });
         }
     }
-    for (lock_name, kind) in &hidden {
-        let Some(run) = lock_name.strip_suffix(LOCK_SUFFIX) else {
-            continue;
-        };
-        if !kind.is_file() {
-            continue;
+    hidden
+}
+
+impl HiddenEntry {
+    /// Takes the lock on this file unless a run holds it. Closing the result ends the lock.
+    fn take_if_free(&self) -> Option<File> {
+        if !self.kind.is_file() {
+            return None;
         }
-        let Ok(lock) = File::options().write(true).open(folder.join(lock_name)) else {
-            continue;
-        };
-        if system::try_lock(&lock).is_err() {
-            continue;
+        let file = File::options().write(true).open(&self.path).ok()?;
+        system::try_lock(&file).ok()?;
+        Some(file)
+    }
+
+    fn remove(&self) {
+        if self.kind.is_dir() {
+            let _ = fs::remove_dir_all(&self.path);
+        } else {
+            let _ = fs::remove_file(&self.path);
         }
-        let prefix = format!("{run}.");
-        for (name, kind) in &hidden {
-            if name.starts_with(&prefix) && name != lock_name {
-                let path = folder.join(name);
-                let _ = if kind.is_dir() {
-                    fs::remove_dir_all(path)
-                } else {
-                    fs::remove_file(path)
-                };
-            }
-        }
-        let _ = fs::remove_file(folder.join(lock_name));
     }
 }

@@ -1,4 +1,5 @@
-//! All that the library does differently on Linux, macOS and Windows. Each system's file has the same functions.
+//! All that the library does differently on Linux, macOS and Windows. Each system's file has the
+//! same functions.
 
 #[cfg(unix)]
 mod unix;
@@ -10,14 +11,16 @@ pub(crate) use unix::*;
 #[cfg(windows)]
 pub(crate) use windows::*;
 
-/// The length of the file that the shell has opened as standard output; 0 for a pipe or a terminal.
+/// The length of the file that the shell has opened as standard output, or 0 for a pipe or a
+/// terminal.
 pub(crate) fn stdout_length() -> u64 {
-    match unbuffered(std::io::stdout()) {
-        Ok(stdout) if is_regular_file(&stdout) => {
-            stdout.metadata().map_or(0, |metadata| metadata.len())
-        }
-        _ => 0,
+    if let Ok(stdout) = unbuffered(std::io::stdout())
+        && is_regular_file(&stdout)
+        && let Ok(metadata) = stdout.metadata()
+    {
+        return metadata.len();
     }
+    0
 }
 
 /// How far the reader of a pipe or a socket is behind its writer.
@@ -25,6 +28,7 @@ pub(crate) fn stdout_length() -> u64 {
 pub(crate) struct Backlog {
     /// At most this many of the last bytes written have not been read.
     pub(crate) unread: u64,
+    /// Whether the reader has gone, so that nothing more will be read.
     pub(crate) reader_left: bool,
 }
 

@@ -12,39 +12,62 @@ use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
 use super::Backlog;
 
+/// The size that a pipe is given. The usual 64 KB makes both ends take turns.
+#[cfg(target_os = "linux")]
+const PIPE_BYTES: usize = 1 << 20;
+
 /// Standard input or output without the buffer and lock that `std` puts around it.
 pub(crate) fn unbuffered(stream: impl AsFd) -> io::Result<File> {
     let file = File::from(stream.as_fd().try_clone_to_owned()?);
-    // A pipe's usual 64 KB makes both ends take turns. Anything else refuses, harmlessly.
+    // A file that is not a pipe refuses, harmlessly.
     #[cfg(target_os = "linux")]
-    let _ = rustix::pipe::fcntl_setpipe_size(&file, 1 << 20);
+    let _ = rustix::pipe::fcntl_setpipe_size(&file, PIPE_BYTES);
     Ok(file)
 }
 
-/// What a regular file is known by under all its names.
-pub(crate) fn identity(metadata: io::Result<Metadata>, _path: &Path) -> Option<(u64, u64)> {
-    let file = metadata.ok().filter(Metadata::is_file)?;
-    Some((file.dev(), file.ino()))
+/// What a file is known by under all its names.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) struct Identity {
+    device: u64,
+    inode: u64,
 }
 
-/// Which file a path leads to, and when that file last changed.
+impl Identity {
+    fn of(metadata: &Metadata) -> Self {
+        Self {
+            device: metadata.dev(),
+            inode: metadata.ino(),
+        }
+    }
+}
+
+/// The identity of the file at `path`, which has this `metadata`, if that is a regular file.
+pub(crate) fn identity(metadata: io::Result<Metadata>, _path: &Path) -> Option<Identity> {
+    match metadata {
+        Ok(metadata) if metadata.is_file() => Some(Identity::of(&metadata)),
+        _ => None,
+    }
+}
+
+/// Which file a path leads to, and when that file last changed. Unlike the modification time, the
+/// change time cannot be put back by a program.
 #[derive(Debug, Clone, PartialEq)]
 pub(crate) struct Revision {
-    /// The device and the inode.
-    pub(crate) file: (u64, u64),
-    /// Seconds and nanoseconds. Unlike the modification time, no program can put this time back.
-    changed: (i64, i64),
+    pub(crate) file: Identity,
+    changed_seconds: i64,
+    changed_nanoseconds: i64,
 }
 
 /// The revision of the file at `path`, which has this `metadata`.
 pub(crate) fn revision(metadata: &Metadata, _path: &Path) -> io::Result<Revision> {
     Ok(Revision {
-        file: (metadata.dev(), metadata.ino()),
-        changed: (metadata.ctime(), metadata.ctime_nsec()),
+        file: Identity::of(metadata),
+        changed_seconds: metadata.ctime(),
+        changed_nanoseconds: metadata.ctime_nsec(),
     })
 }
 
-/// Whether `file` is one on a disk, and no pipe, terminal or device.
+/// Whether `file` is on a disk, and is no pipe, terminal or device.
 pub(crate) fn is_regular_file(file: &File) -> bool {
     file.metadata().is_ok_and(|metadata| metadata.is_file())
 }
@@ -62,7 +85,8 @@ pub(crate) fn has_input(pipe: &File, wait: Duration) -> Option<bool> {
     Some(ready.is_ok_and(|count| count > 0))
 }
 
-/// Whether a read from a pipe would return within `wait`. On macOS, `poll` misses the end of a named pipe.
+/// Whether a read from a pipe would return within `wait`. This uses `select`, because on macOS
+/// `poll` misses the end of a named pipe.
 #[cfg(target_vendor = "apple")]
 pub(crate) fn has_input(pipe: &File, wait: Duration) -> Option<bool> {
     use rustix::event::{FdSetElement, fd_set_insert, fd_set_num_elements, select};
@@ -92,14 +116,16 @@ pub(crate) fn backlog(output: &File) -> io::Result<Backlog> {
         return Ok(Backlog::default());
     }
     if cfg!(target_os = "linux") && kind.is_fifo() {
-        // Linux keeps the bytes of a pipe that has no reader, so the count is final once the reader has left.
+        // Linux keeps the bytes of a pipe that has no reader, so the count is final once the reader
+        // has left.
         let reader_left = has_hung_up(output);
         return Ok(Backlog {
             unread: rustix::io::ioctl_fionread(output)?,
             reader_left,
         });
     }
-    // Elsewhere the bytes vanish with the reader, so the count holds only if the reader is still there afterwards.
+    // Elsewhere the bytes vanish with the reader, so the count holds only if the reader is still
+    // there afterwards.
     let unread = if kind.is_socket() {
         unsent(output)
     } else {
@@ -115,18 +141,21 @@ pub(crate) fn backlog(output: &File) -> io::Result<Backlog> {
 }
 
 fn has_hung_up(output: &File) -> bool {
-    let mut watched = [PollFd::new(output, PollFlags::OUT)];
-    let polled = poll(&mut watched, Some(&Timespec::default()));
-    polled.is_ok()
-        && watched[0]
-            .revents()
-            .intersects(PollFlags::ERR | PollFlags::HUP)
+    let mut watched = PollFd::new(output, PollFlags::OUT);
+    let no_wait = Timespec::default();
+    if poll(std::slice::from_mut(&mut watched), Some(&no_wait)).is_err() {
+        return false;
+    }
+    watched
+        .revents()
+        .intersects(PollFlags::ERR | PollFlags::HUP)
 }
 
-/// The bytes in a socket's queue. Node.js and ssh give a child a socket where a shell gives it a pipe.
+/// The bytes in a socket's queue. Node.js and ssh give a child a socket where a shell gives a pipe.
 fn unsent(socket: &File) -> u64 {
     let mut bytes: libc::c_int = 0;
-    // SAFETY: the descriptor is open, and this request writes one `int`. A refusal leaves it at zero.
+    // A refusal leaves the count at zero.
+    // SAFETY: the descriptor is open, and this request writes one `int`.
     unsafe { libc::ioctl(socket.as_raw_fd(), libc::TIOCOUTQ, &raw mut bytes) };
     bytes.unsigned_abs().into()
 }

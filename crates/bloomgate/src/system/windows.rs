@@ -27,7 +27,10 @@ pub(crate) fn unbuffered(stream: impl AsHandle) -> io::Result<File> {
 }
 
 /// What a file is known by under all its names but hard links.
-pub(crate) fn identity(_metadata: io::Result<Metadata>, path: &Path) -> Option<PathBuf> {
+pub(crate) type Identity = PathBuf;
+
+/// The identity of the file at `path`, which has this `metadata`.
+pub(crate) fn identity(_metadata: io::Result<Metadata>, path: &Path) -> Option<Identity> {
     path.canonicalize().ok()
 }
 
@@ -46,15 +49,15 @@ pub(crate) fn revision(_metadata: &Metadata, path: &Path) -> io::Result<Revision
     let mut info = FILE_BASIC_INFO::default();
     let size = size_of::<FILE_BASIC_INFO>() as u32;
     // SAFETY: the handle is open, and `info` has the layout and the size that this class fills.
-    if unsafe {
+    let succeeded = unsafe {
         GetFileInformationByHandleEx(
             file.as_raw_handle(),
             FileBasicInfo,
             (&raw mut info).cast(),
             size,
         )
-    } == 0
-    {
+    };
+    if succeeded == 0 {
         return Err(io::Error::last_os_error());
     }
     Ok(Revision {
@@ -63,18 +66,18 @@ pub(crate) fn revision(_metadata: &Metadata, path: &Path) -> io::Result<Revision
     })
 }
 
-/// Whether `file` is one on a disk. Here, the metadata of a pipe says that it is a file.
+/// Whether `file` is on a disk. The metadata cannot tell, since it calls a pipe a file.
 pub(crate) fn is_regular_file(file: &File) -> bool {
     // SAFETY: the handle is open.
     unsafe { GetFileType(file.as_raw_handle()) == FILE_TYPE_DISK }
 }
 
-/// The file behind standard output has no fixed name here.
+/// A name by which the file behind standard output can be read. Windows has none.
 pub(crate) fn stdout_path() -> Option<&'static Path> {
     None
 }
 
-/// Fails at the end of the pipe, and on a console.
+/// The bytes that wait in a pipe. Fails at the end of the pipe, and on a console.
 fn peek(pipe: &File) -> io::Result<u64> {
     let mut bytes = 0;
     // SAFETY: the handle is open, and the only pointer that is not null is to a `u32`.
@@ -109,7 +112,8 @@ pub(crate) fn bytes_waiting(pipe: &File) -> u64 {
     peek(pipe).unwrap_or(0)
 }
 
-/// What the reader of `output` has not taken yet. Windows has no count, but flushing a pipe waits until it is read.
+/// What the reader of `output` has not taken yet. Windows has no count, but flushing a pipe waits
+/// until the pipe is read.
 pub(crate) fn backlog(output: &File) -> io::Result<Backlog> {
     // SAFETY: the handle is open.
     let is_pipe = unsafe { GetFileType(output.as_raw_handle()) } == FILE_TYPE_PIPE;
@@ -143,7 +147,8 @@ pub(crate) fn truncate(_file: &File, path: &Path, length: u64) -> io::Result<()>
     File::options().write(true).open(path)?.set_len(length)
 }
 
-/// Options that make a new file which only its owner can read. A user's temporary folder is private already.
+/// Options that make a new file which only its owner can read. A user's temporary folder is private
+/// already.
 pub(crate) fn private_file() -> OpenOptions {
     File::options()
 }
@@ -153,7 +158,7 @@ pub(crate) fn sync_file(path: &Path) -> io::Result<()> {
     File::options().write(true).open(path)?.sync_all()
 }
 
-/// Windows cannot sync a folder, and NTFS logs the changes to its names.
+/// Does nothing: Windows cannot sync a folder, and NTFS logs the changes to its names.
 pub(crate) fn sync_folder(_folder: &Path) {}
 
 /// Says that the system cannot sync a whole file system.
@@ -161,5 +166,5 @@ pub(crate) fn sync_file_system(_path: &Path) -> bool {
     false
 }
 
-/// Windows starts writing by itself.
+/// Does nothing: Windows starts writing by itself.
 pub(crate) fn start_writeback(_file: &File, _bytes: Range<u64>) {}
