@@ -1,25 +1,29 @@
 //! Appending to a file that other runs and programs also append to.
 //!
 //! A kill can stop a write in the middle of a row. So each write is first copied to a hidden note
-//! beside the file, and the next run that appends finishes the write from that note. Repair never removes a byte.
+//! beside the file, and the next run that appends finishes the write from that note. Repair never
+//! removes a byte.
 
 use std::fs::{self, File, TryLockError};
 use std::io::{self, Read, Seek, SeekFrom, Write};
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use crate::staging::{self, folder_of};
 use crate::system;
 
-/// A file that this run appends to. Dropping it takes back what was written since the last [`keep`](Self::keep).
+/// A file that this run appends to. Dropping it takes back what was written since the last
+/// [`keep`](Self::keep).
 pub(super) struct Appended {
     file: File,
     path: PathBuf,
     /// Whether this run made the file, and has kept nothing in it yet.
     is_new: bool,
     /// The last stretch of the file that holds only bytes of this run which are not yet kept.
-    undoable: std::ops::Range<u64>,
+    undoable: Range<u64>,
     note: Note,
-    /// After a kill: the start of the row from which the file holds bytes that the killed run did not write.
+    /// After a kill: the start of the row from which the file holds bytes that the killed run did
+    /// not write.
     pub(super) unexplained_from: Option<u64>,
 }
 
@@ -39,17 +43,7 @@ impl Appended {
         let path = path.canonicalize()?;
         staging::sweep(folder_of(&path));
         let note = Note::beside(&path);
-        let mut unexplained_from = None;
-        if let Some(write) = note.read()
-            && file.metadata()?.len() > write.offset
-        {
-            if is_compressed {
-                return Err(io::Error::other(
-                    "a run was killed while it appended here, and rows after its unfinished stream could not be read; write a new file",
-                ));
-            }
-            unexplained_from = write.finish(&file)?;
-        }
+        let unexplained_from = repair(&file, &note, is_compressed)?;
         let length = file.metadata()?.len();
         Ok(Self {
             file,
@@ -90,16 +84,17 @@ impl Appended {
         Ok(())
     }
 
-    /// What has been written so far stays, whatever happens to the job.
+    /// Makes what has been written so far stay, whatever happens to the job.
     pub(super) fn keep(&mut self) {
         self.undoable.start = self.undoable.end;
         self.note.is_spent = true;
-        if std::mem::take(&mut self.is_new) {
+        if self.is_new {
+            self.is_new = false;
             system::sync_folder(folder_of(&self.path));
         }
     }
 
-    /// Does nothing if the end of the file is no longer this run's.
+    /// Shortens the file to `length`, unless the end of the file is no longer this run's.
     fn take_back_to(&mut self, length: u64) {
         let ends_with_own_bytes = self
             .file
@@ -125,11 +120,31 @@ impl Drop for Appended {
     }
 }
 
-/// `.NAME.appending`, which holds the last write. It outlives only a run that was killed.
+/// Finishes the write that a killed run left in `note`, if there is one. If `file` holds other
+/// bytes there, returns the offset from which it does.
+fn repair(file: &File, note: &Note, is_compressed: bool) -> io::Result<Option<u64>> {
+    let Some(write) = note.read() else {
+        return Ok(None);
+    };
+    let write_had_begun = file.metadata()?.len() > write.offset;
+    if !write_had_begun {
+        return Ok(None);
+    }
+    if is_compressed {
+        return Err(io::Error::other(
+            "a run was killed while it appended here, and rows after its unfinished stream could \
+             not be read; write a new file",
+        ));
+    }
+    write.finish(file)
+}
+
+/// The file `.NAME.appending`, which holds the last write. A note outlives only a killed run.
 struct Note {
     path: PathBuf,
     file: Option<File>,
-    /// Whether no later run needs the note. One that a killed run left stays until this run gets past it.
+    /// Whether no later run needs the note. The note of a killed run stays until this run gets
+    /// past it.
     is_spent: bool,
 }
 
@@ -140,7 +155,7 @@ struct NotedWrite {
 }
 
 impl Note {
-    /// The offset, the length and the checksum of the rows.
+    /// The size of a note's head: the offset, the length and the checksum of the rows.
     const HEAD_BYTES: usize = size_of::<[u64; 3]>();
 
     fn beside(path: &Path) -> Self {
@@ -170,6 +185,7 @@ impl Note {
         })
     }
 
+    /// Notes that `rows` are about to be written to `output` at `offset`.
     fn write(&mut self, offset: u64, rows: &[u8], output: &File) -> io::Result<()> {
         if self.file.is_none() {
             self.file = self.create(output)?;
@@ -178,7 +194,9 @@ impl Note {
         let Some(file) = &mut self.file else {
             return Ok(());
         };
-        let head = [offset, rows.len() as u64, crc32fast::hash(rows).into()];
+        let length = rows.len() as u64;
+        let checksum = u64::from(crc32fast::hash(rows));
+        let head = [offset, length, checksum];
         file.rewind()?;
         file.write_all(bytemuck::bytes_of(&head))?;
         file.write_all(rows)
@@ -187,11 +205,9 @@ impl Note {
     /// `None` in a folder where the user may append to the file but not make another.
     fn create(&self, output: &File) -> io::Result<Option<File>> {
         let _ = fs::remove_file(&self.path);
-        let file = match system::private_file()
-            .write(true)
-            .create_new(true)
-            .open(&self.path)
-        {
+        let mut options = system::private_file();
+        options.write(true).create_new(true);
+        let file = match options.open(&self.path) {
             Err(error) if error.kind() == io::ErrorKind::PermissionDenied => return Ok(None),
             created => created?,
         };
@@ -207,6 +223,7 @@ impl NotedWrite {
     fn finish(&self, mut file: &File) -> io::Result<Option<u64>> {
         let mut tail = Vec::new();
         file.seek(SeekFrom::Start(self.offset))?;
+        // One byte more than the rows shows whether anything follows them.
         file.take(self.rows.len() as u64 + 1)
             .read_to_end(&mut tail)?;
         let Some(rest) = self.rows.strip_prefix(tail.as_slice()) else {

@@ -1,24 +1,20 @@
-//! Files that appear whole or not at all.
+//! A file that is being written: under a hidden name, or in the open if it has to be.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::{self, Write};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 
+use super::finished::{Finished, Hidden, Place, commit};
 use super::outlet::Outlet;
-use super::targets::{Target, is_device};
+use super::target::{Target, is_device};
 use crate::error::InFile;
 use crate::read::Input;
-use crate::staging::{Staged, folder_of};
 use crate::{Error, Result, system};
 
-/// After this many bytes the disk is asked to start on them, so that little is left for the sync at the end.
+/// The disk is asked to start on each stretch of this size, so little is left for the final sync.
 const WRITEBACK_BYTES: u64 = 16 << 20;
 
-/// From this many files on, one sync of the whole file system beats a sync of each.
-const MANY_FILES: usize = 33;
-
-/// A file being written.
 pub(super) struct OutputFile {
     name: String,
     sink: Sink,
@@ -26,41 +22,37 @@ pub(super) struct OutputFile {
 
 enum Sink {
     Live(Arc<Outlet>),
-    Hidden {
-        file: File,
-        hidden: Hidden,
-        written: u64,
-        /// How many of the bytes written the disk has been asked to take.
-        sent: u64,
-    },
+    Hidden(HiddenWriter),
 }
 
-/// A file that is written and closed. Dropping it without [`commit`] undoes it, where that can be done.
-pub(crate) struct Finished {
-    name: String,
-    place: Place,
+/// An open file that has not got its name yet.
+struct HiddenWriter {
+    file: File,
+    hidden: Hidden,
+    bytes_written: u64,
+    /// How many of the bytes written the disk has been asked to take.
+    bytes_sent: u64,
 }
 
-enum Place {
-    Live(Arc<Outlet>),
-    Hidden(Hidden),
-}
+impl HiddenWriter {
+    fn create(path: &Path, target: &Target) -> io::Result<Self> {
+        let (file, hidden) = Hidden::create(path, target.new_folders.clone())?;
+        Ok(Self {
+            file,
+            hidden,
+            bytes_written: 0,
+            bytes_sent: 0,
+        })
+    }
 
-/// Fields drop in order: the file, and then the folders that were made for it.
-struct Hidden {
-    staged: Staged,
-    final_path: PathBuf,
-    _folders: NewFolders,
-}
-
-/// The folders that were missing, deepest first. Those still empty are removed in the end.
-struct NewFolders(Vec<PathBuf>);
-
-impl Drop for NewFolders {
-    fn drop(&mut self) {
-        for folder in &self.0 {
-            let _ = fs::remove_dir(folder);
+    fn write_all(&mut self, bytes: &[u8]) -> io::Result<()> {
+        self.file.write_all(bytes)?;
+        self.bytes_written += bytes.len() as u64;
+        if self.bytes_written - self.bytes_sent >= WRITEBACK_BYTES {
+            system::start_writeback(&self.file, self.bytes_sent..self.bytes_written);
+            self.bytes_sent = self.bytes_written;
         }
+        Ok(())
     }
 }
 
@@ -74,44 +66,33 @@ impl Sink {
             Some(path) if target.append => {
                 Outlet::appending(target.name(), path, target.compression.is_some())?
             }
-            Some(path) => return Self::hidden(path, NewFolders(target.new_folders.clone())),
+            Some(path) => return Ok(Self::Hidden(HiddenWriter::create(path, target)?)),
         };
         Ok(Self::Live(Arc::new(outlet)))
-    }
-
-    fn hidden(path: &Path, folders: NewFolders) -> io::Result<Self> {
-        // Writing through a link must replace the file, not the link.
-        let final_path = path.canonicalize().unwrap_or_else(|_| path.into());
-        let (file, staged) = Staged::beside(&final_path)?;
-        Ok(Self::Hidden {
-            file,
-            hidden: Hidden {
-                staged,
-                final_path,
-                _folders: folders,
-            },
-            written: 0,
-            sent: 0,
-        })
     }
 }
 
 impl OutputFile {
     pub(super) fn create(target: &Target) -> Result<Self> {
-        let sink = Sink::open(target).in_file(target.name())?;
-        Ok(Self {
-            name: target.name(),
-            sink,
-        })
+        let name = target.name();
+        let sink = Sink::open(target).in_file(&name)?;
+        Ok(Self { name, sink })
     }
 
+    /// Like [`create`](Self::create), but refuses a terminal.
     #[cfg(feature = "tables")]
     pub(super) fn create_binary(target: &Target) -> Result<Self> {
+        use std::io::IsTerminal;
+
+        use crate::Hint;
+        use crate::message::message;
+
         let output = Self::create(target)?;
-        if io::IsTerminal::is_terminal(output.file()) {
-            return Err(Error::options(
-                "this output is binary, and not for a terminal; pass --write FILE",
-            ));
+        if output.file().is_terminal() {
+            return Err(Error::options(message![
+                "this output is binary, and not for a terminal; pass ",
+                Hint::value("write", "FILE")
+            ]));
         }
         Ok(output)
     }
@@ -119,26 +100,23 @@ impl OutputFile {
     pub(super) fn file(&self) -> &File {
         match &self.sink {
             Sink::Live(outlet) => outlet.file(),
-            Sink::Hidden { file, .. } => file,
+            Sink::Hidden(writer) => &writer.file,
         }
     }
 
     pub(super) fn outlet(&self) -> Option<&Arc<Outlet>> {
         match &self.sink {
             Sink::Live(outlet) => Some(outlet),
-            Sink::Hidden { .. } => None,
+            Sink::Hidden(_) => None,
         }
     }
 
     pub(super) fn close(self) -> Finished {
         let place = match self.sink {
             Sink::Live(outlet) => Place::Live(outlet),
-            Sink::Hidden { hidden, .. } => Place::Hidden(hidden),
+            Sink::Hidden(writer) => Place::Hidden(writer.hidden),
         };
-        Finished {
-            name: self.name,
-            place,
-        }
+        Finished::new(self.name, place)
     }
 }
 
@@ -146,19 +124,7 @@ impl Write for OutputFile {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         match &mut self.sink {
             Sink::Live(outlet) => outlet.write_all(bytes)?,
-            Sink::Hidden {
-                file,
-                written,
-                sent,
-                ..
-            } => {
-                file.write_all(bytes)?;
-                *written += bytes.len() as u64;
-                if *written - *sent >= WRITEBACK_BYTES {
-                    system::start_writeback(file, *sent..*written);
-                    *sent = *written;
-                }
-            }
+            Sink::Hidden(writer) => writer.write_all(bytes)?,
         }
         Ok(bytes.len())
     }
@@ -168,6 +134,7 @@ impl Write for OutputFile {
     }
 }
 
+/// A file that holds `bytes`, ready to [`commit`].
 pub(crate) fn whole_file(path: &Path, bytes: &[u8]) -> Result<Finished> {
     let mut output = OutputFile::create(&Target::file(path))?;
     output.write_all(bytes).in_file(path.display())?;
@@ -185,77 +152,21 @@ pub fn save_files(
     commit(finished)
 }
 
-/// Copies a file that is a row, if it is kept.
-pub(super) fn copy(input: &Input, target: &Target, kept: bool) -> Result<Option<Finished>> {
-    if !kept {
-        let stale = target.path.as_ref().is_some_and(|path| path.exists());
-        let problem = "this is a duplicate that an earlier run left, and nothing is deleted; write to a new folder";
-        return if stale {
-            Err(Error::data(&target.name(), None, problem))
-        } else {
-            Ok(None)
-        };
-    }
-    let mut original = File::open(input.path().expect("a file")).in_file(&input.name)?;
+/// Copies a file that is a kept row.
+pub(super) fn copy(input: &Input, target: &Target) -> Result<Finished> {
+    let path = input.path().expect("a row that is a file has a path");
+    let mut original = File::open(path).in_file(&input.name)?;
     let copy = OutputFile::create(target)?;
     io::copy(&mut original, &mut copy.file()).in_file(target.name())?;
-    Ok(Some(copy.close()))
+    Ok(copy.close())
 }
 
-impl Finished {
-    pub(super) fn outlet(&self) -> Option<&Arc<Outlet>> {
-        match &self.place {
-            Place::Live(outlet) => Some(outlet),
-            Place::Hidden(_) => None,
-        }
+/// Fails if a file that is a dropped row is already in the output folder.
+pub(super) fn check_no_earlier_copy(target: &Target) -> Result<()> {
+    if target.path.as_deref().is_some_and(Path::exists) {
+        let problem = "this is a duplicate that an earlier run left, and nothing is deleted; write \
+                       to a new folder";
+        return Err(Error::data(&target.name(), None, problem));
     }
-
-    fn sync(&self) -> io::Result<()> {
-        match &self.place {
-            Place::Live(outlet) => outlet.sync(),
-            Place::Hidden(hidden) => system::sync_file(hidden.staged.path()),
-        }
-    }
-}
-
-/// Syncs many files in one call if the system can, and returns how many of the first files that covers.
-fn sync_together(files: &[Finished]) -> usize {
-    if let Some(Finished {
-        place: Place::Hidden(hidden),
-        ..
-    }) = files.get(MANY_FILES - 1)
-        && system::sync_file_system(hidden.staged.path())
-    {
-        // The last two may be evidence and bad rows, on another file system.
-        return files.len() - 2;
-    }
-    0
-}
-
-/// Gives the files their names, once all of them are safely on disk, and returns those names.
-pub(crate) fn commit(files: Vec<Finished>) -> Result<Vec<String>> {
-    for file in &files[sync_together(&files)..] {
-        file.sync().in_file(&file.name)?;
-    }
-    let mut names = Vec::new();
-    let mut folders = Vec::new();
-    for Finished { name, place } in files {
-        match place {
-            Place::Live(outlet) => outlet.keep(),
-            Place::Hidden(Hidden {
-                staged,
-                final_path,
-                _folders,
-            }) => {
-                staged.replace(&final_path).in_file(&name)?;
-                folders.push(folder_of(&final_path).to_path_buf());
-            }
-        }
-        names.push(name);
-    }
-    folders.dedup();
-    for folder in &folders {
-        system::sync_folder(folder);
-    }
-    Ok(names)
+    Ok(())
 }

@@ -1,4 +1,4 @@
-//! An output whose rows can be read while the job runs: a pipe, a device, or a file that is appended to.
+//! An output whose rows can be read while the job runs.
 
 use std::fs::File;
 use std::io::{self, Write};
@@ -9,15 +9,17 @@ use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 use super::append::Appended;
 use crate::engine::lock;
 use crate::error::InFile;
-use crate::{Result, system};
+use crate::{Error, Result, system};
 
+/// A pipe, a device, or a file that is appended to.
+///
 /// One thread may ask what has arrived while another is blocked in a write.
 pub(crate) struct Outlet {
     name: String,
     sink: Mutex<Sink>,
     /// A second handle, for use without the lock.
     file: File,
-    is_file: bool,
+    is_regular_file: bool,
     written: AtomicU64,
 }
 
@@ -29,31 +31,29 @@ enum Sink {
 /// How much of an outlet's bytes are out of harm's way: read from the pipe, or on disk.
 pub(crate) struct Delivery {
     pub(crate) bytes: u64,
-    /// Nothing more will be read.
+    /// Whether the reader has gone, so that nothing more will be read.
     pub(crate) reader_left: bool,
 }
 
 impl Outlet {
     pub(super) fn stream(name: String, file: File) -> io::Result<Self> {
-        Ok(Self::new(name, file.try_clone()?, Sink::Stream(file)))
+        let second_handle = file.try_clone()?;
+        Ok(Self::new(name, second_handle, Sink::Stream(file)))
     }
 
     pub(super) fn appending(name: String, path: &Path, is_compressed: bool) -> io::Result<Self> {
         let appended = Appended::open(path, is_compressed)?;
-        Ok(Self::new(
-            name,
-            appended.file().try_clone()?,
-            Sink::Appended(appended),
-        ))
+        let second_handle = appended.file().try_clone()?;
+        Ok(Self::new(name, second_handle, Sink::Appended(appended)))
     }
 
     fn new(name: String, file: File, sink: Sink) -> Self {
-        let is_file = system::is_regular_file(&file);
+        let is_regular_file = system::is_regular_file(&file);
         Self {
             name,
             sink: Mutex::new(sink),
             file,
-            is_file,
+            is_regular_file,
             written: AtomicU64::new(0),
         }
     }
@@ -93,9 +93,9 @@ impl Outlet {
         self.written.load(SeqCst)
     }
 
-    /// What has been appended stays, even if the job fails.
+    /// Makes what has been appended stay, even if the job fails.
     pub(crate) fn keep(&self) {
-        if self.is_file
+        if self.is_regular_file
             && let Sink::Appended(appended) = &mut *lock(&self.sink)
         {
             appended.keep();
@@ -105,7 +105,7 @@ impl Outlet {
     /// Asks a pipe what has been read. A file is synced, and its rows are kept.
     pub(crate) fn deliver(&self) -> Result<Delivery> {
         let written = self.written();
-        if self.is_file {
+        if self.is_regular_file {
             self.keep();
             self.file.sync_data().in_file(&self.name)?;
             return Ok(Delivery {
@@ -121,8 +121,8 @@ impl Outlet {
     }
 
     /// The error for rows that were written and will never be read.
-    pub(crate) fn closed(&self) -> crate::Error {
-        crate::Error::Io {
+    pub(crate) fn closed(&self) -> Error {
+        Error::Io {
             name: self.name.clone(),
             source: io::ErrorKind::BrokenPipe.into(),
         }

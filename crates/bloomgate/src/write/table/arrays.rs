@@ -4,132 +4,125 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use arrow_array::{
-    ArrayRef, BinaryArray, ListArray, RecordBatch, RecordBatchOptions, StringArray, StructArray,
-    new_null_array,
+    Array, ArrayRef, BinaryArray, ListArray, RecordBatch, RecordBatchOptions, StringArray,
+    StructArray, new_null_array,
 };
 use arrow_buffer::{NullBuffer, OffsetBuffer};
 use arrow_cast::{CastOptions, cast_with_options};
-use arrow_schema::{ArrowError, DataType, Schema, SchemaRef};
+use arrow_schema::{ArrowError, DataType, FieldRef, Fields, Schema, SchemaRef};
 
-use super::schema::numbered;
+use super::names::{ColumnId, column_ids};
 use crate::key::{Value, View, fold_name};
 
-/// An error rather than a null where a value does not fit.
-pub(super) fn cast(array: &dyn arrow_array::Array, to: &DataType) -> Result<ArrayRef, ArrowError> {
-    cast_with_options(
-        array,
-        to,
-        &CastOptions {
-            safe: false,
-            ..CastOptions::default()
-        },
-    )
+type Result<T> = std::result::Result<T, ArrowError>;
+
+/// `array` as another type. A value that does not fit is an error rather than a null.
+pub(super) fn cast(array: &dyn Array, to: &DataType) -> Result<ArrayRef> {
+    let options = CastOptions {
+        safe: false,
+        ..CastOptions::default()
+    };
+    cast_with_options(array, to, &options)
 }
 
-pub(super) fn batch(schema: SchemaRef, columns: &[Vec<Value>]) -> Result<RecordBatch, ArrowError> {
-    let arrays = columns
-        .iter()
-        .zip(schema.fields())
-        .map(|(values, field)| array(values, field.data_type()));
-    let options =
-        RecordBatchOptions::new().with_row_count(Some(columns.first().map_or(0, Vec::len)));
-    RecordBatch::try_new_with_options(schema.clone(), arrays.collect::<Result<_, _>>()?, &options)
+/// `columns`, with the types of `schema`.
+pub(super) fn batch(schema: SchemaRef, columns: &[Vec<Value>]) -> Result<RecordBatch> {
+    let mut arrays = Vec::with_capacity(columns.len());
+    for (values, field) in columns.iter().zip(schema.fields()) {
+        arrays.push(array(values, field.data_type())?);
+    }
+    let row_count = columns.first().map_or_default(Vec::len);
+    let options = RecordBatchOptions::new().with_row_count(Some(row_count));
+    RecordBatch::try_new_with_options(schema, arrays, &options)
 }
 
 /// The columns of `batch` in the order and with the types of `schema`.
-pub(super) fn arranged(batch: &RecordBatch, schema: &Schema) -> Result<Vec<ArrayRef>, ArrowError> {
-    let own = batch.schema_ref().fields();
-    let names = |fields| {
-        numbered(fields, str::to_string)
-            .map(|(name, _)| name)
-            .collect::<HashSet<_>>()
-    };
+pub(super) fn arranged(batch: &RecordBatch, schema: &Schema) -> Result<Vec<ArrayRef>> {
+    let given = batch.schema_ref().fields();
+    let wanted = schema.fields();
     // Names that differ only in case are different columns where a table has several.
-    let spelling: fn(&str) -> String = if names(own) == names(schema.fields()) {
+    let spelling: fn(&str) -> String = if exact_ids(given) == exact_ids(wanted) {
         str::to_string
     } else {
         fold_name
     };
-    let columns: HashMap<_, _> = numbered(own, spelling)
-        .map(|(name, _)| name)
-        .zip(batch.columns())
-        .collect();
-    numbered(schema.fields(), spelling)
-        .map(|(name, field)| match columns.get(&name) {
-            Some(column) => cast(column, field.data_type()),
-            None => Ok(new_null_array(field.data_type(), batch.num_rows())),
-        })
-        .collect()
-}
-
-pub(super) fn member<'a>(object: Value<'a>, name: &str) -> Value<'a> {
-    let View::Object(members) = object.view() else {
-        return Value::Null;
-    };
-    members
-        .filter(|(own, _)| *own == name.as_bytes())
-        .last()
-        .map_or(Value::Null, |(_, value)| value)
-}
-
-fn array(values: &[Value], data_type: &DataType) -> Result<ArrayRef, ArrowError> {
-    let nulls = || {
-        Some(
-            values
-                .iter()
-                .map(|value| *value != Value::Null)
-                .collect::<NullBuffer>(),
-        )
-    };
-    match data_type {
-        _ if data_type.is_null() || values.iter().all(|value| *value == Value::Null) => {
-            Ok(new_null_array(data_type, values.len()))
-        }
-        DataType::List(item) => {
-            let (mut items, mut lengths) = (Vec::new(), Vec::new());
-            for value in values {
-                let before = items.len();
-                if let View::List(own) = value.view() {
-                    items.extend(own);
-                }
-                lengths.push(items.len() - before);
-            }
-            Ok(Arc::new(ListArray::try_new(
-                item.clone(),
-                OffsetBuffer::from_lengths(lengths),
-                array(&items, item.data_type())?,
-                nulls(),
-            )?))
-        }
-        DataType::Struct(fields) => {
-            let column = |name| {
-                values
-                    .iter()
-                    .map(|value| member(*value, name))
-                    .collect::<Vec<_>>()
-            };
-            let arrays = fields
-                .iter()
-                .map(|field| array(&column(field.name()), field.data_type()));
-            Ok(Arc::new(StructArray::try_new_with_length(
-                fields.clone(),
-                arrays.collect::<Result<_, _>>()?,
-                nulls(),
-                values.len(),
-            )?))
-        }
-        scalar => {
-            let texts: BinaryArray = values
-                .iter()
-                .map(|value| {
-                    if let Value::Text(text) = value {
-                        Some(*text)
-                    } else {
-                        None
-                    }
-                })
-                .collect();
-            cast(&StringArray::try_from_binary(texts)?, scalar)
+    let given_ids = column_ids(given, spelling);
+    let columns: HashMap<_, _> = given_ids.into_iter().zip(batch.columns()).collect();
+    let mut arranged = Vec::with_capacity(wanted.len());
+    for (field, id) in wanted.iter().zip(column_ids(wanted, spelling)) {
+        match columns.get(&id) {
+            Some(column) => arranged.push(cast(column, field.data_type())?),
+            None => arranged.push(new_null_array(field.data_type(), batch.num_rows())),
         }
     }
+    Ok(arranged)
+}
+
+fn exact_ids(fields: &Fields) -> HashSet<ColumnId> {
+    column_ids(fields, str::to_string).into_iter().collect()
+}
+
+/// The last member of `object` that is called `name`, or null if there is none.
+pub(super) fn member<'a>(object: Value<'a>, name: &str) -> Value<'a> {
+    let mut found = Value::Null;
+    if let View::Object(members) = object.view() {
+        for (member_name, value) in members {
+            if member_name == name.as_bytes() {
+                found = value;
+            }
+        }
+    }
+    found
+}
+
+fn array(values: &[Value], data_type: &DataType) -> Result<ArrayRef> {
+    if data_type.is_null() || values.iter().all(|value| *value == Value::Null) {
+        return Ok(new_null_array(data_type, values.len()));
+    }
+    match data_type {
+        DataType::List(item) => list_array(values, item),
+        DataType::Struct(fields) => struct_array(values, fields),
+        scalar => scalar_array(values, scalar),
+    }
+}
+
+fn list_array(lists: &[Value], item: &FieldRef) -> Result<ArrayRef> {
+    let mut all_items = Vec::new();
+    let mut lengths = Vec::new();
+    for list in lists {
+        let start = all_items.len();
+        if let View::List(items) = list.view() {
+            all_items.extend(items);
+        }
+        lengths.push(all_items.len() - start);
+    }
+    let offsets = OffsetBuffer::from_lengths(lengths);
+    let items = array(&all_items, item.data_type())?;
+    let lists = ListArray::try_new(item.clone(), offsets, items, Some(nulls(lists)))?;
+    Ok(Arc::new(lists))
+}
+
+fn struct_array(objects: &[Value], fields: &Fields) -> Result<ArrayRef> {
+    let mut arrays = Vec::with_capacity(fields.len());
+    for field in fields {
+        let members = objects.iter().map(|object| member(*object, field.name()));
+        arrays.push(array(&members.collect::<Vec<_>>(), field.data_type())?);
+    }
+    let nulls = Some(nulls(objects));
+    let structs = StructArray::try_new_with_length(fields.clone(), arrays, nulls, objects.len())?;
+    Ok(Arc::new(structs))
+}
+
+/// Scalars are text, which Arrow parses as `data_type`.
+fn scalar_array(scalars: &[Value], data_type: &DataType) -> Result<ArrayRef> {
+    let texts = scalars.iter().map(|scalar| match scalar {
+        Value::Text(text) => Some(*text),
+        _ => None,
+    });
+    let texts = StringArray::try_from_binary(texts.collect::<BinaryArray>())?;
+    cast(&texts, data_type)
+}
+
+fn nulls(values: &[Value]) -> NullBuffer {
+    values.iter().map(|value| *value != Value::Null).collect()
 }

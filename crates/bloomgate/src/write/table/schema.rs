@@ -1,67 +1,21 @@
 //! The columns of a file that is made from other formats, or from several inputs.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::sync::Arc;
 
-use arrow_schema::{DataType, Field, FieldRef, Fields, Schema, SchemaRef};
+use arrow_schema::{DataType, Field, Fields};
 
-use super::MOST_CELLS;
 use super::index::written_schema;
+use super::names::column_ids;
+use super::{MOST_CELLS, is_flat};
 use crate::engine::{Decision, Scan};
 use crate::key::{Value, fold_name};
 use crate::read::table::kind::Members;
 use crate::read::{Form, MAX_COLUMNS, Rows, Selector, Source};
 use crate::{Dataset, Error, Format, Result, Session};
 
-/// A large table that would be emptier than this takes time and space out of all proportion to its rows.
+/// A large table that is emptier than this takes time and space out of all proportion to its rows.
 const MOST_CELLS_A_VALUE: usize = 1000;
-
-/// Each name, and how many before it are the same.
-pub(super) fn numbered(
-    fields: &Fields,
-    name: impl Fn(&str) -> String,
-) -> impl Iterator<Item = ((String, usize), &Field)> {
-    let mut met = HashMap::new();
-    fields.iter().map(move |field| {
-        let name = name(field.name());
-        let nth = *met
-            .entry(name.clone())
-            .and_modify(|nth| *nth += 1)
-            .or_insert(0);
-        ((name, nth), &**field)
-    })
-}
-
-pub(super) fn selectors(schema: &Schema, form: Form) -> Vec<Selector> {
-    let column = |((name, nth), _): ((String, _), _)| Selector {
-        optional: true,
-        nth_namesake: Some(nth),
-        form,
-        ..Selector::one(&name)
-    };
-    numbered(schema.fields(), str::to_string)
-        .map(column)
-        .collect()
-}
-
-/// As pandas names them: `a`, `a.1`, `a.2`.
-pub(super) fn with_distinct_names(fields: &Fields) -> Vec<FieldRef> {
-    let mut taken: HashSet<_> = fields.iter().map(|field| field.name().clone()).collect();
-    let rename = |(((name, nth), _), field): (((String, usize), _), &FieldRef)| {
-        let mut others = (nth..)
-            .map(|number| format!("{name}.{number}"))
-            .filter(|other| taken.insert(other.clone()));
-        let other = (nth > 0).then(|| others.next()).flatten();
-        other.map_or_else(
-            || field.clone(),
-            |other| (**field).clone().with_name(other).into(),
-        )
-    };
-    numbered(fields, str::to_string)
-        .zip(fields)
-        .map(rename)
-        .collect()
-}
 
 /// The columns of all inputs, in order of appearance.
 pub(super) fn union(
@@ -69,140 +23,134 @@ pub(super) fn union(
     sources: &[Arc<Source>],
     format: Format,
     session: &Session,
-) -> Result<SchemaRef> {
-    let json = if sources.iter().any(|source| source.format.is_json()) {
-        json_fields(dataset, format, session)?
+) -> Result<Fields> {
+    let json_fields = if sources.iter().any(|source| source.format.is_json()) {
+        find_json_fields(dataset, format, session)?
     } else {
         Fields::empty()
     };
-    let (mut union, mut positions) = (Vec::<Field>::new(), HashMap::new());
+    let mut union: Vec<Field> = Vec::new();
+    let mut positions = HashMap::new();
     for source in sources {
-        let texts = || {
-            source
-                .columns
-                .iter()
-                .skip(usize::from(source.format == Format::Files))
-                .map(|name| Field::new(name, DataType::Utf8, true))
+        let fields = match written_schema(source) {
+            Some(schema) => schema.fields().clone(),
+            None if source.format.is_json() => json_fields.clone(),
+            None => text_fields(source),
         };
-        let fields = match &source.table {
-            Some(table) => written_schema(&table.schema).fields().clone(),
-            None if source.format.is_json() => json.clone(),
-            None => texts().collect(),
-        };
-        let known = union.len();
-        for (name, field) in numbered(&fields, fold_name) {
-            let position = *positions.entry(name).or_insert(union.len());
-            match union.get_mut(position) {
-                None => union.push(
-                    field
-                        .clone()
-                        .with_nullable(field.is_nullable() || source.index > 0),
-                ),
-                Some(earlier) => {
-                    *earlier = widened(earlier, field).ok_or_else(|| {
-                        let problem = format!(
-                            "its column {:?} is {} where an earlier input's is {}",
-                            field.name(),
-                            field.data_type(),
-                            earlier.data_type()
-                        );
-                        Error::data(
-                            &source.name,
-                            None,
-                            problem + "; write to a folder instead of one file",
-                        )
-                    })?
-                }
+        for (field, id) in fields.iter().zip(column_ids(&fields, fold_name)) {
+            if let Some(&position) = positions.get(&id) {
+                union[position] = widened(&union[position], field, source)?;
+            } else {
+                // The earlier inputs lack this column, so they have nulls there.
+                let is_nullable = field.is_nullable() || source.index > 0;
+                positions.insert(id, union.len());
+                union.push(Field::clone(field).with_nullable(is_nullable));
             }
         }
-        // An input that lacks a column has nulls there.
-        if fields.len() - (union.len() - known) < known {
-            union.iter_mut().for_each(|field| field.set_nullable(true));
+        let lacks_a_column = fields.len() < union.len();
+        if lacks_a_column {
+            for field in &mut union {
+                field.set_nullable(true);
+            }
         }
     }
-    let metadata = sources[0]
-        .table
-        .as_ref()
-        .map(|table| written_schema(&table.schema).metadata().clone());
-    Ok(Arc::new(Schema::new_with_metadata(
-        union,
-        metadata.unwrap_or_default(),
-    )))
+    Ok(union.into())
 }
 
-fn widened(earlier: &Field, later: &Field) -> Option<Field> {
-    let data_type = match (earlier.data_type(), later.data_type()) {
-        (DataType::Null, other) | (other, DataType::Null) => other,
-        (one, other) if one.equals_datatype(other) && !one.is_nested() || one == other => one,
-        (one, other) if one.is_string() && other.is_string() => &DataType::LargeUtf8,
-        _ => return None,
+/// The columns of an input that has no types.
+fn text_fields(source: &Source) -> Fields {
+    let mut names = source.columns.iter();
+    if source.format == Format::Files {
+        // The first column is a file's content, which a list of files leaves out.
+        names.next();
+    }
+    names
+        .map(|name| Field::new(name, DataType::Utf8, true))
+        .collect()
+}
+
+/// A column that holds the values of `earlier` and of `later`, which is a column of `source`.
+fn widened(earlier: &Field, later: &Field, source: &Source) -> Result<Field> {
+    let Some(data_type) = common_type(earlier.data_type(), later.data_type()) else {
+        let problem = format!(
+            "its column {:?} is {} where an earlier input's is {}; write to a folder instead of \
+             one file",
+            later.name(),
+            later.data_type(),
+            earlier.data_type()
+        );
+        return Err(Error::data(&source.name, None, problem));
     };
-    Some(
-        earlier
-            .clone()
-            .with_data_type(data_type.clone())
-            .with_nullable(earlier.is_nullable() || later.is_nullable()),
-    )
+    let mut field = earlier.clone().with_data_type(data_type.clone());
+    field.set_nullable(earlier.is_nullable() || later.is_nullable());
+    Ok(field)
 }
 
-/// Reads every JSON row, since the last may bring a new key or a wider type.
-fn json_fields(dataset: &Dataset, format: Format, session: &Session) -> Result<Fields> {
-    let mut all = Members::default();
+fn common_type<'a>(one: &'a DataType, other: &'a DataType) -> Option<&'a DataType> {
+    let is_same_scalar = !one.is_nested() && one.equals_datatype(other);
+    if one.is_null() {
+        Some(other)
+    } else if other.is_null() || one == other || is_same_scalar {
+        Some(one)
+    } else if one.is_string() && other.is_string() {
+        Some(&DataType::LargeUtf8)
+    } else {
+        None
+    }
+}
+
+/// The columns of the JSON inputs. Every row is read, since the last may bring a new key or a wider
+/// type.
+fn find_json_fields(dataset: &Dataset, format: Format, session: &Session) -> Result<Fields> {
+    /// A selector must name a field, though this one gives the whole row's text.
+    const NO_FIELD: &str = "\0";
+    let row_text = [Selector {
+        optional: true,
+        form: Form::RowText,
+        ..Selector::one(NO_FIELD)
+    }];
+    let mut all_members = Members::default();
     let mut row_count = 0;
-    let members_of = |rows: &Rows| {
-        let texts = rows.values[0]
-            .iter()
-            .filter(|_| rows.chunk.source.format.is_json());
-        Members::of_json(texts.filter_map(|row| {
-            if let Value::Text(text) = row {
-                Some(*text)
-            } else {
-                None
-            }
-        }))
-    };
-    Scan::new(
-        dataset,
-        &[Selector {
-            optional: true,
-            form: Form::RowText,
-            ..Selector::one("\0")
-        }],
-        session,
-        "finding columns",
-    )
-    .run(
+    let scan = Scan::new(dataset, &row_text, session, "finding columns");
+    scan.run(
         |rows, _| members_of(rows),
         |rows, members| {
-            all.merge(members);
-            row_count += if rows.chunk.source.format.is_json() {
-                rows.len()
-            } else {
-                0
-            };
-            match obstacle(&all, row_count, format) {
-                Some(problem) => Err(Error::data(
-                    &rows.chunk.source.name,
-                    None,
-                    problem + "; write JSON instead",
-                )),
-                None => Ok(Decision::Next),
+            let source = &rows.chunk.source;
+            all_members.merge(members);
+            if source.format.is_json() {
+                row_count += rows.len();
             }
+            if let Some(obstacle) = obstacle(&all_members, row_count, format) {
+                let problem = format!("{obstacle}; write JSON instead");
+                return Err(Error::data(&source.name, None, problem));
+            }
+            Ok(Decision::Next)
         },
     )?;
-    Ok(all.fields())
+    Ok(all_members.fields())
+}
+
+/// The members of the JSON objects in `rows`, whose only selector gives each row's text.
+fn members_of(rows: &Rows) -> Members {
+    if !rows.chunk.source.format.is_json() {
+        return Members::default();
+    }
+    let texts = rows.values.iter().flatten().filter_map(|row| match row {
+        Value::Text(text) => Some(*text),
+        _ => None,
+    });
+    Members::of_json(texts)
 }
 
 /// Why rows with these `members` cannot be a table in `format`.
 fn obstacle(members: &Members, row_count: usize, format: Format) -> Option<String> {
-    let is_flat = super::is_flat(format);
-    let size = if is_flat {
+    let size = if is_flat(format) {
         members.flat_size()
     } else {
         members.nested_size()
     };
     let place = || match members.widest() {
-        Some(name) if !is_flat => format!(" under {name:?}"),
+        Some(name) if !is_flat(format) => format!(" under {name:?}"),
         _ => String::new(),
     };
     if size.columns > MAX_COLUMNS {
@@ -215,8 +163,9 @@ fn obstacle(members: &Members, row_count: usize, format: Format) -> Option<Strin
     let is_sparse = all_cells > MOST_CELLS && all_cells / MOST_CELLS_A_VALUE > size.filled;
     if is_sparse || size.cells > MOST_CELLS {
         return Some(format!(
-            "its rows have so many different keys{} that {} or more columns would be nearly empty; the limit is \
-             {MOST_CELLS_A_VALUE} cells for each value, and {MOST_CELLS} cells in a batch",
+            "its rows have so many different keys{} that {} or more columns would be nearly empty; \
+             the limit is {MOST_CELLS_A_VALUE} cells for each value, and {MOST_CELLS} cells in a \
+             batch",
             place(),
             size.columns
         ));

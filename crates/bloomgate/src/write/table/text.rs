@@ -1,82 +1,101 @@
 //! Values as CSV, TSV, JSON or lines. A scalar is written as the text that it is compared by.
 
+use std::borrow::Cow;
+
 use arrow_schema::{DataType, Schema};
+use bumpalo::Bump;
 
-use super::arrays::member;
+use super::json;
 use crate::Format;
-use crate::key::{Value, View};
+use crate::key::Value;
 
-type Result<T> = std::result::Result<T, String>;
+/// The error says which value the format cannot hold.
+pub(super) type Result<T> = std::result::Result<T, String>;
 
+/// A value, with the name and the type of its column or member.
+pub(super) struct Named<'a> {
+    pub(super) name: &'a [u8],
+    pub(super) value: Value<'a>,
+    pub(super) data_type: &'a DataType,
+}
+
+impl Named<'_> {
+    /// Adds the value's name to a `problem` with the value.
+    pub(super) fn locate(&self, problem: String) -> String {
+        format!("in {:?}, {problem}", String::from_utf8_lossy(self.name))
+    }
+}
+
+/// The line with the names of the columns, or nothing in a format that has no header.
 pub(super) fn header(format: Format, schema: &Schema) -> Result<Vec<u8>> {
-    let (mut out, names) = (
-        Vec::new(),
-        schema
-            .fields()
-            .iter()
-            .map(|field| Ok(field.name().as_bytes().into())),
-    );
+    let fields = schema.fields();
+    let mut out = Vec::new();
     match format {
-        Format::Txt if names.len() > 1 => {
-            return Err(format!("a text file holds one column, not {}", names.len()));
+        Format::Txt if fields.len() > 1 => {
+            let count = fields.len();
+            return Err(format!("a text file holds one column, not {count}"));
         }
-        Format::Csv | Format::Tsv if names.len() > 0 => table_row(format, names, &mut out)?,
+        Format::Csv | Format::Tsv if !fields.is_empty() => {
+            let names = fields
+                .iter()
+                .map(|field| Ok(field.name().as_bytes().into()));
+            put_table_row(format, names, &mut out)?;
+        }
         _ => {}
     }
     Ok(out)
 }
 
+/// The rows of `columns`. For a JSON array, they are items with no brackets around them.
 pub(super) fn rows(format: Format, columns: &[Vec<Value>], schema: &Schema) -> Result<Vec<u8>> {
-    let bytes = |value: &Value| {
-        if let Value::Text(text) | Value::Nested(text) = value {
-            text.len() + 3
-        } else {
-            1
-        }
-    };
-    let mut out = Vec::with_capacity(columns.iter().flatten().map(bytes).sum());
-    for row in 0..columns.first().map_or(0, Vec::len) {
-        let cells = schema
-            .fields()
-            .iter()
-            .zip(columns)
-            .map(|(field, column)| (field.name().as_bytes(), column[row], field.data_type()));
-        if matches!(format, Format::Json | Format::Jsonl) {
-            out.extend_from_slice(if format == Format::Json && row > 0 {
-                b",\n"
-            } else {
-                b""
-            });
-            json_object(cells, &mut out)?;
-            out.extend((format == Format::Jsonl).then_some(b'\n'));
-        } else {
-            table_row(
-                format,
-                cells.map(|(name, value, data_type)| {
-                    cell(value, data_type).map_err(|error| in_column(name, error))
-                }),
-                &mut out,
-            )?;
+    let row_count = columns.first().map_or_default(Vec::len);
+    let mut out = Vec::with_capacity(columns.iter().flatten().map(likely_bytes).sum());
+    for row in 0..row_count {
+        let fields = schema.fields().iter();
+        let values = fields.zip(columns).map(|(field, column)| Named {
+            name: field.name().as_bytes(),
+            value: column[row],
+            data_type: field.data_type(),
+        });
+        match format {
+            Format::Json => {
+                if row > 0 {
+                    out.extend_from_slice(b",\n");
+                }
+                json::put_object(values, &mut out)?;
+            }
+            Format::Jsonl => {
+                json::put_object(values, &mut out)?;
+                out.push(b'\n');
+            }
+            _ => {
+                let cells = values.map(|named| {
+                    cell(named.value, named.data_type).map_err(|problem| named.locate(problem))
+                });
+                put_table_row(format, cells, &mut out)?;
+            }
         }
     }
     Ok(out)
 }
 
-fn in_column(name: &[u8], error: String) -> String {
-    format!("in {:?}, {error}", String::from_utf8_lossy(name))
+/// The room that a value takes in a table, with its quotes and its delimiter.
+fn likely_bytes(value: &Value) -> usize {
+    match value {
+        Value::Text(text) | Value::Nested(text) => text.len() + "\"\",".len(),
+        Value::Null => ",".len(),
+    }
 }
 
-/// Parquet's 16 bytes in their usual spelling.
-pub(super) fn uuid<'a>(value: Value<'a>, arena: &'a bumpalo::Bump) -> Value<'a> {
+/// The 16 bytes of a UUID in their usual spelling. Any other value is left as it is.
+pub(super) fn uuid<'a>(value: Value<'a>, arena: &'a Bump) -> Value<'a> {
     let Value::Text(bytes) = value else {
         return value;
     };
-    let Ok(hex) = bytes
-        .try_into()
-        .map(|bytes| format!("{:032x}", u128::from_be_bytes(bytes)))
-    else {
+    let Ok(bytes) = bytes.try_into() else {
         return value;
     };
+    let hex = format!("{:032x}", u128::from_be_bytes(bytes));
     let groups = [
         &hex[..8],
         &hex[8..12],
@@ -87,56 +106,52 @@ pub(super) fn uuid<'a>(value: Value<'a>, arena: &'a bumpalo::Bump) -> Value<'a> 
     Value::Text(arena.alloc_slice_copy(groups.join("-").as_bytes()))
 }
 
-fn utf8(bytes: &[u8]) -> Result<&str> {
+pub(super) fn utf8(bytes: &[u8]) -> Result<&str> {
     simdutf8::basic::from_utf8(bytes)
         .map_err(|_| "a value is binary data, which only Parquet and Arrow can hold".into())
 }
 
-/// A list or an object becomes its JSON.
+/// The text of `value` in a cell. A list or an object becomes its JSON.
 #[inline]
-pub(super) fn cell<'a>(
-    value: Value<'a>,
-    data_type: &DataType,
-) -> Result<std::borrow::Cow<'a, [u8]>> {
-    let mut out = Vec::new();
+pub(super) fn cell<'a>(value: Value<'a>, data_type: &DataType) -> Result<Cow<'a, [u8]>> {
     match value {
-        Value::Text(text) if text.is_ascii() => Ok(text.into()),
-        Value::Text(text) => utf8(text).map(|_| text.into()),
-        Value::Null => Ok(out.into()),
-        Value::Nested(_) => json(value, data_type, &mut out).map(|()| out.into()),
+        Value::Text(text) if text.is_ascii() => Ok(Cow::Borrowed(text)),
+        Value::Text(text) => Ok(Cow::Borrowed(utf8(text)?.as_bytes())),
+        Value::Null => Ok(Cow::Borrowed(b"")),
+        Value::Nested(_) => {
+            let mut out = Vec::new();
+            json::put_value(value, data_type, &mut out)?;
+            Ok(Cow::Owned(out))
+        }
     }
 }
 
-fn table_row<'a>(
+/// Writes one line of CSV, TSV or plain text.
+fn put_table_row<'a>(
     format: Format,
-    cells: impl ExactSizeIterator<Item = Result<std::borrow::Cow<'a, [u8]>>>,
+    cells: impl ExactSizeIterator<Item = Result<Cow<'a, [u8]>>>,
     out: &mut Vec<u8>,
 ) -> Result<()> {
-    let (delimiter, width) = (
-        if format == Format::Tsv { b'\t' } else { b',' },
-        cells.len(),
-    );
+    let delimiter = if format == Format::Tsv { b'\t' } else { b',' };
+    let is_one_column = cells.len() == 1;
     for (column, cell) in cells.enumerate() {
         let cell = cell?;
-        out.extend((column > 0).then_some(delimiter));
-        // With no early exit, this is a few vector instructions.
-        let has = |one, other| {
-            cell.iter().fold(false, |found, byte| {
-                found | (*byte == one) | (*byte == other)
-            })
-        };
-        let breaks = has(b'\n', b'\r');
-        if format == Format::Txt && breaks {
+        if column > 0 {
+            out.push(delimiter);
+        }
+        let has_line_break = has_either(&cell, b'\n', b'\r');
+        if format == Format::Txt && has_line_break {
             return Err("a value has a line break, so it cannot be one line of a text file".into());
         }
-        // Quotes also keep a lone blank cell from being a blank line, and a leading space from being padding.
-        let is_delicate = cell.first().map_or(width == 1, |first| *first == b' ');
-        if format != Format::Txt && (breaks || is_delicate || has(delimiter, b'"')) {
-            out.push(b'"');
-            cell.split_inclusive(|byte| *byte == b'"').for_each(|part| {
-                out.extend(part.iter().chain(part.last().filter(|last| **last == b'"')))
-            });
-            out.push(b'"');
+        // Without quotes, a leading space would be padding, and a lone blank cell a blank line.
+        let would_be_misread = match cell.first() {
+            Some(first) => *first == b' ',
+            None => is_one_column,
+        };
+        if format != Format::Txt
+            && (has_line_break || would_be_misread || has_either(&cell, delimiter, b'"'))
+        {
+            put_quoted(&cell, out);
         } else {
             out.extend_from_slice(&cell);
         }
@@ -145,91 +160,23 @@ fn table_row<'a>(
     Ok(())
 }
 
-/// The type of the values, however they are stored.
-pub(super) fn logical(data_type: &DataType) -> &DataType {
-    match data_type {
-        DataType::Dictionary(_, values) => logical(values),
-        DataType::RunEndEncoded(_, values) => logical(values.data_type()),
-        other => other,
-    }
+/// Whether `text` holds one of two bytes. With no early exit, this is a few vector instructions.
+#[inline]
+fn has_either(text: &[u8], one: u8, other: u8) -> bool {
+    text.iter().fold(false, |found, byte| {
+        found | (*byte == one) | (*byte == other)
+    })
 }
 
-fn json_string(text: &[u8], out: &mut Vec<u8>) -> Result<()> {
-    serde_json::to_writer(out, utf8(text)?).map_err(|error| error.to_string())
-}
-
-fn json_object<'a>(
-    members: impl Iterator<Item = (&'a [u8], Value<'a>, &'a DataType)>,
-    out: &mut Vec<u8>,
-) -> Result<()> {
-    out.push(b'{');
-    for (position, (name, value, data_type)) in members.enumerate() {
-        out.extend((position > 0).then_some(b','));
-        json_string(name, out)?;
-        out.push(b':');
-        json(value, data_type, out).map_err(|error| in_column(name, error))?;
-    }
-    out.push(b'}');
-    Ok(())
-}
-
-fn json(value: Value, data_type: &DataType, out: &mut Vec<u8>) -> Result<()> {
-    use DataType::*;
-    match (value.view(), logical(data_type)) {
-        (View::Null, _) => out.extend_from_slice(b"null"),
-        (View::Text(text), float) if float.is_floating() => {
-            out.extend_from_slice(text.strip_suffix(b"inf").unwrap_or(text));
-            // As Python writes them, and with a point, so that a float is read back as one.
-            let is_whole = text
-                .iter()
-                .all(|byte| byte.is_ascii_digit() || *byte == b'-');
-            out.extend_from_slice(if text.ends_with(b"inf") {
-                b"Infinity"
-            } else if is_whole {
-                b".0"
-            } else {
-                b""
-            });
-        }
-        (View::Text(text), bare) if bare.is_numeric() || *bare == Boolean => {
-            out.extend_from_slice(text)
-        }
-        (View::Text(text), _) => json_string(text, out)?,
-        (View::List(items), data_type) => {
-            let item_type = match data_type {
-                List(item)
-                | LargeList(item)
-                | ListView(item)
-                | LargeListView(item)
-                | FixedSizeList(item, _) => item.data_type(),
-                _ => &Utf8,
-            };
-            out.push(b'[');
-            for (position, item) in items.enumerate() {
-                out.extend((position > 0).then_some(b','));
-                json(item, item_type, out)?;
-            }
-            out.push(b']');
-        }
-        (View::Object(_), Struct(fields)) => {
-            json_object(
-                fields.iter().map(|field| {
-                    (
-                        field.name().as_bytes(),
-                        member(value, field.name()),
-                        field.data_type(),
-                    )
-                }),
-                out,
-            )?;
-        }
-        (View::Object(members), data_type) => {
-            let value_type = match data_type {
-                Map(entry, _) if let Struct(pair) = entry.data_type() => pair[1].data_type(),
-                _ => &Utf8,
-            };
-            json_object(members.map(|(name, value)| (name, value, value_type)), out)?;
+/// Writes `cell` in quotes, with each of its own quotes doubled.
+#[inline]
+fn put_quoted(cell: &[u8], out: &mut Vec<u8>) {
+    out.push(b'"');
+    for part in cell.split_inclusive(|byte| *byte == b'"') {
+        out.extend_from_slice(part);
+        if part.ends_with(b"\"") {
+            out.push(b'"');
         }
     }
-    Ok(())
+    out.push(b'"');
 }

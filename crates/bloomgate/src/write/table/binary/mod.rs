@@ -14,15 +14,18 @@ use crate::write::file::OutputFile;
 
 type Result<T> = std::result::Result<T, ArrowError>;
 
-pub(crate) enum Piece {
+pub(in crate::write) enum Piece {
+    /// Rows that the writer has yet to encode.
     Batch(RecordBatch),
-    RowGroup(Vec<parquet::Chunk>),
+    RowGroup(Vec<parquet::ColumnChunk>),
 }
 
-fn storage(table: &Table) -> Option<&Storage> {
+/// How the table's model is stored, if the model is a typed table.
+fn model_storage(table: &Table) -> Option<&Storage> {
     table.model.table.as_ref().map(|layout| &layout.storage)
 }
 
+/// Does the part of encoding that any thread can do.
 pub(super) fn encode(batch: RecordBatch, table: &Table) -> Result<Piece> {
     if table.format == Format::Arrow {
         ipc::encode(batch).map(Piece::Batch)
@@ -38,11 +41,10 @@ pub(super) enum Writer {
 
 impl Writer {
     pub(super) fn new(file: OutputFile, table: &Table) -> Result<Self> {
-        match table.format {
-            Format::Parquet => parquet::Writer::new(file, table)
-                .map(Box::new)
-                .map(Self::Parquet),
-            _ => ipc::Writer::new(file, table).map(Box::new).map(Self::Ipc),
+        if table.format == Format::Parquet {
+            Ok(Self::Parquet(Box::new(parquet::Writer::new(file, table)?)))
+        } else {
+            Ok(Self::Ipc(Box::new(ipc::Writer::new(file, table)?)))
         }
     }
 
@@ -51,7 +53,7 @@ impl Writer {
             (_, Piece::Batch(batch)) if batch.num_rows() == 0 => Ok(()),
             (Self::Ipc(ipc), Piece::Batch(batch)) => ipc.write(&batch),
             (Self::Parquet(parquet), Piece::Batch(batch)) => parquet.gather(&batch),
-            (Self::Parquet(parquet), Piece::RowGroup(chunks)) => parquet.write(chunks),
+            (Self::Parquet(parquet), Piece::RowGroup(columns)) => parquet.write(columns),
             (Self::Ipc(_), Piece::RowGroup(_)) => {
                 unreachable!("row groups are made only for Parquet")
             }

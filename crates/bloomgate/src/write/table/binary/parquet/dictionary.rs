@@ -12,7 +12,7 @@ use parquet::column::writer::ColumnCloseResult;
 use parquet::file::metadata::ColumnChunkMetaData;
 use parquet::file::writer::{SerializedPageWriter, TrackedWrite};
 
-use super::{Chunk, Result};
+use super::{ColumnChunk, Result};
 use crate::write::table::arrays::cast;
 use crate::write::table::binary::categories::Categories;
 
@@ -20,7 +20,10 @@ use crate::write::table::binary::categories::Categories;
 const MOST_CATEGORY_BYTES: usize = 128 << 10;
 
 /// The chunk for `batches` in place of the one that the crate `encoded`, if they are of few categories of text.
-pub(super) fn in_order(batches: &[ArrayRef], encoded: &ColumnCloseResult) -> Result<Option<Chunk>> {
+pub(super) fn in_order(
+    batches: &[ArrayRef],
+    encoded: &ColumnCloseResult,
+) -> Result<Option<ColumnChunk>> {
     let wide = DataType::Dictionary(DataType::UInt16.into(), DataType::Utf8.into());
     let (mut categories, mut codes, mut names) = (Categories::default(), Vec::new(), Vec::new());
     let mut count = 0;
@@ -107,7 +110,7 @@ fn data_page(codes: &[Option<u16>], categories: usize, is_nullable: bool) -> Pag
     }
 }
 
-fn chunk(pages: [Page; 2], encoded: &ColumnCloseResult) -> Result<Chunk> {
+fn chunk(pages: [Page; 2], encoded: &ColumnCloseResult) -> Result<ColumnChunk> {
     let (mut bytes, mut last_page) = (TrackedWrite::new(Vec::new()), 0);
     for page in pages {
         let size = page.buffer().len();
@@ -142,5 +145,5 @@ fn chunk(pages: [Page; 2], encoded: &ColumnCloseResult) -> Result<Chunk> {
         column_index,
         offset_index,
     };
-    Ok(Chunk::Categorical(bytes.into(), about))
+    Ok(ColumnChunk::Categorical(bytes.into(), about))
 }

@@ -14,7 +14,7 @@ use parquet::file::metadata::KeyValue;
 use parquet::file::properties::{EnabledStatistics, WriterProperties};
 use parquet::file::writer::SerializedFileWriter;
 
-use super::{Piece, Result, Table, storage};
+use super::{Piece, Result, Table, model_storage};
 use crate::read::table::Storage;
 use crate::write::file::OutputFile;
 
@@ -24,7 +24,7 @@ const OWN_GROUP_BYTES: usize = 2 << 20;
 const GATHERED_GROUP_BYTES: usize = 32 << 20;
 
 /// A column of a row group.
-pub(crate) enum Chunk {
+pub(crate) enum ColumnChunk {
     Encoded(ArrowColumnChunk),
     Categorical(Bytes, ColumnCloseResult),
 }
@@ -53,7 +53,7 @@ fn properties(table: &Table) -> WriterProperties {
                 .map(|(key, value)| KeyValue::new(key.clone(), value.clone()))
                 .collect(),
         ));
-    let Some(Storage::Parquet(model)) = storage(table) else {
+    let Some(Storage::Parquet(model)) = model_storage(table) else {
         return properties.build();
     };
     let columns = model
@@ -121,11 +121,11 @@ impl Group {
         Ok(())
     }
 
-    fn close(self) -> Result<Vec<Chunk>> {
+    fn close(self) -> Result<Vec<ColumnChunk>> {
         let close = |(writer, categorical): (ArrowColumnWriter, Vec<_>)| {
             let encoded = writer.close()?;
             Ok(dictionary::in_order(&categorical, encoded.close())?
-                .unwrap_or(Chunk::Encoded(encoded)))
+                .unwrap_or(ColumnChunk::Encoded(encoded)))
         };
         self.columns.into_iter().map(close).collect()
     }
@@ -174,12 +174,12 @@ impl Writer {
             .map_or(Ok(()), |group| self.write(group.close()?))
     }
 
-    pub(super) fn write(&mut self, chunks: Vec<Chunk>) -> Result<()> {
+    pub(super) fn write(&mut self, chunks: Vec<ColumnChunk>) -> Result<()> {
         self.flush()?;
         let mut group = self.file.next_row_group()?;
         chunks.into_iter().try_for_each(|chunk| match chunk {
-            Chunk::Encoded(chunk) => chunk.append_to_row_group(&mut group),
-            Chunk::Categorical(pages, about) => group.append_column(&pages, about),
+            ColumnChunk::Encoded(chunk) => chunk.append_to_row_group(&mut group),
+            ColumnChunk::Categorical(pages, about) => group.append_column(&pages, about),
         })?;
         Ok(group.close().map(drop)?)
     }
