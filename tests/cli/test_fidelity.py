@@ -31,6 +31,27 @@ def test_categories_keep_their_order(cli, rows, categories):
     assert cli("fingerprint", "out.parquet", "out.feather")["pairs"][0]["verdict"] == "same_rows"
 
 
+@pytest.mark.parametrize("codec", ["none", "snappy", "gzip", "zstd", "brotli", "lz4"])
+@pytest.mark.parametrize("nullable", [True, False])
+def test_a_categorical_column_has_the_codec_of_its_file(cli, codec, nullable):
+    names = [f"{letter} " * 200 for letter in "zcba"]
+    codes = pa.array([3, 1, 2] * 10_000, pa.int8())
+    labels = pa.DictionaryArray.from_arrays(codes, names, ordered=True)
+    schema = pa.schema([pa.field("id", pa.int64()), pa.field("label", labels.type, nullable)])
+    pq.write_table(pa.table([range(len(labels)), labels], schema=schema), "rows.parquet", compression=codec)
+    cli("prep", "rows.parquet", "-f", "id", "-w", "out.parquet")
+
+    before = pq.read_metadata("rows.parquet").row_group(0).column(1)
+    after = pq.read_metadata("out.parquet").row_group(0).column(1)
+    assert after.compression == before.compression
+    assert (after.total_compressed_size < after.total_uncompressed_size / 2) == (codec != "none")
+    assert after.num_values == len(labels)
+    # The category that no row has is in the dictionary, but is not the greatest value.
+    assert after.statistics.min.startswith("a")
+    assert after.statistics.max.startswith("c")
+    assert pq.read_table("out.parquet")["label"].combine_chunks().equals(labels)
+
+
 @pytest.mark.parametrize("read", [pq.read_table, feather.read_table])
 def test_joining_keeps_each_value_in_its_column(cli, read):
     for name, columns in [("one", {"a": ["w", "z"], "A": ["x", None]}), ("two", {"A": ["y", "x"], "a": ["z", "v"]})]:

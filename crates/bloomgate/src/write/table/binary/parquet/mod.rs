@@ -1,4 +1,8 @@
+//! Parquet files, whose larger row groups are encoded on all threads at once.
+
 mod dictionary;
+
+use std::io::{self, Write};
 
 use arrow_array::cast::AsArray;
 use arrow_array::{Array, ArrayRef, RecordBatch};
@@ -10,182 +14,225 @@ use parquet::arrow::arrow_writer::{
 use parquet::arrow::{ARROW_SCHEMA_META_KEY, ArrowWriter};
 use parquet::basic::{Compression, Encoding};
 use parquet::column::writer::ColumnCloseResult;
-use parquet::file::metadata::KeyValue;
+use parquet::file::metadata::{ColumnChunkMetaData, KeyValue};
 use parquet::file::properties::{EnabledStatistics, WriterProperties};
 use parquet::file::writer::SerializedFileWriter;
 
+use self::dictionary::Categorical;
 use super::{Piece, Result, Table, model_storage};
 use crate::read::table::Storage;
 use crate::write::file::OutputFile;
 
 /// A batch of this size is worth a row group of its own, which any thread can encode.
 const OWN_GROUP_BYTES: usize = 2 << 20;
-/// Smaller ones are gathered into a group of this size.
+/// Smaller batches are gathered into a group of this size.
 const GATHERED_GROUP_BYTES: usize = 32 << 20;
 
-/// A column of a row group.
-pub(crate) enum ColumnChunk {
-    Encoded(ArrowColumnChunk),
-    Categorical(Bytes, ColumnCloseResult),
+/// An encoded column of a row group.
+pub(in crate::write) enum ColumnChunk {
+    Usual(ArrowColumnChunk),
+    /// A column whose dictionary has its categories in their own order.
+    Categorical {
+        pages: Bytes,
+        summary: ColumnCloseResult,
+    },
 }
 
-/// A view's buffers also hold the bytes of the dropped rows.
-fn written_bytes(batch: &RecordBatch) -> usize {
-    let bytes = |column: &ArrayRef| match column.data_type() {
-        DataType::Utf8View => column.as_string_view().total_bytes_len() + 4 * column.len(),
-        DataType::BinaryView => column.as_binary_view().total_bytes_len() + 4 * column.len(),
-        _ => column.to_data().get_slice_memory_size().unwrap_or(0),
-    };
-    batch.columns().iter().map(bytes).sum()
-}
-
-fn properties(table: &Table) -> WriterProperties {
-    let metadata = table
-        .schema
-        .metadata()
-        .iter()
-        .filter(|(key, _)| *key != ARROW_SCHEMA_META_KEY);
-    let mut properties = WriterProperties::builder()
-        .set_compression(Compression::SNAPPY)
-        .set_statistics_enabled(EnabledStatistics::Chunk)
-        .set_key_value_metadata(Some(
-            metadata
-                .map(|(key, value)| KeyValue::new(key.clone(), value.clone()))
-                .collect(),
-        ));
-    let Some(Storage::Parquet(model)) = model_storage(table) else {
-        return properties.build();
-    };
-    let columns = model
-        .row_groups()
-        .first()
-        .map_or(&[][..], |group| group.columns());
-    if let Some(first) = columns.first() {
-        properties = properties.set_compression(first.compression());
+/// A row group if `batch` is large enough for one, and otherwise the batch as it is.
+pub(super) fn encode(batch: RecordBatch, table: &Table) -> Result<Piece> {
+    if batch_bytes(&batch) < OWN_GROUP_BYTES {
+        return Ok(Piece::Batch(batch));
     }
+    let (_, factory) = start_file(io::sink(), table)?;
+    let mut group = RowGroup::new(&factory)?;
+    group.add(&batch)?;
+    Ok(Piece::RowGroup(group.close()?))
+}
+
+/// About how much `batch` takes in a file, before compression.
+fn batch_bytes(batch: &RecordBatch) -> usize {
+    batch.columns().iter().map(column_bytes).sum()
+}
+
+fn column_bytes(column: &ArrayRef) -> usize {
+    let lengths = size_of::<u32>() * column.len();
+    // The buffers of a view would be no measure, since they also hold the dropped rows.
+    match column.data_type() {
+        DataType::Utf8View => column.as_string_view().total_bytes_len() + lengths,
+        DataType::BinaryView => column.as_binary_view().total_bytes_len() + lengths,
+        _ => column.to_data().get_slice_memory_size().unwrap_or(0),
+    }
+}
+
+/// The writer of a file's row groups, and the maker of the writers of their columns.
+fn start_file<W: Write + Send>(
+    file: W,
+    table: &Table,
+) -> Result<(SerializedFileWriter<W>, ArrowRowGroupWriterFactory)> {
+    let writer = ArrowWriter::try_new(file, table.marked_schema(), Some(properties(table)))?;
+    Ok(writer.into_serialized_writer()?)
+}
+
+/// The table's metadata, with the codecs and encodings of its model if that is a Parquet file.
+fn properties(table: &Table) -> WriterProperties {
+    let mut metadata = Vec::new();
+    for (key, value) in table.schema.metadata().iter() {
+        if key != ARROW_SCHEMA_META_KEY {
+            metadata.push(KeyValue::new(key.clone(), value.clone()));
+        }
+    }
+    let columns = model_columns(table);
+    let codec = match columns.first() {
+        Some(first) => first.compression(),
+        None => Compression::SNAPPY,
+    };
+    let mut properties = WriterProperties::builder()
+        .set_compression(codec)
+        .set_statistics_enabled(EnabledStatistics::Chunk)
+        .set_key_value_metadata(Some(metadata));
     for column in columns {
-        // Where the input's writer gave up on a dictionary, ours would too, after wasted work.
-        let gave_up = column
-            .page_encoding_stats_mask()
-            .is_some_and(|pages| pages.is_set(Encoding::PLAIN));
+        let path = column.column_path();
         properties = properties
-            .set_column_compression(column.column_path().clone(), column.compression())
-            .set_column_dictionary_enabled(
-                column.column_path().clone(),
-                column.dictionary_page_offset().is_some() && !gave_up,
-            );
+            .set_column_compression(path.clone(), column.compression())
+            .set_column_dictionary_enabled(path.clone(), suits_dictionary(column));
     }
     properties.build()
 }
 
-fn parquet_writer<W: std::io::Write + Send>(
-    file: W,
-    table: &Table,
-) -> Result<(SerializedFileWriter<W>, ArrowRowGroupWriterFactory)> {
-    Ok(
-        ArrowWriter::try_new(file, table.marked_schema(), Some(properties(table)))?
-            .into_serialized_writer()?,
-    )
+/// The columns of the model's first row group. A model in another format has none.
+fn model_columns(table: &Table) -> &[ColumnChunkMetaData] {
+    if let Some(Storage::Parquet(model)) = model_storage(table)
+        && let Some(group) = model.row_groups().first()
+    {
+        return group.columns();
+    }
+    &[]
+}
+
+/// Whether the input's writer kept to a dictionary. Where that writer gave up, this one would too,
+/// after wasted work.
+fn suits_dictionary(column: &ColumnChunkMetaData) -> bool {
+    let gave_up = column
+        .page_encoding_stats_mask()
+        .is_some_and(|pages| pages.is_set(Encoding::PLAIN));
+    column.dictionary_page_offset().is_some() && !gave_up
 }
 
 /// A row group that is being encoded.
-struct Group {
-    /// Each leaf's writer, and its batches if it is a categorical column.
-    columns: Vec<(ArrowColumnWriter, Vec<ArrayRef>)>,
+struct RowGroup {
+    leaves: Vec<Leaf>,
     bytes: usize,
 }
 
-impl Group {
+/// A column as Parquet stores it. A struct has a leaf for each of its scalars.
+struct Leaf {
+    writer: ArrowColumnWriter,
+    /// All that was written, if the column is categorical.
+    dictionary_arrays: Vec<ArrayRef>,
+}
+
+impl RowGroup {
     fn new(factory: &ArrowRowGroupWriterFactory) -> Result<Self> {
-        let columns = factory
-            .create_column_writers(0)?
-            .into_iter()
-            .map(|writer| (writer, Vec::new()));
-        Ok(Self {
-            columns: columns.collect(),
-            bytes: 0,
-        })
+        /// A row group's number matters only to encryption.
+        const ANY_GROUP: usize = 0;
+        let mut leaves = Vec::new();
+        for writer in factory.create_column_writers(ANY_GROUP)? {
+            leaves.push(Leaf {
+                writer,
+                dictionary_arrays: Vec::new(),
+            });
+        }
+        Ok(Self { leaves, bytes: 0 })
     }
 
     fn add(&mut self, batch: &RecordBatch) -> Result<()> {
-        let mut columns = self.columns.iter_mut();
+        let mut leaves = self.leaves.iter_mut();
         for (field, array) in batch.schema_ref().fields().iter().zip(batch.columns()) {
-            for (leaf, (writer, categorical)) in
-                compute_leaves(field, array)?.iter().zip(&mut columns)
-            {
-                writer.write(leaf)?;
-                categorical.extend(array.as_any_dictionary_opt().map(|_| array.clone()));
+            for (values, leaf) in compute_leaves(field, array)?.iter().zip(&mut leaves) {
+                leaf.writer.write(values)?;
+                if matches!(array.data_type(), DataType::Dictionary(..)) {
+                    leaf.dictionary_arrays.push(array.clone());
+                }
             }
         }
-        self.bytes += written_bytes(batch);
+        self.bytes += batch_bytes(batch);
         Ok(())
     }
 
     fn close(self) -> Result<Vec<ColumnChunk>> {
-        let close = |(writer, categorical): (ArrowColumnWriter, Vec<_>)| {
-            let encoded = writer.close()?;
-            Ok(dictionary::in_order(&categorical, encoded.close())?
-                .unwrap_or(ColumnChunk::Encoded(encoded)))
-        };
-        self.columns.into_iter().map(close).collect()
+        self.leaves.into_iter().map(Leaf::close).collect()
     }
 }
 
-pub(super) fn encode(batch: RecordBatch, table: &Table) -> Result<Piece> {
-    if written_bytes(&batch) < OWN_GROUP_BYTES {
-        return Ok(Piece::Batch(batch));
+impl Leaf {
+    fn close(self) -> Result<ColumnChunk> {
+        let usual = self.writer.close()?;
+        match Categorical::of(&self.dictionary_arrays)? {
+            Some(categorical) => categorical.encode(usual.close()),
+            None => Ok(ColumnChunk::Usual(usual)),
+        }
     }
-    let mut group = Group::new(&parquet_writer(std::io::sink(), table)?.1)?;
-    group.add(&batch)?;
-    group.close().map(Piece::RowGroup)
 }
 
 pub(in crate::write::table) struct Writer {
     file: SerializedFileWriter<OutputFile>,
     factory: ArrowRowGroupWriterFactory,
-    gathered: Option<Group>,
+    /// The small batches since the last row group.
+    gathered: Option<RowGroup>,
 }
 
 impl Writer {
     pub(super) fn new(file: OutputFile, table: &Table) -> Result<Self> {
-        parquet_writer(file, table).map(|(file, factory)| Self {
+        let (file, factory) = start_file(file, table)?;
+        Ok(Self {
             file,
             factory,
             gathered: None,
         })
     }
 
+    /// Adds a batch that is too small for a row group of its own.
     pub(super) fn gather(&mut self, batch: &RecordBatch) -> Result<()> {
-        let mut group = self
-            .gathered
-            .take()
-            .map_or_else(|| Group::new(&self.factory), Ok)?;
+        let group = match &mut self.gathered {
+            Some(group) => group,
+            empty => empty.insert(RowGroup::new(&self.factory)?),
+        };
         group.add(batch)?;
-        if self.gathered.insert(group).bytes >= GATHERED_GROUP_BYTES {
-            self.flush()
-        } else {
-            Ok(())
+        if group.bytes >= GATHERED_GROUP_BYTES {
+            self.write_gathered()?;
         }
+        Ok(())
     }
 
-    fn flush(&mut self) -> Result<()> {
-        self.gathered
-            .take()
-            .map_or(Ok(()), |group| self.write(group.close()?))
-    }
-
-    pub(super) fn write(&mut self, chunks: Vec<ColumnChunk>) -> Result<()> {
-        self.flush()?;
-        let mut group = self.file.next_row_group()?;
-        chunks.into_iter().try_for_each(|chunk| match chunk {
-            ColumnChunk::Encoded(chunk) => chunk.append_to_row_group(&mut group),
-            ColumnChunk::Categorical(pages, about) => group.append_column(&pages, about),
-        })?;
-        Ok(group.close().map(drop)?)
+    /// Adds a row group, after the batches that came before it.
+    pub(super) fn write(&mut self, columns: Vec<ColumnChunk>) -> Result<()> {
+        self.write_gathered()?;
+        self.append_row_group(columns)
     }
 
     pub(super) fn finish(mut self) -> Result<OutputFile> {
-        self.flush()?;
+        self.write_gathered()?;
         Ok(self.file.into_inner()?)
+    }
+
+    fn write_gathered(&mut self) -> Result<()> {
+        if let Some(group) = self.gathered.take() {
+            self.append_row_group(group.close()?)?;
+        }
+        Ok(())
+    }
+
+    fn append_row_group(&mut self, columns: Vec<ColumnChunk>) -> Result<()> {
+        let mut group = self.file.next_row_group()?;
+        for column in columns {
+            match column {
+                ColumnChunk::Usual(chunk) => chunk.append_to_row_group(&mut group)?,
+                ColumnChunk::Categorical { pages, summary } => {
+                    group.append_column(&pages, summary)?;
+                }
+            }
+        }
+        group.close()?;
+        Ok(())
     }
 }
