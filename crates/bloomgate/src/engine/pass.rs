@@ -109,7 +109,7 @@ where
         })
     }
 
-    /// Parses a chunk and calls the job's `prepare`. Returns `None` if a later pass skips the chunk.
+    /// Parses a chunk and calls the job's `prepare`. Returns `None` for a skipped chunk.
     fn prepare_chunk<'r>(
         &'r self,
         number: u64,
