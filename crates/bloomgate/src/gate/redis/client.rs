@@ -1,44 +1,99 @@
-//! One client's calls on a gate's shards. Each says what the client was last told, so that the
-//! server can see whether it has forgotten that.
+//! One client's calls on a gate's shards. Each call says what the client was last told, so that
+//! the server can see whether it has forgotten that.
 
 use std::hash::{BuildHasher, RandomState};
-use std::time::Instant;
+use std::time::{Instant, SystemTime};
 
-use redis::{FromRedisValue, RedisResult, Value};
+use redis::{RedisResult, Value};
 use serde::Serialize;
 
 use super::Worker;
-use super::link::{Link, Script};
+use super::link::{Call, Link, Script};
 use crate::Result;
 
 /// How long, in ms, the answer to a client's last offer is kept for a retry.
 pub(super) const RECEIPT_LIFE: i64 = 3_600_000;
+/// The sequence number before a client's first offer.
+const NO_OFFER: u64 = 0;
+
+/// What a script is asked to do.
+#[derive(Clone, Copy)]
+pub(super) struct Operation {
+    name: &'static str,
+    /// The number of an offer, or of the last offer that a settlement covers.
+    sequence: u64,
+}
+
+impl Operation {
+    /// An operation that concerns no particular offer.
+    pub(super) fn named(name: &'static str) -> Self {
+        Self {
+            name,
+            sequence: NO_OFFER,
+        }
+    }
+
+    pub(super) fn offer(sequence: u64) -> Self {
+        Self {
+            name: "offer",
+            sequence,
+        }
+    }
+
+    fn is_offer(self) -> bool {
+        self.name == "offer"
+    }
+}
 
 /// What a shard last told this client.
 #[derive(Clone, Copy, Default, Serialize)]
 pub(super) struct Anchor {
-    /// It rises when the gate is cleared.
+    /// A number that rises when the gate is cleared or a loss is accepted. It is 0 before a reply.
     pub(super) generation: u64,
+    /// A number that rises with each write.
     pub(super) version: u64,
-    /// It changes when a window or a rotation makes the shard forget which claims have lapsed.
+    /// A number that changes when a window or a rotation makes the shard forget lapsed claims.
     #[serde(skip)]
     epoch: u64,
-    /// The last offer that was answered, and when.
+    /// The last offer that the shard answered.
     answered: u64,
+    /// The server's time of that answer, in ms.
     answered_at: i64,
 }
 
+/// One shard's part of an operation.
 pub(super) struct Request<'a, T> {
     pub(super) shard: usize,
     /// The operation's own part of `call` in the script.
     pub(super) details: T,
+    /// The script's arguments after `call`.
     pub(super) data: Vec<&'a [u8]>,
 }
 
+/// `call` in the scripts.
+#[derive(Serialize)]
+struct Header<'a, T> {
+    client: &'a str,
+    sequence: u64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    worker: Option<&'a str>,
+    /// The length of a worker's lease, in ms.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    lease: Option<u64>,
+    knows_of_lapse: bool,
+    #[serde(flatten)]
+    anchor: Anchor,
+    #[serde(flatten)]
+    details: &'a T,
+}
+
+/// One shard's answer.
 pub(super) struct Reply {
     /// The server's time, in ms.
     pub(super) now: i64,
+    /// What the operation returned.
     pub(super) result: Value,
+    /// What the layout adds to every answer.
     pub(super) news: Value,
 }
 
@@ -53,27 +108,31 @@ pub(super) struct Lease {
 pub(super) struct Client {
     pub(super) link: Link,
     script: &'static Script,
+    /// `rules` in the scripts.
     rules: String,
     pub(super) id: String,
     pub(super) worker: Option<Worker>,
-    /// Whether this client carries on when its claims have lapsed, and whether that has happened.
+    /// Whether this client carries on when its claims have lapsed.
     pub(super) outlives_lapses: bool,
+    /// Whether this client has carried on after a lapse.
     pub(super) has_lapsed: bool,
+    /// An anchor for each shard.
     pub(super) anchors: Vec<Anchor>,
     /// The sequence number of the last offer.
-    pub(super) offers: u64,
+    pub(super) last_offer: u64,
     /// For each shard, the last offer that may have left claims there, until they are settled.
-    claims: Vec<Option<u64>>,
+    last_claims: Vec<Option<u64>>,
     /// When the leases on all shards were last renewed.
     renewed_at: Instant,
-    /// Whether a shard may have lost track of a claim that lapsed, by a clearing or with a new epoch.
-    /// Until then, a claim that is neither pending nor released is final, even if its key has left the window.
+    /// Whether a shard may have lost track of a claim that lapsed, in a new generation or epoch.
+    /// Until then, a claim that is neither pending nor released is final, even if its key has left
+    /// the window.
     pub(super) may_miss_lapses: bool,
 }
 
 /// 128 random bits. The process is mixed in, because a forked child has its parent's seed.
 pub(super) fn random_id() -> String {
-    let half = || RandomState::new().hash_one((std::process::id(), std::time::SystemTime::now()));
+    let half = || RandomState::new().hash_one((std::process::id(), SystemTime::now()));
     format!("{:016x}{:016x}", half(), half())
 }
 
@@ -88,177 +147,172 @@ impl Client {
             outlives_lapses: false,
             has_lapsed: false,
             anchors: vec![Anchor::default(); shards],
-            offers: 0,
-            claims: vec![None; shards],
+            last_offer: NO_OFFER,
+            last_claims: vec![None; shards],
             renewed_at: Instant::now(),
             may_miss_lapses: false,
         }
     }
 
+    /// The sequence number for a new offer.
     pub(super) fn next_offer(&mut self) -> u64 {
-        self.offers += 1;
-        self.offers
+        self.last_offer += 1;
+        self.last_offer
     }
 
-    /// A forked child is a new client that knows what its parent knew.
+    /// Makes a forked child a new client that knows what its parent knew.
     pub(super) fn start_anew(&mut self) {
         self.link.start_anew();
         self.id = random_id();
-        self.anchors
-            .iter_mut()
-            .for_each(|anchor| anchor.answered = 0);
+        for anchor in &mut self.anchors {
+            anchor.answered = NO_OFFER;
+        }
     }
 
-    /// `sequence` numbers an offer, or is the last offer that a settlement covers.
+    /// Runs an operation on the shards of `requests`. An error is left as Redis gave it, for a
+    /// caller that can mend some refusals.
     pub(super) fn try_call<T: Serialize>(
         &mut self,
-        op: &str,
-        sequence: u64,
+        operation: Operation,
         requests: &[Request<T>],
     ) -> RedisResult<Vec<Reply>> {
-        match self.call_once(op, sequence, requests) {
+        match self.call_once(operation, requests) {
             Err(error) if self.outlives_lapses && error.code() == Some("LAPSED") => {
                 self.has_lapsed = true;
-                self.call_once(op, sequence, requests)
+                self.call_once(operation, requests)
             }
             outcome => outcome,
         }
     }
 
+    pub(super) fn call<T: Serialize>(
+        &mut self,
+        operation: Operation,
+        requests: &[Request<T>],
+    ) -> Result<Vec<Reply>> {
+        self.try_call(operation, requests)
+            .map_err(|error| self.link.explain(error))
+    }
+
     fn call_once<T: Serialize>(
         &mut self,
-        op: &str,
-        sequence: u64,
+        operation: Operation,
         requests: &[Request<T>],
     ) -> RedisResult<Vec<Reply>> {
-        #[derive(Serialize)]
-        struct Header<'a, T> {
-            client: &'a str,
-            sequence: u64,
-            #[serde(skip_serializing_if = "Option::is_none")]
-            worker: Option<&'a str>,
-            #[serde(skip_serializing_if = "Option::is_none")]
-            lease: Option<u64>,
-            knows_of_lapse: bool,
-            #[serde(flatten)]
-            anchor: Anchor,
-            #[serde(flatten)]
-            details: &'a T,
-        }
-        let is_offer = op == "offer";
-        let worker = self
-            .worker
-            .as_ref()
-            .and_then(|worker| worker.name.as_deref());
-        let lease = self
-            .worker
-            .as_ref()
-            .map(|worker| worker.lease.as_millis() as u64);
-        let headers = requests.iter().map(|Request { shard, details, .. }| {
-            let header = Header {
-                client: &self.id,
-                sequence,
-                worker,
-                lease,
-                knows_of_lapse: self.has_lapsed,
-                anchor: self.anchors[*shard],
-                details,
-            };
-            serde_json::to_vec(&header).expect("a header has only string keys")
-        });
-        let headers: Vec<_> = headers.collect();
-        let calls = requests.iter().zip(&headers).map(|(request, header)| {
-            (
-                request.shard,
-                [
-                    &[op.as_bytes(), self.rules.as_bytes(), header],
-                    &request.data[..],
-                ]
-                .concat(),
-            )
-        });
-        if is_offer && lease.is_some() {
-            requests
-                .iter()
-                .for_each(|request| self.claims[request.shard] = Some(sequence));
-        }
-        let replies = self.link.run(self.script, &calls.collect::<Vec<_>>())?;
-        let read = |(request, reply): (&Request<T>, Value)| {
-            let (generation, version, epoch, now, result, news) = redis::from_redis_value(reply)?;
-            let anchor = &mut self.anchors[request.shard];
-            let is_first_reply = anchor.generation == 0;
-            if !is_first_reply && (anchor.generation != generation || anchor.epoch != epoch) {
-                self.may_miss_lapses = true;
-            }
-            let known = if anchor.generation == generation {
-                *anchor
-            } else {
-                Anchor::default()
-            };
-            let (answered, answered_at) = if is_offer {
-                (sequence, now)
-            } else {
-                (known.answered, known.answered_at)
-            };
-            *anchor = Anchor {
-                generation,
-                version,
-                epoch,
-                answered,
-                answered_at,
-            };
-            Ok(Reply { now, result, news })
-        };
-        requests.iter().zip(replies).map(read).collect()
-    }
-
-    pub(super) fn parse<T: FromRedisValue>(&self, value: Value) -> Result<T> {
-        redis::from_redis_value(value).map_err(|error| self.link.explain(error))
-    }
-
-    /// An operation that needs no details, on the shards that are `wanted`.
-    fn call_where(
-        &mut self,
-        op: &str,
-        sequence: u64,
-        wanted: impl Fn(&Self, usize) -> bool,
-    ) -> Result<Vec<Reply>> {
-        let shards = (0..self.anchors.len()).filter(|shard| wanted(self, *shard));
-        let requests: Vec<_> = shards
-            .map(|shard| Request {
-                shard,
-                details: (),
-                data: Vec::new(),
-            })
+        let headers: Vec<_> = requests
+            .iter()
+            .map(|request| self.header(operation, request))
             .collect();
-        self.try_call(op, sequence, &requests)
-            .map_err(|error| self.link.explain(error))
+        let mut calls = Vec::with_capacity(requests.len());
+        for (request, header) in requests.iter().zip(&headers) {
+            let common = [operation.name.as_bytes(), self.rules.as_bytes(), header];
+            calls.push(Call {
+                shard: request.shard,
+                arguments: [&common[..], &request.data].concat(),
+            });
+            if operation.is_offer() && self.worker.is_some() {
+                self.last_claims[request.shard] = Some(operation.sequence);
+            }
+        }
+        let answers = self.link.run(self.script, &calls)?;
+        requests
+            .iter()
+            .zip(answers)
+            .map(|(request, answer)| self.read_reply(operation, request.shard, answer))
+            .collect()
+    }
+
+    fn header<T: Serialize>(&self, operation: Operation, request: &Request<T>) -> Vec<u8> {
+        let worker = self.worker.as_ref();
+        let header = Header {
+            client: &self.id,
+            sequence: operation.sequence,
+            worker: worker.and_then(|worker| worker.name.as_deref()),
+            lease: worker.map(|worker| worker.lease.as_millis() as u64),
+            knows_of_lapse: self.has_lapsed,
+            anchor: self.anchors[request.shard],
+            details: &request.details,
+        };
+        serde_json::to_vec(&header).expect("a header has only string keys")
+    }
+
+    /// Takes a shard's answer apart, and moves the shard's anchor to what the answer says.
+    fn read_reply(
+        &mut self,
+        operation: Operation,
+        shard: usize,
+        answer: Value,
+    ) -> RedisResult<Reply> {
+        let (generation, version, epoch, now, result, news) = redis::from_redis_value(answer)?;
+        let anchor = &mut self.anchors[shard];
+        let is_first_reply = anchor.generation == 0;
+        if !is_first_reply && (anchor.generation != generation || anchor.epoch != epoch) {
+            self.may_miss_lapses = true;
+        }
+        if anchor.generation != generation {
+            *anchor = Anchor::default();
+        }
+        anchor.generation = generation;
+        anchor.version = version;
+        anchor.epoch = epoch;
+        if operation.is_offer() {
+            anchor.answered = operation.sequence;
+            anchor.answered_at = now;
+        }
+        Ok(Reply { now, result, news })
+    }
+
+    /// Runs an operation that needs no details.
+    fn call_shards(&mut self, operation: Operation, shards: Vec<usize>) -> Result<Vec<Reply>> {
+        let request = |shard| Request {
+            shard,
+            details: (),
+            data: Vec::new(),
+        };
+        let requests: Vec<_> = shards.into_iter().map(request).collect();
+        self.call(operation, &requests)
+    }
+
+    fn call_all_shards(&mut self, name: &'static str) -> Result<Vec<Reply>> {
+        let shards = (0..self.anchors.len()).collect();
+        self.call_shards(Operation::named(name), shards)
+    }
+
+    fn shards_with_claims(&self) -> Vec<usize> {
+        (0..self.anchors.len())
+            .filter(|shard| self.last_claims[*shard].is_some())
+            .collect()
+    }
+
+    fn shards_with_receipts(&self) -> Vec<usize> {
+        (0..self.anchors.len())
+            .filter(|shard| self.anchors[*shard].answered != NO_OFFER)
+            .collect()
     }
 
     /// Fails unless every shard is whole.
     pub(super) fn check(&mut self) -> Result<()> {
-        self.call_where("check", 0, |_, _| true).map(drop)
+        self.call_all_shards("check")?;
+        Ok(())
     }
 
     /// Makes every shard go on from what Redis still has.
     pub(super) fn accept_loss(&mut self) -> Result<()> {
-        self.call_where("accept", 0, |_, _| true).map(drop)
+        self.call_all_shards("accept")?;
+        Ok(())
     }
 
     /// Frees the claims of this worker's last run.
     pub(super) fn resume(&mut self) -> Result<()> {
-        self.call_where("resume", 0, |_, _| true).map(drop)
+        self.call_all_shards("resume")?;
+        Ok(())
     }
 
-    /// Frees the claims of the dead, and returns the leases that other workers still hold.
+    /// Frees the claims of dead workers, and returns the leases that other workers still hold.
     pub(super) fn leases(&mut self) -> Result<Vec<Lease>> {
         let mut leases = Vec::new();
-        for (shard, reply) in self
-            .call_where("leases", 0, |_, _| true)?
-            .into_iter()
-            .enumerate()
-        {
-            let held: Vec<(String, i64)> = self.parse(reply.result)?;
+        for (shard, reply) in self.call_all_shards("leases")?.into_iter().enumerate() {
+            let held: Vec<(String, i64)> = self.link.parse(reply.result)?;
             for (client, ends) in held {
                 leases.push(Lease {
                     shard,
@@ -270,43 +324,47 @@ impl Client {
         Ok(leases)
     }
 
-    /// Makes the claims of offers up to `sequence` final, and renews the lease on later ones.
+    /// Makes the claims of offers up to `sequence` final, and renews the lease on later claims.
     pub(super) fn settle(&mut self, sequence: u64) -> Result<()> {
         self.renewed_at = Instant::now();
-        self.call_where("settle", sequence, |client, shard| {
-            client.claims[shard].is_some()
-        })?;
-        self.claims
-            .iter_mut()
-            .for_each(|last| *last = last.filter(|last| *last > sequence));
+        let operation = Operation {
+            name: "settle",
+            sequence,
+        };
+        self.call_shards(operation, self.shards_with_claims())?;
+        for last_claim in &mut self.last_claims {
+            if last_claim.is_some_and(|offer| offer <= sequence) {
+                *last_claim = None;
+            }
+        }
         Ok(())
     }
 
-    /// Renews this worker's lease if that is due. Long calls do this too, since they lock the heartbeat out.
+    /// Renews this worker's lease if that is due. Long calls do this between their parts, since
+    /// they lock the heartbeat out.
     pub(super) fn keep_lease(&mut self) -> Result<()> {
-        match &self.worker {
-            Some(worker) if self.renewed_at.elapsed() >= worker.renewal_period() => self.settle(0),
-            _ => Ok(()),
+        if let Some(worker) = &self.worker
+            && self.renewed_at.elapsed() >= worker.renewal_period()
+        {
+            self.settle(NO_OFFER)?;
         }
+        Ok(())
     }
 
     pub(super) fn has_claims(&self) -> bool {
-        self.claims.iter().any(Option::is_some)
+        self.last_claims.iter().any(Option::is_some)
     }
 
     /// Frees this client's claims and removes its receipts. If that fails, both lapse in time.
-    ///
-    /// The receipts stay if an offer may still arrive: without them, it would look as if Redis had forgotten.
     pub(super) fn leave(&mut self) {
-        if self.link.is_connected()
-            && self
-                .call_where("release", 0, |client, shard| client.claims[shard].is_some())
-                .is_ok()
-            && !self.link.has_strays
-        {
-            let _ = self.call_where("leave", 0, |client, shard| {
-                client.anchors[shard].answered > 0
-            });
+        if !self.link.is_connected() {
+            return;
+        }
+        let released = self.call_shards(Operation::named("release"), self.shards_with_claims());
+        // The receipts stay if an offer may still arrive. Without them, that offer would look as if
+        // Redis had forgotten this client.
+        if released.is_ok() && !self.link.has_strays {
+            let _ = self.call_shards(Operation::named("leave"), self.shards_with_receipts());
         }
     }
 }

@@ -1,40 +1,46 @@
 //! One client's dealings with a gate, in either layout: no key is lost to an offer that failed.
 
 use std::collections::HashSet;
-use std::ops::Range;
 use std::time::{Duration, SystemTime};
 
+use super::Layout;
+use super::batch::{Batch, OwnedBatch, positions_of};
 use super::client::{Client, RECEIPT_LIFE};
 use super::direct::{self, Direct};
+use super::driver::{LayoutDriver, Look, Offer, Purpose, Standing, Verdict};
 use super::link::Link;
 use super::log::{self, Log};
 use super::spec::Spec;
-use super::wins::{Batch, Wins};
-use super::{Keeper, Layout, Look, Offer, Purpose, Standing, Verdict};
+use super::wins::Wins;
 use crate::gate::{OnFull, Stats};
 use crate::{Error, Key, Result};
 
-/// A gate that stops when full takes a batch whole or not at all, up to a size that does not stall the server.
+/// A gate that stops when full takes a batch whole or not at all, up to this many keys. A larger
+/// batch would stall the server.
 const MOST_REFUSED_WHOLE: usize = 50_000;
 
+/// A client of a gate, with the keys that Redis has taken and whose rows nobody has handled.
 pub(super) struct Member {
     pub(super) client: Client,
-    keeper: Box<dyn Keeper>,
+    driver: Box<dyn LayoutDriver>,
+    /// Whether the gate stops when full, and then takes no key of the batch that would overfill it.
     refuses_whole: bool,
-    /// The last offer if it failed. Redis may have taken it all the same.
+    /// The last offer, if it failed. Redis may have taken it all the same.
     unanswered: Option<Unanswered>,
     /// Keys that this client won, and whose rows its caller has not handled. Each is new once more.
     pub(super) owed: Wins,
     /// Whether any verdict has been `Claimed`.
     has_met_claims: bool,
-    /// For when Redis cannot be asked.
+    /// The figures to give when Redis cannot be asked.
     pub(super) last_stats: Stats,
+    /// The process that this member's sockets and receipts belong to.
     process: u32,
 }
 
+/// An offer whose verdicts never came.
 struct Unanswered {
-    batch: Batch,
-    /// On the wall clock, which runs on while the machine sleeps.
+    batch: OwnedBatch,
+    /// A time on the wall clock, which runs on while the machine sleeps.
     sent_at: SystemTime,
 }
 
@@ -48,7 +54,7 @@ impl Unanswered {
 /// The verdicts on keys that were `Claimed` before.
 pub(super) struct Reclaimed {
     pub(super) verdicts: Vec<Verdict>,
-    /// The workers behind the keys that are still claimed. `None` if some of those workers are not known.
+    /// The workers behind the keys that are still claimed, or `None` if some are not known.
     pub(super) claimants: Option<HashSet<String>>,
 }
 
@@ -63,7 +69,7 @@ pub(super) fn new_client(link: Link, spec: &Spec) -> Client {
 
 impl Member {
     pub(super) fn new(link: Link, spec: &Spec) -> Result<Self> {
-        let keeper: Box<dyn Keeper> = match spec.layout {
+        let driver: Box<dyn LayoutDriver> = match spec.layout {
             Layout::Direct => Box::new(Direct::new(spec)),
             Layout::Log => Box::new(Log::new(&spec.settings)?),
         };
@@ -71,7 +77,7 @@ impl Member {
         client.check()?;
         Ok(Self {
             client,
-            keeper,
+            driver,
             refuses_whole: spec.settings.on_full == OnFull::Error,
             unanswered: None,
             owed: Wins::new(&spec.settings),
@@ -81,7 +87,7 @@ impl Member {
         })
     }
 
-    /// Call first: a forked child must share neither its parent's sockets nor its receipts.
+    /// Makes a forked child a new client, which shares no socket or receipt with its parent.
     pub(super) fn check_process(&mut self) {
         if self.process != std::process::id() {
             self.client.start_anew();
@@ -95,36 +101,35 @@ impl Member {
         self.owed = self.owed.fresh();
     }
 
-    /// The part of `count` keys that the next call takes, after the first `done`.
-    fn next_part(&self, done: usize, count: usize) -> Range<usize> {
-        done..count.min(done + self.keeper.stride())
+    /// Whether Redis may have keys whose rows were never handled.
+    pub(super) fn has_failures(&self) -> bool {
+        self.unanswered.is_some() || !self.owed.is_empty()
     }
 
     /// Notes the keys that were won, as keys whose verdicts the caller has not heard.
-    pub(super) fn owe(&mut self, keys: &[Key], times: &[i64], verdicts: &[Verdict]) {
+    pub(super) fn owe(&mut self, batch: Batch, verdicts: &[Verdict]) {
         for (position, verdict) in verdicts.iter().enumerate() {
             if *verdict == Verdict::New {
-                self.owed.insert(keys[position], times.get(position));
+                self.owed.insert(batch.keys[position], batch.time(position));
             }
         }
     }
 
-    /// Finds out what became of an offer that failed, without making it now.
+    /// Finds out what became of an offer that failed, without making that offer now.
     fn recall(&mut self) -> Result<()> {
         let Some(unanswered) = self.unanswered.take() else {
             return Ok(());
         };
-        let Batch { keys, times } = &unanswered.batch;
+        let batch = unanswered.batch.as_batch();
         let offer = Offer {
-            sequence: self.client.offers,
-            keys,
-            times,
+            sequence: self.client.last_offer,
+            batch,
             purpose: Purpose::Recall,
         };
-        match self.keeper.offer(&mut self.client, offer) {
-            Ok(verdicts) if unanswered.has_receipt() => self.owe(keys, times, &verdicts),
+        match self.driver.offer(&mut self.client, offer) {
+            Ok(verdicts) if unanswered.has_receipt() => self.owe(batch, &verdicts),
             // Nothing tells which keys the offer won, and a repeat is better than a loss.
-            Ok(_) => self.owed.insert_all(keys, times),
+            Ok(_) => self.owed.insert_all(batch),
             Err(Error::Full { .. }) => {}
             Err(error) => {
                 self.unanswered = Some(unanswered);
@@ -134,46 +139,42 @@ impl Member {
         Ok(())
     }
 
-    /// Sends one offer. `times` is empty unless the gate runs on event time.
-    fn send_part(&mut self, keys: &[Key], times: &[i64], purpose: Purpose) -> Result<Vec<Verdict>> {
+    /// Sends as many keys as one call takes.
+    fn send_part(&mut self, batch: Batch, purpose: Purpose) -> Result<Vec<Verdict>> {
         self.client.keep_lease()?;
-        let sequence = self.client.next_offer();
         let sent_at = SystemTime::now();
-        let outcome = self.keeper.offer(
-            &mut self.client,
-            Offer {
-                sequence,
-                keys,
-                times,
-                purpose,
-            },
-        );
-        let may_have_won =
-            purpose != Purpose::GiveBack && !matches!(outcome, Err(Error::Full { .. }));
-        if outcome.is_err() && may_have_won {
-            self.unanswered = Some(Unanswered {
-                batch: Batch::new(keys, times),
-                sent_at,
-            });
+        let offer = Offer {
+            sequence: self.client.next_offer(),
+            batch,
+            purpose,
+        };
+        let outcome = self.driver.offer(&mut self.client, offer);
+        if let Err(error) = &outcome {
+            // In a gate that grows, one shard may be full while the other shards take their keys.
+            let is_refused_whole = self.refuses_whole && matches!(error, Error::Full { .. });
+            if purpose != Purpose::GiveBack && !is_refused_whole {
+                self.unanswered = Some(Unanswered {
+                    batch: batch.to_owned_batch(),
+                    sent_at,
+                });
+            }
         }
         outcome
     }
 
     /// Sends any number of keys. If a part fails, the keys that earlier parts won are owed.
-    fn send(&mut self, keys: &[Key], times: &[i64], purpose: Purpose) -> Result<Vec<Verdict>> {
-        let mut verdicts = Vec::with_capacity(keys.len());
-        while verdicts.len() < keys.len() {
-            let done = verdicts.len();
-            let part = if self.refuses_whole {
-                done..keys.len().min(done + MOST_REFUSED_WHOLE)
+    fn send(&mut self, batch: Batch, purpose: Purpose) -> Result<Vec<Verdict>> {
+        let mut verdicts = Vec::with_capacity(batch.len());
+        while verdicts.len() < batch.len() {
+            let stride = if self.refuses_whole {
+                MOST_REFUSED_WHOLE
             } else {
-                self.next_part(done, keys.len())
+                self.driver.stride()
             };
-            let part_times = times.get(part.clone()).unwrap_or_default();
-            match self.send_part(&keys[part], part_times, purpose) {
+            match self.send_part(batch.next_part(verdicts.len(), stride), purpose) {
                 Ok(mut part_verdicts) => verdicts.append(&mut part_verdicts),
                 Err(error) => {
-                    self.owe(keys, times, &verdicts);
+                    self.owe(batch, &verdicts);
                     return Err(error);
                 }
             }
@@ -181,16 +182,16 @@ impl Member {
         Ok(verdicts)
     }
 
-    /// `times` is empty unless the gate runs on event time.
-    pub(super) fn offer(&mut self, keys: &[Key], times: &[i64]) -> Result<Vec<Verdict>> {
+    pub(super) fn offer(&mut self, batch: Batch) -> Result<Vec<Verdict>> {
         self.recall()?;
+        // A lapse that was missed matters only to a caller that waits on an earlier claim.
         if !self.has_met_claims && self.owed.is_empty() {
             self.client.may_miss_lapses = false;
         }
-        let mut verdicts = self.send(keys, times, Purpose::Offer)?;
+        let mut verdicts = self.send(batch, Purpose::Offer)?;
         if !self.owed.is_empty() {
-            for (position, key) in keys.iter().enumerate() {
-                if self.owed.take(key, times.get(position)) {
+            for (position, key) in batch.keys.iter().enumerate() {
+                if self.owed.take(key, batch.time(position)) {
                     verdicts[position] = Verdict::New;
                 }
             }
@@ -199,69 +200,64 @@ impl Member {
         Ok(verdicts)
     }
 
-    fn look(&mut self, keys: &[Key], times: &[i64]) -> Result<Look> {
+    fn look(&mut self, batch: Batch) -> Result<Look> {
         let mut whole = Look::default();
-        while whole.standings.len() < keys.len() {
+        while whole.standings.len() < batch.len() {
             self.client.keep_lease()?;
-            let part = self.next_part(whole.standings.len(), keys.len());
-            let part_times = times.get(part.clone()).unwrap_or_default();
-            let look = self
-                .keeper
-                .look(&mut self.client, &keys[part], part_times)?;
+            let part = batch.next_part(whole.standings.len(), self.driver.stride());
+            let look = self.driver.look(&mut self.client, part)?;
             whole.standings.extend(look.standings);
             whole.claimants.extend(look.claimants);
         }
         Ok(whole)
     }
 
-    /// Tries to win the keys whose standing is `wanted`. The keys that it wins are owed.
-    fn take(
+    /// Tries to win the keys at `positions`, and returns their verdicts. The wins are owed.
+    fn try_to_win(
         &mut self,
-        keys: &[Key],
-        times: &[i64],
-        standings: &mut [Standing],
-        wanted: Standing,
-    ) -> Result<()> {
-        let positions: Vec<_> = (0..keys.len())
-            .filter(|position| standings[*position] == wanted)
-            .collect();
-        let batch = Batch::select(keys, times, positions.iter().copied());
-        let purpose = if wanted == Standing::Released {
-            Purpose::Retake
-        } else {
-            Purpose::Offer
-        };
-        let verdicts = self.send(&batch.keys, &batch.times, purpose)?;
-        self.owe(&batch.keys, &batch.times, &verdicts);
-        for (position, verdict) in positions.into_iter().zip(verdicts) {
-            // A retake does not ask the gate, so its "seen" decides nothing.
-            if purpose == Purpose::Offer && verdict == Verdict::Seen {
-                standings[position] = Standing::Final;
-            }
-        }
-        Ok(())
+        batch: Batch,
+        positions: &[usize],
+        purpose: Purpose,
+    ) -> Result<Vec<Verdict>> {
+        let selected = batch.select(positions.iter().copied());
+        let verdicts = self.send(selected.as_batch(), purpose)?;
+        self.owe(selected.as_batch(), &verdicts);
+        Ok(verdicts)
     }
 
     /// Decides again on keys that were `Claimed`. Only keys that are free to be won are offered.
-    pub(super) fn reclaim(&mut self, keys: &[Key], times: &[i64]) -> Result<Reclaimed> {
+    pub(super) fn reclaim(&mut self, batch: Batch) -> Result<Reclaimed> {
         self.recall()?;
-        let Look {
-            mut standings,
-            claimants,
-        } = self.look(keys, times)?;
-        self.take(keys, times, &mut standings, Standing::Released)?;
-        self.take(keys, times, &mut standings, Standing::Forgotten)?;
-        let mut claimants = Some(claimants);
-        let mut won = self.owed.fresh();
-        let mut verdicts = Vec::with_capacity(keys.len());
-        for (position, key) in keys.iter().enumerate() {
-            let time = times.get(position);
+        let mut look = self.look(batch)?;
+
+        // A retake does not ask the gate, so its "seen" decides nothing.
+        let released = positions_of(&look.standings, Standing::Released);
+        self.try_to_win(batch, &released, Purpose::Retake)?;
+
+        let forgotten = positions_of(&look.standings, Standing::Forgotten);
+        let verdicts = self.try_to_win(batch, &forgotten, Purpose::Offer)?;
+        for (position, verdict) in forgotten.into_iter().zip(verdicts) {
+            if verdict == Verdict::Seen {
+                look.standings[position] = Standing::Final;
+            }
+        }
+        Ok(self.hand_out_wins(batch, look))
+    }
+
+    /// Gives each win that is owed to the first row of its key, and the other rows their standing.
+    fn hand_out_wins(&mut self, batch: Batch, look: Look) -> Reclaimed {
+        let mut claimants = Some(look.claimants);
+        let mut handed_out = self.owed.fresh();
+        let mut verdicts = Vec::with_capacity(batch.len());
+        for (position, key) in batch.keys.iter().enumerate() {
+            let time = batch.time(position);
+            let standing = look.standings[position];
             if self.owed.take(key, time) {
-                won.insert(*key, time);
+                handed_out.insert(*key, time);
                 verdicts.push(Verdict::New);
-            } else if standings[position] == Standing::Pending {
+            } else if standing == Standing::Pending {
                 verdicts.push(Verdict::Claimed);
-            } else if standings[position] == Standing::Final || won.contains(key, time) {
+            } else if standing == Standing::Final || handed_out.contains(key, time) {
                 verdicts.push(Verdict::Seen);
             } else {
                 // Another client won the free key first. The next look says what became of that.
@@ -269,18 +265,19 @@ impl Member {
                 verdicts.push(Verdict::Claimed);
             }
         }
-        Ok(Reclaimed {
+        Reclaimed {
             verdicts,
             claimants,
-        })
+        }
     }
 
     /// Makes the keys that are owed new for every client.
     fn give_back(&mut self) -> Result<()> {
         self.recall()?;
-        self.send(&self.owed.untimed(), &[], Purpose::GiveBack)?;
+        let untimed = self.owed.untimed();
+        self.send(Batch::untimed(&untimed), Purpose::GiveBack)?;
         let timed = self.owed.timed();
-        self.send(&timed.keys, &timed.times, Purpose::GiveBack)?;
+        self.send(timed.as_batch(), Purpose::GiveBack)?;
         self.forget_failures();
         Ok(())
     }
@@ -288,37 +285,30 @@ impl Member {
     /// Makes final the keys that the caller was told are new, and no others.
     pub(super) fn commit(&mut self) -> Result<()> {
         self.give_back()?;
-        self.client.settle(self.client.offers)
+        self.client.settle(self.client.last_offer)
     }
 
     pub(super) fn peek(&mut self, keys: &[Key], span: Option<Duration>) -> Result<Vec<bool>> {
         let mut new = Vec::with_capacity(keys.len());
         while new.len() < keys.len() {
+            // A peek of one call writes nothing. A longer peek must not let the lease lapse.
             if !new.is_empty() {
                 self.client.keep_lease()?;
             }
-            let part = self.next_part(new.len(), keys.len());
-            new.append(&mut self.keeper.peek(&mut self.client, &keys[part], span)?);
+            let part = Batch::untimed(keys).next_part(new.len(), self.driver.stride());
+            new.append(&mut self.driver.peek(&mut self.client, part.keys, span)?);
         }
-        Ok(keys
-            .iter()
-            .zip(new)
-            .map(|(key, new)| new || self.owed.contains(key, None))
-            .collect())
+        self.owed.mark_new(keys, &mut new);
+        Ok(new)
     }
 
     pub(super) fn stats(&mut self) -> Result<Stats> {
-        self.keeper
-            .stats(&mut self.client)
-            .inspect(|stats| self.last_stats = stats.clone())
+        self.last_stats = self.driver.stats(&mut self.client)?;
+        Ok(self.last_stats.clone())
     }
 
-    /// Whether Redis may have keys whose rows were never handled.
-    pub(super) fn has_failures(&self) -> bool {
-        self.unanswered.is_some() || !self.owed.is_empty()
-    }
-
-    /// Gives back the keys that are owed, frees this client's claims and removes its receipts, in one try each.
+    /// Gives back the keys that are owed, frees this client's claims and removes its receipts, in
+    /// one try each.
     pub(super) fn leave(&mut self) {
         self.client.link.retries = false;
         let _ = self.give_back();

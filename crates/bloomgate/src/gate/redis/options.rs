@@ -1,5 +1,6 @@
 //! Which gate in which Redis, and what can be done to it without opening it.
 
+use std::ops::RangeInclusive;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -9,6 +10,12 @@ use super::{RedisUrl, manage, member};
 use crate::gate::Settings;
 use crate::{Error, Result};
 
+const NAME_LENGTHS: RangeInclusive<usize> = 1..=200;
+const LEASES: RangeInclusive<Duration> = Duration::from_millis(100)..=Duration::from_hours(24);
+const DEFAULT_LEASE: Duration = Duration::from_secs(10);
+const RENEWALS_IN_A_LEASE: u32 = 10;
+const LONGEST_RENEWAL_PERIOD: Duration = Duration::from_secs(1);
+
 /// How a gate lies in Redis.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -16,17 +23,17 @@ pub enum Layout {
     /// In bit vectors or sets. Clients hold nothing, so they can be many and short-lived.
     #[default]
     Direct,
-    /// As a log that each client replays into a copy of the whole gate. For a few fast, long-lived workers.
+    /// As a log that each client replays into a copy of the whole gate. This layout suits a few
+    /// fast, long-lived workers.
     Log,
 }
 
 impl Layout {
-    /// As users spell it.
+    /// The layout's name, as users spell it.
     pub fn name(self) -> &'static str {
-        if self == Self::Direct {
-            "direct"
-        } else {
-            "log"
+        match self {
+            Self::Direct => "direct",
+            Self::Log => "log",
         }
     }
 }
@@ -42,20 +49,20 @@ impl std::str::FromStr for Layout {
     }
 }
 
-/// A client whose new keys stay pending until it [commits](RedisGate::commit). Others are told
-/// "seen" while it shows signs of life. If it dies first, each of those keys is new once more.
+/// A client whose new keys are only claimed until it [commits](super::RedisGate::commit). If it
+/// dies first, each of those keys is new once more.
 #[derive(Debug, Clone)]
 pub struct Worker {
-    /// A later client of this name takes the pending keys back at once.
+    /// The worker's name. A later client of this name frees the claims at once.
     pub name: Option<String>,
-    /// Otherwise they lapse when the worker has been silent this long: ten seconds by default.
+    /// How long the worker may be silent before its claims lapse: ten seconds by default.
     pub lease: Duration,
 }
 
 impl Worker {
     /// How often a live worker renews its lease.
     pub(super) fn renewal_period(&self) -> Duration {
-        (self.lease / 10).min(Duration::from_secs(1))
+        (self.lease / RENEWALS_IN_A_LEASE).min(LONGEST_RENEWAL_PERIOD)
     }
 }
 
@@ -63,7 +70,7 @@ impl Default for Worker {
     fn default() -> Self {
         Self {
             name: None,
-            lease: Duration::from_secs(10),
+            lease: DEFAULT_LEASE,
         }
     }
 }
@@ -75,11 +82,11 @@ pub struct RedisOptions {
     pub url: RedisUrl,
     /// The gate's name.
     pub name: String,
-    /// Direct for a new gate by default. If given, it must agree with a gate that exists.
+    /// The layout of a new gate, direct by default. A gate that exists must agree with it.
     pub layout: Option<Layout>,
-    /// Fail rather than make a new gate.
+    /// Whether to fail rather than make a new gate.
     pub must_exist: bool,
-    /// Without one, a key is final as soon as it is offered.
+    /// The worker to act as. Without a worker, a key is final as soon as it is offered.
     pub worker: Option<Worker>,
 }
 
@@ -95,25 +102,21 @@ impl RedisOptions {
         })
     }
 
+    /// Checks the options, and returns a link that has not connected yet.
     pub(super) fn link(&self) -> Result<Link> {
-        let leases = Duration::from_millis(100)..=Duration::from_secs(86_400);
-        if !(1..=200).contains(&self.name.len())
-            || self
-                .name
-                .contains(|sign: char| sign.is_control() || "{}".contains(sign))
-        {
-            Err(Error::options(
+        // Braces would end the hash tag that keeps a shard's keys in one Cluster slot.
+        let is_forbidden = |sign: char| sign.is_control() || matches!(sign, '{' | '}');
+        if !NAME_LENGTHS.contains(&self.name.len()) || self.name.contains(is_forbidden) {
+            return Err(Error::options(
                 "a gate's name has 1 to 200 bytes, and no braces or control characters",
-            ))
-        } else if self
-            .worker
-            .as_ref()
-            .is_some_and(|worker| !leases.contains(&worker.lease))
-        {
-            Err(Error::options("a lease is from 100ms to a day"))
-        } else {
-            Ok(Link::new(&self.url, &self.name))
+            ));
         }
+        if let Some(worker) = &self.worker
+            && !LEASES.contains(&worker.lease)
+        {
+            return Err(Error::options("a lease is from 100ms to a day"));
+        }
+        Ok(Link::new(&self.url, &self.name))
     }
 
     /// The settings of the gate, if it exists.
@@ -121,7 +124,7 @@ impl RedisOptions {
         Ok(manage::find(&mut self.link()?)?.map(|spec| spec.settings))
     }
 
-    /// The JSON that says what a row is for this gate, if the gate exists and a run has recorded that.
+    /// The JSON that says what a row is, if the gate exists and a run has recorded that.
     pub fn row_record(&self) -> Result<Option<String>> {
         manage::row_record(&mut self.link()?, None)
     }
@@ -129,7 +132,7 @@ impl RedisOptions {
     /// What the server says to `INFO`, which gates themselves never need.
     pub fn server_info(&self) -> Result<String> {
         let mut link = self.link()?;
-        link.info().map_err(|error| link.explain(error))
+        link.server_info().map_err(|error| link.explain(error))
     }
 
     /// Forgets every key and keeps the settings. Running clients carry on, even after a loss.
@@ -137,8 +140,8 @@ impl RedisOptions {
         manage::clear(&mut self.link()?)
     }
 
-    /// Keeps a gate that has lost writes, as after a failover. The keys that Redis lost pass once more,
-    /// and running clients carry on.
+    /// Keeps a gate that has lost writes, as after a failover. The keys that Redis lost pass once
+    /// more, and running clients carry on.
     pub fn accept_loss(&self) -> Result<()> {
         let mut link = self.link()?;
         let spec = manage::find(&mut link)?.ok_or_else(|| manage::no_such_gate(&link))?;

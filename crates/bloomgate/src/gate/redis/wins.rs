@@ -2,39 +2,9 @@
 
 use foldhash::{HashMap, HashSet};
 
+use super::batch::{Batch, OwnedBatch};
 use crate::Key;
 use crate::gate::Settings;
-
-/// Keys, with their event times if the gate runs on event time.
-#[derive(Default)]
-pub(super) struct Batch {
-    pub(super) keys: Vec<Key>,
-    /// Empty, or one for each key.
-    pub(super) times: Vec<i64>,
-}
-
-impl Batch {
-    pub(super) fn new(keys: &[Key], times: &[i64]) -> Self {
-        Self {
-            keys: keys.into(),
-            times: times.into(),
-        }
-    }
-
-    /// The keys at `positions`, with their times.
-    pub(super) fn select(
-        keys: &[Key],
-        times: &[i64],
-        positions: impl IntoIterator<Item = usize>,
-    ) -> Self {
-        let mut batch = Self::default();
-        for position in positions {
-            batch.keys.push(keys[position]);
-            batch.times.extend(times.get(position));
-        }
-        batch
-    }
-}
 
 /// A set of unused wins. On event time a key can be won once in each window, so a win has a time,
 /// and serves only a row near that time.
@@ -49,20 +19,20 @@ impl Wins {
     pub(super) fn new(settings: &Settings) -> Self {
         let reach = settings
             .window
-            .map_or(0, |window| window.length + window.resolution);
-        Self {
-            untimed: HashSet::default(),
-            timed: HashMap::default(),
-            reach,
-        }
+            .map_or_default(|window| window.length + window.resolution);
+        Self::with_reach(reach)
     }
 
     /// An empty set for the same gate.
     pub(super) fn fresh(&self) -> Self {
+        Self::with_reach(self.reach)
+    }
+
+    fn with_reach(reach: u64) -> Self {
         Self {
             untimed: HashSet::default(),
             timed: HashMap::default(),
-            reach: self.reach,
+            reach,
         }
     }
 
@@ -74,39 +44,35 @@ impl Wins {
         self.untimed.len() + self.timed.len()
     }
 
-    pub(super) fn insert(&mut self, key: Key, time: Option<&i64>) {
+    pub(super) fn insert(&mut self, key: Key, time: Option<i64>) {
         if let Some(time) = time {
-            self.timed.entry(key).or_default().push(*time);
+            self.timed.entry(key).or_default().push(time);
         } else {
             self.untimed.insert(key);
         }
     }
 
-    pub(super) fn insert_all(&mut self, keys: &[Key], times: &[i64]) {
-        for (position, key) in keys.iter().enumerate() {
-            self.insert(*key, times.get(position));
+    pub(super) fn insert_all(&mut self, batch: Batch) {
+        for (position, key) in batch.keys.iter().enumerate() {
+            self.insert(*key, batch.time(position));
         }
     }
 
-    /// Which of the key's timed wins serves a row at `time`. Without a time, any win does.
-    fn nearest(&self, key: &Key, time: Option<&i64>) -> Option<usize> {
-        let distances = self
-            .timed
-            .get(key)?
-            .iter()
-            .map(|won_at| time.map_or(0, |time| time.abs_diff(*won_at)));
-        let (place, distance) = distances
-            .enumerate()
-            .min_by_key(|(_, distance)| *distance)?;
-        (distance <= self.reach).then_some(place)
+    /// The place, among a key's timed wins, of the win that serves a row at `time`. Any win serves
+    /// a row that has no time.
+    fn nearest(&self, key: &Key, time: Option<i64>) -> Option<usize> {
+        let distance = |won_at: i64| time.map_or_default(|time| time.abs_diff(won_at));
+        let wins = self.timed.get(key)?;
+        let place = (0..wins.len()).min_by_key(|place| distance(wins[*place]))?;
+        (distance(wins[place]) <= self.reach).then_some(place)
     }
 
-    pub(super) fn contains(&self, key: &Key, time: Option<&i64>) -> bool {
+    pub(super) fn contains(&self, key: &Key, time: Option<i64>) -> bool {
         self.untimed.contains(key) || self.nearest(key, time).is_some()
     }
 
     /// Uses up a win of `key`, and says whether there was one.
-    pub(super) fn take(&mut self, key: &Key, time: Option<&i64>) -> bool {
+    pub(super) fn take(&mut self, key: &Key, time: Option<i64>) -> bool {
         let Some(place) = self.nearest(key, time) else {
             return self.untimed.remove(key);
         };
@@ -118,12 +84,19 @@ impl Wins {
         true
     }
 
+    /// Marks as new, for a peek, each of `keys` that has a win.
+    pub(super) fn mark_new(&self, keys: &[Key], new: &mut [bool]) {
+        for (key, is_new) in keys.iter().zip(new) {
+            *is_new = *is_new || self.contains(key, None);
+        }
+    }
+
     pub(super) fn untimed(&self) -> Vec<Key> {
         self.untimed.iter().copied().collect()
     }
 
-    pub(super) fn timed(&self) -> Batch {
-        let mut batch = Batch::default();
+    pub(super) fn timed(&self) -> OwnedBatch {
+        let mut batch = OwnedBatch::default();
         for (key, times) in &self.timed {
             for time in times {
                 batch.keys.push(*key);

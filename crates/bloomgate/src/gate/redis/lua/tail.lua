@@ -1,4 +1,9 @@
 
+-- What both layouts share: receipts, leases, the checks for lost writes, and the reply.
+
+-- The fields that a new client looks at, in search of expired receipts.
+local RECEIPT_SAMPLE = 8
+
 -- Whether the server is without something that it has told this client. Other clients may have
 -- brought the version back up since, but not this client's receipt.
 local function went_back()
@@ -8,32 +13,50 @@ local function went_back()
   return call.answered > 0 and now < call.answered_at + rules.receipt_life
 end
 
--- Each new client clears up after a few that were killed.
+-- Removes a few expired receipts, which clients that were killed have left.
 local function age_receipts()
-  for _, field in ipairs(redis.call('HRANDFIELD', key, 8)) do
-    if field:find('^receipt:') and cmsgpack.unpack(redis.call('HGET', key, field)).time + rules.receipt_life < now then
-      redis.call('HDEL', key, field)
+  for _, field in ipairs(redis.call('HRANDFIELD', state_key, RECEIPT_SAMPLE)) do
+    if field:find('^receipt:') then
+      local other = cmsgpack.unpack(redis.call('HGET', state_key, field))
+      if other.time + rules.receipt_life < now then redis.call('HDEL', state_key, field) end
     end
   end
 end
 
--- Frees the claims of the dead. False if there are more than one call should take on.
+-- Whether this call is to free a worker's claims.
+local function is_over(client, lease)
+  if client == call.client then return operation == 'release' end
+  local is_taken_back = operation == 'resume' and call.worker and lease.worker == call.worker
+  return lease.ends < now or is_taken_back
+end
+
+-- Saves the state, and marks a worker's receipt. If the worker is alive after all, it must hear
+-- that others may win its keys.
+local function save_lapse(client)
+  local packed = redis.call('HGET', state_key, receipt_field(client))
+  local marked = packed and cmsgpack.unpack(packed) or {sequence = 0, time = now}
+  marked.lapsed = true
+  save(receipt_field(client), cmsgpack.pack(marked))
+end
+
+-- Frees the claims of the leases that are over. Returns false if that takes more than one call.
 local function lapse_leases()
   for client, lease in pairs(state.leases) do
-    local own = client == call.client
-    local taken_back = op == 'resume' and call.worker and lease.worker == call.worker
-    if own and op == 'release' or not own and (lease.ends < now or taken_back) then
-      local done = layout.release(client, lease)
-      state.leases[client] = not done and lease or nil
-      -- If it is alive after all, it must hear that others may win its keys.
-      local last = cmsgpack.unpack(redis.call('HGET', key, 'receipt:' .. client) or cmsgpack.pack({sequence = 0, time = now}))
-      last.lapsed = true
-      save('receipt:' .. client, cmsgpack.pack(last))
-      if not done then return false end
+    if is_over(client, lease) then
+      local is_done = layout.release(client, lease)
+      if is_done then state.leases[client] = nil end
+      save_lapse(client)
+      if not is_done then return false end
     end
   end
   return true
 end
+
+-- The checks that come before every operation do the work of `check`, and `lapse_leases` does the
+-- work of `resume` and `release`.
+function reads.check() return 0 end
+function writes.resume() return 0 end
+function writes.release() return 0 end
 
 -- The other clients that hold claims, and when their leases end.
 function writes.leases()
@@ -44,11 +67,7 @@ function writes.leases()
   return ends
 end
 
--- `lapse_leases` does the work of these two.
-function writes.resume() return 0 end
-function writes.release() return 0 end
-
--- Makes the claims up to a sequence number final.
+-- Makes the caller's claims up to a sequence number final.
 function writes.settle()
   local lease = state.leases[call.client]
   if not lease or call.sequence < lease.first then return 0 end
@@ -59,65 +78,82 @@ function writes.settle()
   return 0
 end
 
+-- Makes the caller's lease cover its offer.
+local function extend_lease()
+  local lease = state.leases[call.client] or {worker = call.worker, first = call.sequence}
+  lease.last = call.sequence
+  lease.ends = now + call.lease
+  state.leases[call.client] = lease
+end
+
+-- Decides an offer, unless the receipt shows that it was decided before, and saves the state.
 local function offer()
   if not receipt or receipt.sequence < call.sequence then
     local result, refusal = layout.offer()
     if refusal then return nil, refusal end
-    if call.lease then
-      local lease = state.leases[call.client] or {worker = call.worker, first = call.sequence}
-      lease.last, lease.ends = call.sequence, now + call.lease
-      state.leases[call.client] = lease
-    end
+    if call.lease then extend_lease() end
     if not receipt then age_receipts() end
     receipt = {sequence = call.sequence, result = result}
   end
   receipt.time = now
-  save(receipt_field, cmsgpack.pack(receipt))
+  save(receipt_field(call.client), cmsgpack.pack(receipt))
   return receipt.result
 end
 
-local function reply(result, news) return {state.generation, state.version, layout.epoch(), now, result, news} end
+-- Runs an operation that writes. Every such operation is also a sign of life from its caller.
+local function write()
+  layout.tidy()
+  local own_lease = state.leases[call.client]
+  if own_lease then own_lease.ends = now + call.lease end
+  if not lapse_leases() then return nil, 'UNFINISHED claims are lapsing' end
+  if operation == 'offer' then return offer() end
+  local result, refusal = writes[operation]()
+  save()
+  return result, refusal
+end
 
-if op == 'leave' then return reply(redis.call('HDEL', key, receipt_field), 0) end
-
-local is_whole = layout.is_whole()
-if not is_whole and not layout.can_go_on() then return forgot('part of it is gone, as after an eviction') end
-
--- In a new generation, no client expects what it was told in the last one.
-if op == 'accept' then
+-- Goes on from what the shard has, in a new generation, where no client expects what it was told.
+local function accept_loss()
   layout.drop_lost_parts()
   layout.tidy()
   state.went_back = nil
   state.generation = max(state.generation + 1, now)
   save()
+end
+
+-- The answer that `Client::read_reply` takes apart in Rust.
+local function reply(result, news)
+  return {state.generation, state.version, layout.epoch(), now, result, news}
+end
+
+if operation == 'leave' then
+  return reply(redis.call('HDEL', state_key, receipt_field(call.client)), 0)
+end
+
+local PART_IS_GONE = 'part of it is gone, as after an eviction'
+local is_whole = layout.is_whole()
+if not is_whole and not layout.can_go_on() then return forgot(PART_IS_GONE) end
+
+if operation == 'accept' then
+  accept_loss()
   return reply(0, 0)
 end
 
 if state.went_back or went_back() then
-  -- The mark tells those whose own keys survived.
+  -- The mark tells the clients whose own writes survived.
   state.went_back = true
-  if not reads[op] then pcall(save) end
-  return redis.error_reply('BEHIND it went back to an earlier state, as after a failover or a restart')
+  if not reads[operation] then pcall(save) end
+  local sign = 'it went back to an earlier state, as after a failover or a restart'
+  return redis.error_reply('BEHIND ' .. sign)
 end
-if not is_whole then return redis.error_reply('BEHIND part of it is gone, as after an eviction') end
+if not is_whole then return redis.error_reply('BEHIND ' .. PART_IS_GONE) end
 
-local must_hear_of_lapse = (op == 'offer' or op == 'settle') and not call.knows_of_lapse
-if receipt and receipt.lapsed and must_hear_of_lapse then return redis.error_reply('LAPSED its claims') end
-
-local result, refusal
-if reads[op] then
-  result, refusal = reads[op]()
-else
-  layout.tidy()
-  local own_lease = state.leases[call.client]
-  if own_lease then own_lease.ends = now + call.lease end
-  if not lapse_leases() then return redis.error_reply('UNFINISHED claims are lapsing') end
-  if op == 'offer' then
-    result, refusal = offer()
-  else
-    result, refusal = writes[op]()
-    save()
-  end
+local relies_on_claims = operation == 'offer' or operation == 'settle'
+if relies_on_claims and receipt and receipt.lapsed and not call.knows_of_lapse then
+  return redis.error_reply('LAPSED its claims')
 end
+
+local run = reads[operation] or write
+local result, refusal = run()
 if refusal then return redis.error_reply(refusal) end
 return reply(result, layout.news())

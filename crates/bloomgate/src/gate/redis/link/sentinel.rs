@@ -1,8 +1,9 @@
 //! Finds the master that Sentinels name, and hears when they set about replacing it.
 //!
-//! This follows Sentinel's client specification and goes one step further. In a planned failover the old master
-//! takes writes until seconds after its replica is promoted, and `+switch-master` comes after the promotion too.
-//! So a client stops at `+try-failover`, which comes before, and goes on when there is a new master.
+//! This follows Sentinel's client specification and goes one step further. In a planned failover
+//! the old master takes writes until seconds after its replica is promoted, and `+switch-master`
+//! comes after the promotion too. So a client stops at `+try-failover`, which comes before, and
+//! goes on when there is a new master.
 
 use std::collections::{HashMap, HashSet};
 use std::io;
@@ -10,15 +11,16 @@ use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::{Arc, Weak, mpsc};
 use std::time::Duration;
 
-use redis::{Connection, ErrorKind, RedisError, RedisResult, Value};
+use redis::{Cmd, Connection, ErrorKind, RedisError, RedisResult, Value};
 
 use super::address::{Node, RedisUrl};
 
-/// How long a Sentinel has to answer before the next one is asked.
+/// How long a Sentinel has to answer before the next Sentinel is asked.
 const SENTINEL_PATIENCE: Duration = Duration::from_millis(500);
-/// The events after which the master may be another, or about to be.
-const EVENTS: [&str; 3] = ["+try-failover", "+elected-leader", "+switch-master"];
-/// A watcher subscribes again after this many waits without an event, which shows a connection that has died.
+const FAILOVER_BEGINS: &str = "+try-failover";
+/// The events after which the master may be another server, or about to be.
+const EVENTS: [&str; 3] = [FAILOVER_BEGINS, "+elected-leader", "+switch-master"];
+/// A watcher subscribes again after this many waits without an event, to show up a dead connection.
 const MOST_QUIET_WAITS: u32 = 10;
 
 /// What `SENTINEL MASTER` and `SENTINEL SENTINELS` say of an instance.
@@ -48,18 +50,65 @@ fn passing_fault(problem: impl Into<String>) -> RedisError {
 /// What one Sentinel believes.
 struct Opinion {
     master: Node,
-    /// It rises with each failover, so the highest is the latest.
+    /// A number that rises with each failover, so the highest is the latest.
     epoch: u64,
     is_promoting: bool,
 }
 
+/// What all Sentinels answered when they were asked for the master.
+#[derive(Default)]
+struct Poll {
+    opinions: Vec<Opinion>,
+    /// Whether some Sentinel knows no master of that name.
+    is_name_unknown: bool,
+    /// The most telling error of a Sentinel that gave no answer.
+    failure: Option<RedisError>,
+}
+
+impl Poll {
+    fn add(&mut self, answer: RedisResult<Option<Opinion>>) {
+        match answer {
+            Ok(Some(opinion)) => self.opinions.push(opinion),
+            Ok(None) => self.is_name_unknown = true,
+            Err(error) => {
+                // A refusal says more than a Sentinel that is down.
+                if self.failure.as_ref().is_none_or(RedisError::is_io_error) {
+                    self.failure = Some(error);
+                }
+            }
+        }
+    }
+
+    /// The master with the latest epoch. In a tie, the first Sentinel that was asked decides.
+    fn master(self) -> RedisResult<Node> {
+        if self.opinions.iter().any(|opinion| opinion.is_promoting) {
+            return Err(passing_fault("the Sentinels are replacing the master"));
+        }
+        let last_first = self.opinions.into_iter().rev();
+        if let Some(latest) = last_first.max_by_key(|opinion| opinion.epoch) {
+            return Ok(latest.master);
+        }
+        match self.failure {
+            Some(refusal) if !refusal.is_io_error() => Err(refusal),
+            Some(error) if !self.is_name_unknown => {
+                Err(passing_fault(format!("no Sentinel answers ({error})")))
+            }
+            _ => Err(RedisError::from((
+                ErrorKind::MasterNameNotFoundBySentinel,
+                "no Sentinel knows a master of that name",
+            ))),
+        }
+    }
+}
+
+/// The Sentinels of one master.
 pub(super) struct Sentinels {
     url: RedisUrl,
-    service: String,
-    /// Those of the URL, and then those that they have named.
+    master_name: String,
+    /// The Sentinels in the URL, and then the Sentinels that they have named.
     nodes: Vec<Node>,
     watched: HashSet<Node>,
-    /// Set by the watchers, which end when it is dropped.
+    /// A flag that the watchers set. They end when it is dropped.
     has_news: Arc<AtomicBool>,
     /// Whether any Sentinel has named a master, which shows that the URL is right.
     pub(super) has_answered: bool,
@@ -70,7 +119,7 @@ impl Sentinels {
     pub(super) fn of(url: &RedisUrl) -> Option<Self> {
         Some(Self {
             url: url.clone(),
-            service: url.service.clone()?,
+            master_name: url.master_name.clone()?,
             nodes: url.nodes.clone(),
             watched: HashSet::new(),
             has_news: Arc::default(),
@@ -83,98 +132,76 @@ impl Sentinels {
         self.has_news.load(SeqCst)
     }
 
-    /// A forked child has none of its parent's watchers.
+    /// Notes that no Sentinel is watched, since a forked child has none of its parent's threads.
     pub(super) fn forget_watchers(&mut self) {
         self.watched.clear();
     }
 
     fn patience(&self) -> Duration {
-        SENTINEL_PATIENCE.min(self.url.timeout / 3)
+        SENTINEL_PATIENCE.min(self.url.patience())
     }
 
-    /// Asks every Sentinel, since only the one that leads a failover knows of it at first.
+    /// Asks every Sentinel, since at first only the leader of a failover knows of that failover.
     pub(super) fn find_master(&mut self) -> RedisResult<Node> {
         self.has_news.store(false, SeqCst);
-        let mut opinions = Vec::new();
-        let mut is_name_unknown = false;
-        let mut failure: Option<RedisError> = None;
+        let mut poll = Poll::default();
+        // The list grows while it is read, as Sentinels name their peers.
         let mut asked = 0;
         while let Some(node) = self.nodes.get(asked).cloned() {
+            poll.add(self.ask(&node));
             asked += 1;
-            match self.watch(&node).and_then(|()| self.ask(&node)) {
-                Ok(Some(opinion)) => opinions.push(opinion),
-                Ok(None) => is_name_unknown = true,
-                // A refusal says more than a Sentinel that is down.
-                Err(error) if failure.as_ref().is_none_or(RedisError::is_io_error) => {
-                    failure = Some(error)
-                }
-                Err(_) => {}
-            }
         }
-        self.has_answered |= !opinions.is_empty();
-        if opinions.iter().any(|opinion| opinion.is_promoting) {
-            return Err(passing_fault("the Sentinels are replacing the master"));
-        }
-        if let Some(latest) = opinions
-            .into_iter()
-            .rev()
-            .max_by_key(|opinion| opinion.epoch)
-        {
-            return Ok(latest.master);
-        }
-        match failure {
-            Some(error) if !error.is_io_error() => Err(error),
-            Some(error) if !is_name_unknown => {
-                Err(passing_fault(format!("no Sentinel answers ({error})")))
-            }
-            _ => Err((
-                ErrorKind::MasterNameNotFoundBySentinel,
-                "no Sentinel knows a master of that name",
-            )
-                .into()),
-        }
+        self.has_answered |= !poll.opinions.is_empty();
+        poll.master()
     }
 
-    /// `None` if the Sentinel does not know the master's name.
+    fn command(&self, name: &str) -> Cmd {
+        redis::cmd("SENTINEL")
+            .arg(name)
+            .arg(&self.master_name)
+            .clone()
+    }
+
+    /// A Sentinel's opinion, or `None` if the Sentinel does not know the master's name.
     fn ask(&mut self, node: &Node) -> RedisResult<Option<Opinion>> {
-        let mut sentinel = self.url.connect(node, true, self.patience())?;
-        let command = |name: &str| redis::cmd("SENTINEL").arg(name).arg(&self.service).clone();
-        // The address comes second, so that it is never older than the epoch.
-        let fields: RedisResult<Fields> = command("MASTER").query(&mut sentinel);
-        let master: Option<Node> = command("GET-MASTER-ADDR-BY-NAME").query(&mut sentinel)?;
-        let Some(master) = master else {
+        self.watch(node)?;
+        let mut sentinel = self.url.connect_to_sentinel(node, self.patience())?;
+        // The address is asked for second, so that it is never older than the epoch.
+        let fields: RedisResult<Fields> = self.command("MASTER").query(&mut sentinel);
+        let address: Option<(String, u16)> = self
+            .command("GET-MASTER-ADDR-BY-NAME")
+            .query(&mut sentinel)?;
+        let Some((host, port)) = address else {
             return Ok(None);
         };
         let fields = fields?;
-        let peers: Vec<Fields> = command("SENTINELS").query(&mut sentinel)?;
+        let peers: Vec<Fields> = self.command("SENTINELS").query(&mut sentinel)?;
         for peer in peers {
-            self.learn(&peer);
+            self.learn_peer(&peer);
         }
-        let epoch = fields
-            .get("config-epoch")
-            .and_then(|epoch| epoch.parse().ok())
-            .unwrap_or(0);
+        let epoch = fields.get("config-epoch");
         Ok(Some(Opinion {
-            master,
-            epoch,
+            master: Node { host, port },
+            epoch: epoch.and_then(|epoch| epoch.parse().ok()).unwrap_or(0),
             is_promoting: is_promoting(&fields),
         }))
     }
 
-    fn learn(&mut self, peer: &Fields) {
-        let port = peer
-            .get("port")
-            .and_then(|port| port.parse().ok())
-            .filter(|port| *port > 0);
-        let Some(node) = peer.get("ip").cloned().zip(port) else {
-            return;
-        };
-        if !has_flag(peer, "s_down") && !self.nodes.contains(&node) {
-            self.nodes.push(node);
+    fn learn_peer(&mut self, peer: &Fields) {
+        if !has_flag(peer, "s_down")
+            && let Some(host) = peer.get("ip").cloned()
+            && let Some(port) = peer.get("port")
+            && let Ok(port @ 1..) = port.parse::<u16>()
+        {
+            let node = Node { host, port };
+            if !self.nodes.contains(&node) {
+                self.nodes.push(node);
+            }
         }
     }
 
-    /// Starts to watch a Sentinel, and returns once it is subscribed, so that no event falls before a question.
+    /// Starts to watch a Sentinel. It returns once the watcher has subscribed, so that no event
+    /// falls between a Sentinel's answer and the subscription.
     fn watch(&mut self, node: &Node) -> RedisResult<()> {
         if self.watched.contains(node) {
             return Ok(());
@@ -183,7 +210,7 @@ impl Sentinels {
         let watcher = Watcher {
             url: self.url.clone(),
             node: node.clone(),
-            service: self.service.clone(),
+            master_name: self.master_name.clone(),
             patience: self.patience(),
             has_news: Arc::downgrade(&self.has_news),
             first_outcome: Some(first_outcome),
@@ -209,10 +236,10 @@ pub(super) fn check_role(server: &mut Connection) -> RedisResult<()> {
 struct Watcher {
     url: RedisUrl,
     node: Node,
-    service: String,
+    master_name: String,
     patience: Duration,
     has_news: Weak<AtomicBool>,
-    /// Takes the outcome of the first try to subscribe.
+    /// The channel for the outcome of the first try to subscribe.
     first_outcome: Option<mpsc::Sender<RedisResult<()>>>,
 }
 
@@ -240,7 +267,7 @@ impl Watcher {
     }
 
     fn listen(&mut self) -> RedisResult<()> {
-        let mut sentinel = self.url.connect(&self.node, true, self.patience)?;
+        let mut sentinel = self.url.connect_to_sentinel(&self.node, self.patience)?;
         let mut events = sentinel.as_pubsub();
         for event in EVENTS {
             events.subscribe(event)?;
@@ -256,7 +283,7 @@ impl Watcher {
             match events.get_message() {
                 Ok(event) => {
                     let mut words = event.get_payload_bytes().split(|byte| *byte == b' ');
-                    if words.any(|word| word == self.service.as_bytes()) {
+                    if words.any(|word| word == self.master_name.as_bytes()) {
                         self.announce();
                     }
                 }
@@ -265,7 +292,7 @@ impl Watcher {
             }
             if quiet_waits == MOST_QUIET_WAITS {
                 quiet_waits = 0;
-                events.subscribe(EVENTS[0])?;
+                events.subscribe(FAILOVER_BEGINS)?;
             }
         }
         Ok(())
