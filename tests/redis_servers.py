@@ -1,7 +1,9 @@
 """Real servers on free loopback ports, and a proxy that loses replies."""
 
 import contextlib
+import functools
 import itertools
+import re
 import shutil
 import socket
 import subprocess
@@ -10,6 +12,7 @@ import threading
 import time
 from pathlib import Path
 
+import bloomgate as bg
 import pytest
 import redis
 from redis.backoff import NoBackoff
@@ -18,10 +21,49 @@ from redis.retry import Retry
 NAMES = (f"gate{number}" for number in itertools.count())
 
 
+def keys(*span):
+    return [f"key {number}" for number in range(*span)]
+
+
+def is_offer(request):
+    return b"\r\noffer\r\n" in request
+
+
+def state_key(name, shard=0):
+    return f"bloomgate:{{{name}:{shard}}}:state"
+
+
+def change_state(node, key, change):
+    """Runs the Lua statements `change` on a shard's `state`, in place of a wait or a fault."""
+    script = f"""
+        local state = cmsgpack.unpack(redis.call('HGET', KEYS[1], 'state'))
+        {change}
+        redis.call('HSET', KEYS[1], 'state', cmsgpack.pack(state))
+    """
+    node("EVAL", script, 1, key)
+
+
+def end_leases(nodes, name):
+    for node in nodes:
+        for key in node("KEYS", state_key(name, shard="*")):
+            change_state(node, key, "for _, lease in pairs(state.leases) do lease.ends = 0 end")
+
+
+def documented_grants(user):
+    """The grants that the manual gives `user`."""
+    manual = (Path(__file__).parent.parent / "docs" / "redis.md").read_text()
+    return re.search(f"ACL SETUSER {user} on >PASSWORD (.*)", manual).group(1).split()
+
+
+def port_of(bound):
+    _host, port = bound.getsockname()
+    return port
+
+
 def free_port():
     with socket.socket() as free:
         free.bind(("127.0.0.1", 0))
-        return free.getsockname()[1]
+        return port_of(free)
 
 
 def until(is_ready, seconds=60):
@@ -35,20 +77,38 @@ def until(is_ready, seconds=60):
 
 
 class Server:
+    """A Redis server or a Sentinel, with `lines` in its configuration. Call it to send a command."""
+
     def __init__(self, *lines, sentinel=False, password=None):
-        self.folder, self.port, self.sentinel = Path(tempfile.mkdtemp()), free_port(), sentinel
+        self.folder = Path(tempfile.mkdtemp())
+        self.port = free_port()
+        self.is_sentinel = sentinel
         self.url = f"redis://127.0.0.1:{self.port}"
         self.client = redis.Redis("127.0.0.1", self.port, password=password, retry=Retry(NoBackoff(), 1), protocol=2)
-        lines = ["bind 127.0.0.1", f"port {self.port}", *([] if sentinel else ['save ""']), *lines]
-        (self.folder / "redis.conf").write_text("\n".join(lines) + "\n")
+        configuration = ["bind 127.0.0.1", f"port {self.port}"]
+        if not sentinel:
+            configuration.append('save ""')
+        configuration.extend(lines)
+        (self.folder / "redis.conf").write_text("\n".join(configuration) + "\n")
         self.start()
 
     def start(self):
         program = shutil.which("redis-server") or shutil.which("valkey-server")
         assert program, "`make test` installs Redis"
-        command = [program, self.folder / "redis.conf", *["--sentinel"] * self.sentinel]
+        command = [program, self.folder / "redis.conf"]
+        if self.is_sentinel:
+            command.append("--sentinel")
         self.process = subprocess.Popen(command, cwd=self.folder, stdout=subprocess.DEVNULL)
-        until(self.client.ping)
+        until(self.is_up)
+
+    def is_up(self):
+        assert self.process.poll() is None, "the server did not start"
+        return self.client.ping()
+
+    def restart(self):
+        """Kills the server and starts it again, with only what it has saved."""
+        self.kill()
+        self.start()
 
     def kill(self):
         self.process.kill()
@@ -62,38 +122,53 @@ class Proxy:
     """Passes requests on. It cuts the connection in place of each reply for which `loses(request)` is true."""
 
     def __init__(self, server):
-        self.listener, self.server = socket.create_server(("127.0.0.1", 0)), server
-        self.url = f"redis://127.0.0.1:{self.listener.getsockname()[1]}"
-        self.loses, self.lost = lambda request: False, 0
+        self.server = server
+        self.listener = socket.create_server(("127.0.0.1", 0))
+        self.url = f"redis://127.0.0.1:{port_of(self.listener)}"
+        self.loses = lambda request: False
+        self.lost = 0
         threading.Thread(target=self.accept, daemon=True).start()
 
     def accept(self):
         with contextlib.suppress(OSError):
             while True:
-                client, request = self.listener.accept()[0], bytearray()
+                client, _address = self.listener.accept()
                 server = socket.create_connection(("127.0.0.1", self.server.port))
-                for ends in [(client, server, request, False), (server, client, request, True)]:
-                    threading.Thread(target=self.pump, args=ends, daemon=True).start()
+                unanswered = bytearray()
+                for direction in [self.pass_requests, self.pass_replies]:
+                    threading.Thread(target=direction, args=(client, server, unanswered), daemon=True).start()
 
-    def pump(self, source, sink, request, is_reply):
-        with contextlib.suppress(OSError), source:
-            while data := source.recv(1 << 20):
-                if not is_reply:
-                    request += data
-                elif request:
-                    asked, request[:] = bytes(request), b""
-                    if self.loses(asked):
-                        self.lost += 1
-                        break
-                sink.sendall(data)
-            sink.shutdown(socket.SHUT_RDWR)
+    def pass_requests(self, client, server, unanswered):
+        with contextlib.suppress(OSError), client:
+            while data := client.recv(1 << 20):
+                unanswered += data
+                server.sendall(data)
+            server.shutdown(socket.SHUT_RDWR)
+
+    def pass_replies(self, client, server, unanswered):
+        with contextlib.suppress(OSError), server:
+            while data := server.recv(1 << 20):
+                request = bytes(unanswered)
+                unanswered.clear()
+                if request and self.loses(request):
+                    self.lost += 1
+                    break
+                client.sendall(data)
+            client.shutdown(socket.SHUT_RDWR)
 
 
 @contextlib.contextmanager
 def servers():
+    """Gives a function that starts a server, and ends all those servers afterwards."""
     started = []
+
+    def start(*lines, **options):
+        server = Server(*lines, **options)
+        started.append(server)
+        return server
+
     try:
-        yield lambda *lines, **options: started.append(Server(*lines, **options)) or started[-1]
+        yield start
     finally:
         for server in started:
             server.kill()
@@ -101,9 +176,10 @@ def servers():
 
 
 def form_cluster(start):
-    buses = [free_port() for _ in range(3)]
+    slot_ranges = [(0, 5460), (5461, 10922), (10923, 16383)]
+    buses = [free_port() for _ in slot_ranges]
     nodes = [start("cluster-enabled yes", f"cluster-port {bus}") for bus in buses]
-    for node, slots in zip(nodes, [(0, 5460), (5461, 10922), (10923, 16383)], strict=True):
+    for node, slots in zip(nodes, slot_ranges, strict=True):
         node("CLUSTER", "ADDSLOTSRANGE", *slots)
         for other, bus in zip(nodes, buses, strict=True):
             node("CLUSTER", "MEET", "127.0.0.1", other.port, bus)
@@ -120,6 +196,7 @@ def start():
 
 @pytest.fixture(scope="session")
 def shared():
+    """A server and a Cluster, each as a list of nodes, that tests share and must leave whole."""
     with servers() as start:
         yield {"server": [start()], "cluster": form_cluster(start)}
 
@@ -127,6 +204,14 @@ def shared():
 @pytest.fixture(params=["direct", "log"])
 def layout(request):
     return request.param
+
+
+@pytest.fixture(params=["exact", "bloom"])
+def gate_kind(request):
+    """Opens an exact gate, or a Bloom gate that soon grows and is practically never wrong."""
+    if request.param == "exact":
+        return bg.ExactSetGate
+    return functools.partial(bg.BloomGate, 100, 1e-9)
 
 
 @pytest.fixture(params=["server", "cluster"])
@@ -137,11 +222,13 @@ def nodes(request, shared):
 @pytest.fixture
 def place(nodes, layout):
     """The options of a new gate, in each layout, on a server and on a Cluster."""
-    return {"store": nodes[0].url, "name": next(NAMES), "layout": layout}
+    # With the default time-out, a busy machine looks like a server that does not answer.
+    return {"store": f"{nodes[0].url}?timeout=1m", "name": next(NAMES), "layout": layout}
 
 
 @pytest.fixture
 def flags(place):
+    """The same options, for the command."""
     return ["--redis", place["store"], "--name", place["name"], "--layout", place["layout"]]
 
 

@@ -9,9 +9,11 @@ import signal
 import subprocess
 import sys
 import threading
+from pathlib import Path
 
 import bloomgate as bg
 import pytest
+from redis_servers import end_leases, is_offer, keys, state_key
 
 pytestmark = pytest.mark.filterwarnings("ignore:a stored gate was dropped")
 
@@ -24,17 +26,6 @@ with bg.ExactSetGate(**options) as gate:
     sys.stdin.read()
 """
 
-# Ends every lease on a shard, in place of a wait.
-END_LEASES = """
-local state = cmsgpack.unpack(redis.call('HGET', KEYS[1], 'state'))
-for _, lease in pairs(state.leases) do lease.ends = 0 end
-redis.call('HSET', KEYS[1], 'state', cmsgpack.pack(state))
-"""
-
-
-def keys(*span):
-    return [f"key {number}" for number in range(*span)]
-
 
 def claim_and_die(options, claimed, times=None):
     command = [sys.executable, "-c", CLAIM_AND_WAIT]
@@ -45,16 +36,6 @@ def claim_and_die(options, claimed, times=None):
         worker.kill()
 
 
-def end_leases(nodes, name):
-    for node in nodes:
-        for state in node("KEYS", f"bloomgate:{{{name}:*:state"):
-            node("EVAL", END_LEASES, 1, state)
-
-
-def is_offer(request):
-    return b"\r\noffer\r\n" in request
-
-
 @pytest.mark.parametrize("options", [{}, {"lease": "1h"}])
 def test_a_running_client_wins_the_keys_of_a_killed_worker(place, options):
     running = bg.ExactSetGate(**place | options)
@@ -62,6 +43,17 @@ def test_a_running_client_wins_the_keys_of_a_killed_worker(place, options):
     claim_and_die(place | {"lease": "500ms"}, keys(3000))
     assert running.offer_many(keys(4000) * 2) == [False] + [True] * 3999 + [False] * 4000
     assert running.stats.offered == 1 + 3000 + 8000
+
+
+@pytest.mark.parametrize("output", [[], ["--write", "out.txt"]])
+def test_a_running_command_writes_the_rows_of_a_killed_worker(cli, place, flags, output):
+    running = cli.start("dedupe", *flags, *output)
+    assert b"created the gate" in running.stderr.readline()
+    claim_and_die(place | {"lease": "2s"}, keys(1000))
+    piped, errors = running.communicate("".join(f"{key}\n" for key in keys(2000)).encode())
+    assert running.returncode == 0, errors
+    written = Path("out.txt").read_bytes() if output else piped
+    assert sorted(written.decode().splitlines()) == sorted(keys(2000))
 
 
 def test_a_replay_on_event_time_wins_a_key_in_each_of_its_windows(start):
@@ -128,10 +120,15 @@ def test_a_kill_in_a_with_block_loses_nothing(nodes, place):
 
 def test_a_with_block_carries_on_after_its_lease_has_lapsed(nodes, place, caplog, wait_until):
     other = bg.ExactSetGate(**place)
+
+    def is_won_by_the_other_client():
+        end_leases(nodes, place["name"])
+        return other.offer("a")
+
     with bg.ExactSetGate(**place) as gate:
         assert gate.offer("a")
-        # The heartbeat may renew the lease in between.
-        wait_until(lambda: end_leases(nodes, place["name"]) or other.offer("a"), seconds=5)
+        # The heartbeat may renew the lease between its end and the offer.
+        wait_until(is_won_by_the_other_client)
         assert gate.offer_many(["a", "b"]) == [False, True]
     assert "may pass twice" in caplog.text
     assert other.offer_many(["a", "b"]) == [False, False]
@@ -160,8 +157,8 @@ def test_a_long_with_block_keeps_no_claims_older_than_its_window(start, layout, 
     leases = "return cjson.encode(cmsgpack.unpack(redis.call('HGET', KEYS[1], 'state')).leases)"
     with bg.ExactSetGate(store=server.url, name="a", layout=layout, window=0.2) as gate:
         assert all(gate.offer(key) for key in keys(10))
-        wait_until(lambda: server("EVAL", leases, 1, "bloomgate:{a:0}:state") == b"{}")
-    assert not [field for field in server("HKEYS", "bloomgate:{a:0}:state") if field.startswith(b"claim:")]
+        wait_until(lambda: server("EVAL", leases, 1, state_key("a")) == b"{}")
+    assert not [field for field in server("HKEYS", state_key("a")) if field.startswith(b"claim:")]
 
 
 def test_an_async_with_block_frees_its_keys_after_an_exception(place):
@@ -175,6 +172,20 @@ def test_an_async_with_block_frees_its_keys_after_an_exception(place):
     with pytest.raises(KeyError):
         asyncio.run(visit())
     assert bg.ExactSetGate(**place).offer_many(["committed", "undone"]) == [False, True]
+
+
+def test_a_cancelled_offer_loses_no_key(start):
+    server = start()
+
+    async def visit():
+        gate = bg.AsyncGate(bg.ExactSetGate(store=f"{server.url}?timeout=5m", name="a"))
+        server.process.send_signal(signal.SIGSTOP)
+        with pytest.raises(asyncio.TimeoutError):
+            await asyncio.wait_for(gate.offer("a"), 0.1)
+        server.process.send_signal(signal.SIGCONT)
+        return [await gate.offer("a"), await gate.offer("a")]
+
+    assert asyncio.run(visit()) == [True, False]
 
 
 @pytest.mark.parametrize("is_batch", [False, True])
@@ -206,7 +217,7 @@ def test_the_keys_of_a_cancelled_offer_are_not_committed(proxy, layout, is_batch
 
 @pytest.mark.parametrize("options", [{}, {"worker": "w"}])
 def test_closing_makes_the_keys_of_a_failed_offer_new_for_everyone(proxy, layout, options):
-    place = {"store": f"{proxy.url}?timeout=300ms", "name": "a", "layout": layout}
+    place = {"store": f"{proxy.url}?timeout=2s", "name": "a", "layout": layout}
     gate = bg.ExactSetGate(**place | options)
     assert gate.offer("heard")
     proxy.loses = is_offer

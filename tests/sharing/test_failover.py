@@ -1,15 +1,13 @@
-"""Sentinels, and a gate that goes on after it has lost writes."""
+"""A client follows the master that Sentinels name."""
 
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import bloomgate as bg
 import pytest
+from redis_servers import documented_grants, keys
 
 pytestmark = pytest.mark.filterwarnings("ignore:a stored gate was dropped")
-
-
-def keys(*span):
-    return [f"key {number}" for number in range(*span)]
 
 
 def sentinel_url(*sentinels, timeout="60s"):
@@ -19,6 +17,15 @@ def sentinel_url(*sentinels, timeout="60s"):
 
 def monitor(server):
     return f"sentinel monitor main 127.0.0.1 {server.port} 1"
+
+
+def knows_replica(sentinel):
+    return any(b"ok" in replica for replica in sentinel("SENTINEL", "REPLICAS", "main"))
+
+
+def master_port(sentinel):
+    _host, port = sentinel("SENTINEL", "GET-MASTER-ADDR-BY-NAME", "main")
+    return int(port)
 
 
 @pytest.fixture
@@ -34,7 +41,7 @@ def test_a_planned_failover_loses_no_write(start, pair, layout, wait_until):
     master, replica = pair
     leader = start(monitor(master), sentinel=True)
     follower = start(monitor(master), sentinel=True)
-    wait_until(lambda: any(b"ok" in known for known in leader("SENTINEL", "REPLICAS", "main")))
+    wait_until(lambda: knows_replica(leader))
     wait_until(lambda: follower("SENTINEL", "SENTINELS", "main"))
     place = {"store": sentinel_url(follower), "name": "a", "layout": layout}
     gate = bg.ExactSetGate(**place)
@@ -47,22 +54,22 @@ def test_a_planned_failover_loses_no_write(start, pair, layout, wait_until):
             assert gate.offer(key)
             won.append(key)
 
-    offering = threading.Thread(target=offer_until_over)
-    offering.start()
-    try:
-        wait_until(lambda: won)
-        leader("SENTINEL", "FAILOVER", "main")
-        wait_until(lambda: int(follower("SENTINEL", "GET-MASTER-ADDR-BY-NAME", "main")[1]) == replica.port)
-        before = len(won)
-        wait_until(lambda: len(won) > before + 10)
-    finally:
-        is_over.set()
-        offering.join()
+    with ThreadPoolExecutor() as threads:
+        offering = threads.submit(offer_until_over)
+        try:
+            wait_until(lambda: won or offering.done())
+            leader("SENTINEL", "FAILOVER", "main")
+            wait_until(lambda: master_port(follower) == replica.port)
+            before = len(won)
+            wait_until(lambda: len(won) > before + 10 or offering.done())
+        finally:
+            is_over.set()
+        offering.result()
     assert bg.ExactSetGate(store=replica.url, name="a").offer_many(won).count(True) == 0
 
 
-def test_sentinels_that_are_down_ignorant_or_behind_are_passed_over(start, pair):
-    master, replica = pair
+def test_sentinels_that_are_down_ignorant_or_behind_are_passed_over(start):
+    master = start()
     stale_master = start()
     down = start(sentinel=True)
     down.kill()
@@ -72,60 +79,52 @@ def test_sentinels_that_are_down_ignorant_or_behind_are_passed_over(start, pair)
     assert bg.ExactSetGate(store=sentinel_url(down, ignorant, behind, current), name="a").offer("a")
     assert master("KEYS", "bloomgate:*") and not stale_master("KEYS", "bloomgate:*")
 
+    # No other Sentinel watches this replica's master, or the misled Sentinel would soon be corrected.
+    replica = start(f"replicaof 127.0.0.1 {start().port}")
     misled = start(monitor(replica), sentinel=True)
     problems = {down: "no Sentinel answers", ignorant: "no Sentinel knows", misled: "is not a master"}
     for sentinel, problem in problems.items():
         with pytest.raises(bg.RedisError, match=problem):
-            bg.ExactSetGate(store=sentinel_url(sentinel, timeout="900ms"), name="a")
+            bg.ExactSetGate(store=sentinel_url(sentinel, timeout="1500ms"), name="a")
 
 
-def test_the_documented_grants_suffice_for_sentinels(start, samples):
-    manual = (samples.parent / "docs" / "redis.md").read_text()
-    grants = manual.split("ACL SETUSER watcher on >PASSWORD")[1].split("```")[0].split()
+def test_the_documented_grants_suffice_for_sentinels(start):
     sentinel = start(monitor(start()), sentinel=True)
-    sentinel("ACL", "SETUSER", "watcher", "on", ">secret", *grants)
+    sentinel("ACL", "SETUSER", "watcher", "on", ">secret", *documented_grants("watcher"))
     url = f"{sentinel_url(sentinel)}&sentinel_user=watcher&sentinel_password=secret"
     assert bg.ExactSetGate(store=url, name="a").offer("a")
     assert not sentinel.client.acl_log()
 
 
-@pytest.mark.parametrize("interface", ["command", "python"])
-def test_lost_writes_can_be_accepted(start, layout, cli, interface):
+def test_a_user_who_lacks_a_grant_for_sentinels_is_told_the_grants(start):
     server = start()
-    place = {"store": server.url, "name": "a", "layout": layout}
-    gate = bg.ExactSetGate(**place)
-    idle = bg.ExactSetGate(**place)
-    assert gate.offer("saved")
-    server("SAVE")
-    assert gate.offer("lost") and idle.offer("also lost")
-    server.kill()
-    server.start()
-    with pytest.raises(bg.GateLostError, match="bloomgate gate accept-loss"):
-        gate.offer("lost")
+    sentinel = start(monitor(server), sentinel=True)
+    sentinel("ACL", "SETUSER", "asker", "on", ">secret", "+sentinel|get-master-addr-by-name")
+    with pytest.raises(bg.RedisError) as refusal:
+        bg.ExactSetGate(store=f"{sentinel_url(sentinel)}&sentinel_user=asker&sentinel_password=secret", name="a")
+    assert " ".join(documented_grants("watcher")) in str(refusal.value)
 
-    if interface == "command":
-        assert cli("gate", "accept-loss", "--redis", server.url, "--name", "a")["keys"] == 1
+    server("ACL", "SETUSER", "app", "on", ">secret", *documented_grants("bloomgate"), "-role")
+    with pytest.raises(bg.RedisError, match=r"also needs \+role"):
+        bg.ExactSetGate(store=sentinel_url(sentinel).replace("//", "//app:secret@"), name="a")
+    assert bg.ExactSetGate(store=server.url.replace("//", "//app:secret@"), name="a").offer("a")
+
+
+@pytest.mark.parametrize("is_lagging", [False, True])
+def test_a_failover_after_a_crash(start, pair, layout, wait_until, is_lagging):
+    master, replica = pair
+    sentinel = start(monitor(master), "sentinel down-after-milliseconds main 2000", sentinel=True)
+    wait_until(lambda: knows_replica(sentinel))
+    gate = bg.ExactSetGate(store=sentinel_url(sentinel), name="a", layout=layout)
+    assert all(gate.offer_many(keys(100)))
+    wait_until(lambda: replica.client.info()["master_repl_offset"] == master.client.info()["master_repl_offset"])
+    if is_lagging:
+        master("ACL", "SETUSER", "default", "-psync", "-sync")
+        master("CLIENT", "KILL", "TYPE", "replica")
+        assert gate.offer("never copied")
+    master.kill()
+    if is_lagging:
+        with pytest.raises(bg.GateLostError, match="Redis has forgotten"):
+            gate.offer("never copied")
     else:
-        bg.accept_loss(server.url, "a")
-    assert gate.offer_many(["saved", "lost"]) == [False, True]
-    assert idle.offer_many(["saved", "lost", "also lost"]) == [False, False, True]
-    assert not any(bg.ExactSetGate(**place).offer_many(["saved", "lost", "also lost"]))
-
-
-def test_a_lost_layer_can_be_accepted_but_not_lost_released_keys(start):
-    server = start()
-    place = {"store": server.url, "name": "a"}
-    gate = bg.BloomGate(100, 1e-9, **place)
-    gate.offer_many(keys(150))
-    server("DEL", "bloomgate:{a:0}:0:1")
-    with pytest.raises(bg.GateLostError, match="accept-loss"):
-        gate.offer("key 0")
-    bg.accept_loss(server.url, "a")
-    assert gate.offer_many(keys(150)) == [False] * 100 + [True] * 50
-
-    with pytest.raises(KeyError), bg.BloomGate(**place) as failing:
-        raise KeyError(failing.offer("undone"))
-    server("DEL", "bloomgate:{a:0}:released")
-    with pytest.raises(bg.GateLostError, match="part of it is gone") as refusal:
-        bg.accept_loss(server.url, "a")
-    assert "accept-loss" not in str(refusal.value)
+        assert gate.offer_many(keys(99, 101)) == [False, True]

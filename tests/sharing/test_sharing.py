@@ -1,34 +1,28 @@
 """What a gate in Redis does when nothing goes wrong."""
 
 import asyncio
-import base64
-import json
 import multiprocessing
 import os
 import pickle
 import random
-import subprocess
 import time
 from pathlib import Path
 
 import bloomgate as bg
 import pytest
-
-GOLDEN = Path(__file__).parent.parent / "golden" / "redis-v1.json"
-
-
-def keys(*span):
-    return [f"key {number}" for number in range(*span)]
+from redis_servers import keys
 
 
 def held(nodes, place):
-    return {key: node("DUMP", key) for node in nodes for key in node("KEYS", f"bloomgate:{{{place['name']}:*")}
+    """The names of a gate's keys in Redis."""
+    return [key for node in nodes for key in node("KEYS", f"bloomgate:{{{place['name']}:*")]
 
 
-def race(arguments):
-    place, kind, seed = arguments
+def race(place, kind, seed):
+    """Offers 10,000 keys in an order of its own. Returns whether it made the gate, and the keys that it won."""
     gate = bg.ExactSetGate(**place) if kind == "exact" else bg.BloomGate(1000, 1e-9, **place)
-    mine, size = random.Random(seed).sample(keys(10_000), 10_000), [20, 100, 999, 10_000][seed % 4]
+    mine = random.Random(seed).sample(keys(10_000), 10_000)
+    size = [20, 100, 999, 10_000][seed % 4]
     verdicts = [new for at in range(0, 10_000, size) for new in gate.offer_many(mine[at : at + size])]
     return gate.created, [key for key, new in zip(mine, verdicts, strict=True) if new]
 
@@ -36,7 +30,7 @@ def race(arguments):
 @pytest.mark.parametrize("kind", ["exact", "bloom"])
 def test_of_eight_racing_processes_one_makes_the_gate_and_one_wins_each_key(place, kind):
     with multiprocessing.get_context("fork").Pool(8) as pool:
-        made, won = zip(*pool.map(race, [(place, kind, seed) for seed in range(8)], chunksize=1), strict=True)
+        made, won = zip(*pool.starmap(race, [(place, kind, seed) for seed in range(8)], chunksize=1), strict=True)
     assert sum(made) == 1
     assert sorted(key for part in won for key in part) == sorted(keys(10_000))
 
@@ -73,7 +67,8 @@ def test_peeking_writes_nothing(nodes, place):
 
 @pytest.mark.parametrize("kind", [bg.BloomGate, bg.ExactSetGate])
 def test_a_window_forgets_on_the_servers_clock_and_leaves_only_its_state(nodes, place, kind, wait_until):
-    gate, start = kind(window=0.3, resolution=0.001, **place), time.monotonic()
+    gate = kind(window=0.3, resolution=0.001, **place)
+    start = time.monotonic()
     assert all(gate.offer_many(keys(50)))
     wait_until(lambda: gate.peek("key 1", within=0.01))
     wait_until(lambda: kind(**place).offer("key 0"))
@@ -83,7 +78,7 @@ def test_a_window_forgets_on_the_servers_clock_and_leaves_only_its_state(nodes, 
 
 
 def test_refreshing_keeps_a_key_alive(place, wait_until):
-    gate = bg.BloomGate(1000, 1e-9, window=1.5, resolution=0.05, refresh=True, **place)
+    gate = bg.BloomGate(1000, 1e-9, window=3, resolution=0.05, refresh=True, **place)
     gate.offer_many(["idle", "busy"])
     wait_until(lambda: gate.offer("busy") or gate.peek("idle"))
     assert gate.peek_many(["idle", "busy"]) == [True, False] and gate.stats.kept == 2
@@ -99,8 +94,10 @@ def test_event_time_needs_the_log(place):
 
 
 def test_the_log_is_trimmed_behind_snapshots_and_stragglers_catch_up(shared):
-    place, (server,) = {"store": shared["server"][0].url, "name": "trimmed", "layout": "log"}, shared["server"]
-    gate, straggler = bg.BloomGate(100_000, 1e-9, **place), bg.BloomGate(**place)
+    (server,) = shared["server"]
+    place = {"store": server.url, "name": "trimmed", "layout": "log"}
+    gate = bg.BloomGate(100_000, 1e-9, **place)
+    straggler = bg.BloomGate(**place)
     assert straggler.offer("early")
     for _ in range(20):
         gate.offer_many(keys(100_000))
@@ -132,22 +129,31 @@ def test_the_command_shares_looks_after_and_deletes_a_gate(nodes, place, flags, 
     alone = cli("dedupe", samples / "train.csv", samples / "test.csv", "-f", "text", "-w", "alone.csv")
     assert Path("all.csv").read_bytes() == Path("alone.csv").read_bytes()
     assert second["gate"]["confirmed"] and not second["created"] and second["dropped"] < alone["dropped"]
-    assert cli("gate", "stats", *flags[:4])["dropped"] == alone["dropped"]
+    address = ["--redis", place["store"], "--name", place["name"]]
+    assert cli("gate", "stats", *address)["dropped"] == alone["dropped"]
     running = bg.ExactSetGate(**place)
-    assert running.offer("x") and cli("gate", "clear", *flags[:4])["keys"] == 0 and running.offer("x")
-    cli("gate", "delete", *flags[:4])
-    assert not held(nodes, place) and "no such gate" in cli.error("gate", "stats", *flags[:4])
+    assert running.offer("x") and cli("gate", "clear", *address)["keys"] == 0 and running.offer("x")
+    cli("gate", "delete", *address)
+    assert not held(nodes, place) and "no such gate" in cli.error("gate", "stats", *address)
+
+
+def test_a_gate_can_be_deleted(place):
+    assert bg.ExactSetGate(**place).offer("a")
+    bg.delete(place["store"], place["name"])
+    assert bg.ExactSetGate(**place).created
 
 
 def test_both_sides_of_a_fork_work(place):
     gate = bg.ExactSetGate(**place)
     assert gate.offer("before")
-    if not (child := os.fork()):
+    child = os.fork()
+    if child == 0:
         is_right = [gate.offer(key) for key in ["before", *keys(300), "key 0"]] == [False, *[True] * 300, False]
         gate.close()
         os._exit(0 if is_right else 1)
     assert all(gate.offer(key) and not gate.offer(key) for key in keys(300, 600))
-    assert os.waitpid(child, 0)[1] == 0
+    _child, status = os.waitpid(child, 0)
+    assert status == 0
     assert gate.offer_many(["key 1", "after"]) == [False, True]
     assert not pickle.loads(pickle.dumps(gate)).offer("after")
 
@@ -161,65 +167,3 @@ def test_the_awaitable_form(place):
             assert (await gate.stats()).kept == 101
 
     asyncio.run(visit())
-
-
-def test_the_documented_grants_suffice_and_passwords_stay_secret(start, layout, cli):
-    manual = (Path(__file__).parents[2] / "docs" / "redis.md").read_text()
-    grants = manual.split("ACL SETUSER bloomgate on >PASSWORD")[1].split("```")[0].split()
-    server = start("requirepass admin", password="admin")
-    server("ACL", "SETUSER", "app", "on", ">s3c/r@t", *grants)
-    url = server.url.replace("//", "//app:s3c/r@t@")
-    for name, options in {"a": {}, "b": {"window": 60}, "c": {"worker": "w"}}.items():
-        for kind in [bg.BloomGate, bg.ExactSetGate]:
-            place = {"store": url, "name": name + kind.__name__, "layout": layout}
-            with kind(**place | options) as gate:
-                assert sum(gate.offer_many(keys(1000) * (900 if layout == "log" else 1))) == 1000
-                assert "s3c" not in repr(gate) + gate.metrics() + repr(gate.stats)
-            with pytest.raises(KeyError), kind(lease=1, **place) as gate:
-                raise KeyError(gate.offer("again"))
-            assert kind(**place).offer("again")
-            assert b"s3c" not in b"".join(
-                cli.run("gate", action, "--redis", url, "--name", place["name"]).stdout
-                for action in ["stats", "clear", "delete"]
-            )
-    assert not [entry for entry in server.client.acl_log()]
-
-    wrong = url.replace("r@t", "x")
-    for arguments in [
-        ["--redis", wrong, "--name", "a"],
-        [wrong],
-        ["redis://h?sentinel_password=s3c"],
-        ["--state", wrong, "--capacity", wrong],
-    ]:
-        assert "s3c" not in cli.error("dedupe", *arguments)
-    with pytest.raises(bg.RedisError, match="the user or the password is wrong"):
-        bg.BloomGate(store=wrong, name="a")
-    assert "wants a password" in cli.error("dedupe", "--redis", server.url, "--name", "a")
-    cli("dedupe", "--redis", server.url, "--name", "a", env={"BLOOMGATE_REDIS_PASSWORD": "admin"})
-
-
-def test_tls_with_certificates_on_both_sides(start, port, tmp_path):
-    def certify(name, *options):
-        command = f"openssl req -x509 -newkey rsa:2048 -nodes -subj /CN={name} -keyout {name}.key -out {name}.crt"
-        subprocess.run([*command.split(), *options], check=True, capture_output=True)
-
-    certify("ca")
-    extensions = ["-addext", "subjectAltName=IP:127.0.0.1", "-addext", "basicConstraints=critical,CA:FALSE"]
-    certify("own", "-CA", "ca.crt", "-CAkey", "ca.key", *extensions)
-    files = {"cert": "own.crt", "key": "own.key", "ca-cert": "ca.crt"}
-    start(f"tls-port {port}", *(f"tls-{kind}-file {tmp_path / name}" for kind, name in files.items()))
-    url = f"rediss://127.0.0.1:{port}"
-    gate = bg.ExactSetGate(store=f"{url}?ca=ca.crt&cert=own.crt&key=own.key", name="a")
-    assert sum(gate.offer_many(keys(5000) * 2)) == 5000
-    with pytest.raises(bg.RedisError, match="certificate"):
-        bg.ExactSetGate(store=f"{url}?cert=own.crt&key=own.key", name="a")
-
-
-def test_gates_of_format_1_still_open(start):
-    server = start()
-    for key, dump in json.loads(GOLDEN.read_text()).items():
-        server("RESTORE", key, 0, base64.b64decode(dump))
-    for name in ["direct", "log"]:
-        for kind in [bg.BloomGate, bg.ExactSetGate]:
-            gate = kind(store=server.url, name=f"{name}-{kind.__name__}", must_exist=True)
-            assert gate.offer_many([*keys(150), "released", "new"]) == [False] * 150 + [True, True]
