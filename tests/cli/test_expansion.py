@@ -166,3 +166,24 @@ def test_one_list_with_too_many_items(cli):
     count = 17_000_000
     pq.write_table(pa.table({"list": pa.ListArray.from_arrays([0, count], np.zeros(count, "int8"))}), "a.parquet")
     assert "a list has more items than the limit of 16777216" in refusal(cli, "a.parquet")
+
+
+def survey(rows):
+    """Answers of one digit below long questions."""
+    return {f"{number}. {'How often? ' * 200}": np.zeros(rows, "int8") for number in range(10)}
+
+
+def nested_survey(rows):
+    return {"answers": pa.table(survey(rows)).to_struct_array()}
+
+
+def empty_map(rows):
+    """Floats with the value that stands for "no data" in maps."""
+    return {f"band{number}": np.full(rows, -sys.float_info.max) for number in range(60)}
+
+
+@pytest.mark.parametrize("columns", [survey, nested_survey, empty_map])
+def test_parquet_that_grows_evenly_is_read_in_smaller_batches(cli, columns):
+    pq.write_table(pa.table(columns(16_000)), "a.parquet")
+    report = cli("prep", "a.parquet", "--dry-run", "--threads", 1)
+    assert (report["rows"], report["kept"]) == (16_000, 1)

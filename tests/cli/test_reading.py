@@ -3,6 +3,7 @@
 import csv
 import gzip
 import io
+import json
 import re
 from pathlib import Path
 
@@ -155,3 +156,12 @@ def test_the_format_of_a_pipe_is_recognised(cli):
 def test_a_spreadsheet_saved_as_txt_is_a_table_when_a_column_is_named(cli, write):
     source = write("a.txt", "text\tlabel\nhi\t1\nhi\t0\n")
     assert (cli("inspect", source, "-f", "text")["duplicates"], cli("inspect", source)["rows"]) == (1, 3)
+
+
+def test_a_signal_after_the_end_of_an_array_keeps_its_last_row(cli):
+    process = cli.start("dedupe", "--format", "json", "-f", "id")
+    process.stdin.write(b'[{"id":1},\n{"id":2}]\n')
+    start = process.stdout.read(1)
+    process.terminate()
+    assert process.wait(30) == 0
+    assert json.loads(start + process.stdout.read()) == [{"id": 1}, {"id": 2}]

@@ -223,3 +223,23 @@ def test_large_binary_files_are_matched_by_digest(cli):
     report = cli("leakage", "--files", "train", "test")
     assert report["pairs"][0]["exact"]["rows"] == 1
     assert 'over 128 MiB, so matched only with exact copies: "test/b.mp4"' in report["notes"]
+
+
+def test_a_shard_may_start_like_a_marker(cli, write):
+    for name in ["a.csv", "_started_jobs.csv", "_committed_jobs.csv", "_started_123", "_committed_123"]:
+        write(f"data/{name}", f"name,count\n{name},1\n")
+    report = cli("prep", "data", "--dry-run")
+    assert (report["rows"], report["notes"]) == (3, [])
+
+
+def test_an_editors_lock_in_a_folder_is_passed_over(cli, write):
+    write("data/a.txt", "a row\n")
+    Path("data/.#a.txt").symlink_to("user@host.1234")
+    assert cli("prep", "data", "--dry-run")["notes"] == ['data: not taken as shards: ".#a.txt"']
+    Path("data/b.txt").symlink_to("gone.txt")
+    assert "b.txt" in cli.error("prep", "data", "--dry-run")
+
+
+def test_a_glob_never_finds_standard_input(cli, write):
+    write("-", "one\ntwo\n")
+    assert cli("inspect", "*")["rows"] == 2

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import duckdb
 import openpyxl
+import openpyxl.chart
 import pandas as pd
 import polars as pl
 import pyarrow as pa
@@ -253,3 +254,14 @@ def test_a_small_file_of_endless_nulls_is_refused(cli, write):
     nulls = pa.Array.from_buffers(pa.null(), 2**31 - 1, [None])
     write("nulls.arrows", stream_of(pa.table({"a": pa.LargeListArray.from_arrays([0, len(nulls)], nulls)})))
     assert "more items than the limit" in cli.error("inspect", "nulls.arrows")
+
+
+@pytest.mark.parametrize("rows", [[["text"], ["a"]], [["id", "text"], [1, "a"], [1, "a"]]])
+def test_a_chart_may_have_the_first_tab(cli, rows):
+    workbook = openpyxl.Workbook()
+    for row in rows:
+        workbook.active.append(row)
+    workbook.create_chartsheet("Chart1", 0).add_chart(openpyxl.chart.BarChart())
+    workbook.save("a.xlsx")
+    report = cli("prep", "a.xlsx", "--dry-run")
+    assert (report["rows"], report["kept"]) == (len(rows) - 1, 1)

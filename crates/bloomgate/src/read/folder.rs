@@ -1,4 +1,5 @@
-//! Which files of a folder are its data. A file that might hold rows is either read or named in a note.
+//! Which files of a folder are its data. A file that might hold rows is either read or named in a
+//! note.
 
 use std::fs::File;
 use std::io::Read;
@@ -42,11 +43,11 @@ pub(crate) struct Listing {
 /// What a visible file in a folder of shards is.
 enum Role {
     Shard(Format),
-    /// Its name gives no format.
+    /// A file whose name gives no format.
     Unknown,
-    /// Its name says that it is not data, but it could be.
+    /// A file whose name says that it is not data, although it could be.
     Doubtful,
-    /// It is certain to hold no rows.
+    /// A file that is certain to hold no rows.
     ByProduct,
 }
 
@@ -60,18 +61,28 @@ impl Listing {
             .sort_by_file_name()
             .into_iter();
         while let Some(entry) = entries.next() {
-            let entry = entry.map_err(|error| {
-                Error::data(&folder.display().to_string(), None, error.to_string())
-            })?;
+            let entry = match entry {
+                Ok(entry) => entry,
+                // A hidden link may lead nowhere, as an editor's lock on an open file does.
+                Err(ref error)
+                    if error.depth() > 0
+                        && let Some(path) = error.path()
+                        && is_hidden(path) =>
+                {
+                    listing.pass_over_hidden(path);
+                    continue;
+                }
+                Err(error) => {
+                    let name = folder.display().to_string();
+                    return Err(Error::data(&name, None, error.to_string()));
+                }
+            };
             let kind = entry.file_type();
-            let is_hidden = entry.file_name().as_encoded_bytes().starts_with(b".");
-            if is_hidden {
+            if is_hidden(entry.path()) {
                 if kind.is_dir() {
                     entries.skip_current_dir();
                 }
-                if !is_housekeeping(entry.path()) {
-                    listing.passed_over.push(entry.into_path());
-                }
+                listing.pass_over_hidden(entry.path());
             } else if kind.is_file() {
                 listing.taken.push(entry.into_path());
             } else if !kind.is_dir() {
@@ -79,6 +90,12 @@ impl Listing {
             }
         }
         Ok(listing)
+    }
+
+    fn pass_over_hidden(&mut self, path: &Path) {
+        if !is_housekeeping(path) {
+            self.passed_over.push(path.into());
+        }
     }
 
     /// The inputs that `folder` stands for when the user asked for `format`.
@@ -120,12 +137,8 @@ impl Listing {
         }
         let mut names = Vec::new();
         for path in &self.passed_over {
-            names.push(
-                path.strip_prefix(folder)
-                    .unwrap_or(path)
-                    .display()
-                    .to_string(),
-            );
+            let within = path.strip_prefix(folder).unwrap_or(path);
+            names.push(within.display().to_string());
         }
         Some(format!(
             "{}: not taken as shards: {}",
@@ -135,31 +148,32 @@ impl Listing {
     }
 }
 
-/// Whether a job that writes inputs of this `format` to a folder could have written the file at `path`.
+/// Whether a job that writes inputs of this `format` to a folder could have written the file at
+/// `path`.
 pub(crate) fn could_be_output(path: &Path, format: Option<Format>) -> bool {
     if format == Some(Format::Files) {
         return true;
     }
     match role(path) {
         Role::Shard(_) => true,
-        Role::Unknown => {
-            format.is_some()
-                && path
-                    .extension()
-                    .is_none_or(|extension| extension != "bad-rows")
-        }
+        Role::Unknown => format.is_some() && path.extension() != Some("bad-rows".as_ref()),
         Role::Doubtful | Role::ByProduct => false,
     }
 }
 
-/// The format of a shard with this name. A shard that is packed in a way that bloomgate does not read has
-/// one too, so that its reader can say so.
+/// The format of a shard with this name. A shard that is packed in a way that bloomgate does not
+/// read has a format too, so that its reader can say so.
 pub(crate) fn shard_format(name: &str) -> Option<Format> {
     let name = name.to_lowercase();
     let unpacked = [".xz", ".bz2", ".zip"]
         .iter()
         .find_map(|packing| name.strip_suffix(packing));
     Format::of_name(unpacked.unwrap_or(&name))
+}
+
+fn is_hidden(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default();
+    name.as_encoded_bytes().starts_with(b".")
 }
 
 fn lower_name(path: &Path) -> String {
@@ -169,10 +183,11 @@ fn lower_name(path: &Path) -> String {
         .to_lowercase()
 }
 
-/// Besides [`HOUSEKEEPING`]: macOS's resource forks, Hadoop's checksums and bloomgate's unfinished outputs.
+/// Whether the name is among [`HOUSEKEEPING`], or is that of a resource fork of macOS, an
+/// unfinished output of bloomgate or a checksum of Hadoop.
 pub(crate) fn is_housekeeping(path: &Path) -> bool {
     let name = lower_name(path);
-    HOUSEKEEPING.contains(&&*name)
+    HOUSEKEEPING.contains(&name.as_str())
         || name.starts_with("._")
         || name.starts_with(".bloomgate-")
         || (name.starts_with('.') && name.ends_with(".crc"))
@@ -182,43 +197,42 @@ fn role(path: &Path) -> Role {
     let name = lower_name(path);
     let (stem, extension) = split_extension(&name);
     let is_document = DOCUMENTS.contains(&stem);
-    if is_marker(&name)
-        || is_description(path, &name)
-        || (is_document && ["", ".md"].contains(&extension))
-    {
+    let is_prose = is_document && ["", ".md"].contains(&extension);
+    if is_prose || is_marker(&name) || is_description(path, &name) {
         return Role::ByProduct;
     }
-    if (is_document && extension == ".txt")
-        || (name.starts_with('_') && ["", ".json"].contains(&extension))
-    {
+    let may_be_prose = is_document && extension == ".txt";
+    let may_be_marker = name.starts_with('_') && ["", ".json"].contains(&extension);
+    if may_be_prose || may_be_marker {
         return Role::Doubtful;
     }
     shard_format(&name).map_or(Role::Unknown, Role::Shard)
 }
 
-/// The markers of Spark and Databricks, and Excel's lock files.
+/// Whether the name is that of a marker of Spark or Databricks, or of a lock file of Excel.
 fn is_marker(name: &str) -> bool {
-    ["_success", "_metadata", "_common_metadata"].contains(&name)
-        || ["_started_", "_committed_", "~$"]
-            .iter()
-            .any(|start| name.starts_with(start))
-        || (name.starts_with('_') && name.ends_with(".crc"))
+    let is_spark = ["_success", "_metadata", "_common_metadata"].contains(&name);
+    // A transaction's number ends the name, so `_started_jobs.csv` is data.
+    let is_transaction = name.starts_with("_started_") || name.starts_with("_committed_");
+    let is_databricks = is_transaction && !name.contains('.');
+    let is_checksum = name.starts_with('_') && name.ends_with(".crc");
+    let is_excel_lock = name.starts_with("~$");
+    is_spark || is_databricks || is_checksum || is_excel_lock
 }
 
-/// Whether the file is one of Hugging Face's descriptions. Its name is not enough: a dataset that is sharded
-/// by topic may well have a `state.json`.
+/// Whether the file is one of Hugging Face's descriptions. The name is not enough: a dataset that
+/// is sharded by topic may well have a `state.json`.
 fn is_description(path: &Path, name: &str) -> bool {
-    let is_state = name == "state.json";
-    if !is_state && !DESCRIPTIONS.contains(&name) {
-        return false;
+    if name == "state.json" {
+        return json_object(path).is_some_and(|members| members.contains_key("_data_files"));
     }
+    DESCRIPTIONS.contains(&name) && json_object(path).is_some()
+}
+
+/// The members of a small file that is one JSON object.
+fn json_object(path: &Path) -> Option<serde_json::Map<String, serde_json::Value>> {
+    let file = File::open(path).ok()?;
     let mut text = Vec::new();
-    let read =
-        File::open(path).and_then(|file| file.take(LARGEST_DESCRIPTION).read_to_end(&mut text));
-    match (read, serde_json::from_slice(&text)) {
-        (Ok(_), Ok(serde_json::Value::Object(members))) => {
-            !is_state || members.contains_key("_data_files")
-        }
-        _ => false,
-    }
+    file.take(LARGEST_DESCRIPTION).read_to_end(&mut text).ok()?;
+    serde_json::from_slice(&text).ok()
 }

@@ -1,5 +1,7 @@
 //! What a file's name says about it.
 
+use std::path::Path;
+
 use serde::Serialize;
 
 use crate::{Error, Result};
@@ -49,23 +51,36 @@ const EXTENSIONS: &[(&str, Format)] = &[
 ];
 
 impl Format {
+    /// How many bytes [`of_start`](Self::of_start) needs.
+    pub(super) const START_BYTES: usize = 8;
+
     /// The format that a file name's extension stands for, looking past `.gz` and `.zst`.
     pub(crate) fn of_name(name: &str) -> Option<Self> {
-        split_extension(name).1.split('.').nth(1)?.parse().ok()
+        let (_, extensions) = split_extension(name);
+        let first = extensions.strip_prefix('.')?.split('.').next()?;
+        Self::of_extension(first)
+    }
+
+    fn of_extension(extension: &str) -> Option<Self> {
+        let (_, format) = EXTENSIONS
+            .iter()
+            .find(|(known, _)| known.eq_ignore_ascii_case(extension))?;
+        Some(*format)
     }
 
     /// The binary format that starts with these bytes.
     pub(crate) fn of_start(start: &[u8]) -> Option<Self> {
         match start {
+            // The byte after the magic word starts a page's header, or the footer of an empty file.
             [b'P', b'A', b'R', b'1', 0x15 | 0, ..] => Some(Self::Parquet),
-            [b'A', b'R', b'R', b'O', b'W', b'1', 0, ..] | [0xFF, 0xFF, 0xFF, 0xFF, ..] => {
-                Some(Self::Arrow)
-            }
+            [b'A', b'R', b'R', b'O', b'W', b'1', 0, ..] => Some(Self::Arrow),
+            // An Arrow stream has this marker before each message.
+            [0xFF, 0xFF, 0xFF, 0xFF, ..] => Some(Self::Arrow),
             _ => None,
         }
     }
 
-    /// Whether it can be read from a stream, a piece at a time.
+    /// Whether the format can be read from a stream, a piece at a time.
     pub(crate) fn is_text(self) -> bool {
         matches!(self, Self::Csv | Self::Tsv | Self::Txt) || self.is_json()
     }
@@ -79,10 +94,7 @@ impl std::str::FromStr for Format {
     type Err = Error;
 
     fn from_str(name: &str) -> Result<Self> {
-        let known = EXTENSIONS
-            .iter()
-            .find(|(extension, _)| extension.eq_ignore_ascii_case(name));
-        known.map(|(_, format)| *format).ok_or_else(|| {
+        Self::of_extension(name).ok_or_else(|| {
             let names: Vec<_> = EXTENSIONS.iter().map(|(extension, _)| *extension).collect();
             Error::options(format!(
                 "{name:?} is not a format; the formats are {}",
@@ -106,7 +118,8 @@ pub(crate) enum Compression {
 
 impl Compression {
     pub(crate) fn of_name(name: &str) -> Option<Self> {
-        match name.rsplit_once('.')?.1.to_ascii_lowercase().as_str() {
+        let (_, extension) = name.rsplit_once('.')?;
+        match extension.to_ascii_lowercase().as_str() {
             "gz" | "gzip" => Some(Self::Gzip),
             "zst" | "zstd" => Some(Self::Zstd),
             _ => None,
@@ -116,16 +129,20 @@ impl Compression {
 
 /// Splits `data/train.v2.csv.gz` into `data/train.v2` and `.csv.gz`.
 pub(crate) fn split_extension(name: &str) -> (&str, &str) {
-    let strip = |name: &str| {
-        let extension = std::path::Path::new(name)
-            .extension()
-            .filter(|_| !name.ends_with('/'));
-        name.len() - extension.map_or(0, |extension| extension.len() + 1)
-    };
-    let uncompressed = if Compression::of_name(name).is_some() {
-        strip(name)
-    } else {
-        name.len()
-    };
-    name.split_at(strip(&name[..uncompressed]))
+    let mut stem = without_extension(name);
+    if Compression::of_name(name).is_some() {
+        stem = without_extension(stem);
+    }
+    name.split_at(stem.len())
+}
+
+fn without_extension(name: &str) -> &str {
+    // A slash marks a folder, whose name has no extension.
+    if name.ends_with('/') {
+        return name;
+    }
+    match Path::new(name).extension() {
+        Some(extension) => &name[..name.len() - extension.len() - ".".len()],
+        None => name,
+    }
 }

@@ -14,8 +14,8 @@ struct Partition {
 
 /// A column that `inputs` have only in their paths.
 ///
-/// That is any partition inside a folder that the user named, and any partition that some inputs are in and
-/// others are not. A partition above all inputs tells no rows apart.
+/// Such a column is any partition inside a folder that the user named, and any partition that some
+/// inputs are in and others are not. A partition above all inputs tells no rows apart.
 pub(super) fn column(inputs: &[Input]) -> Option<String> {
     let mut parents = BTreeSet::new();
     for input in inputs {
@@ -32,19 +32,19 @@ pub(super) fn column(inputs: &[Input]) -> Option<String> {
             return Some(partition.column);
         }
         if input.stamp.is_some() {
-            parents.insert(parent);
+            // The parent of a bare file name is empty, which names no folder.
+            parents.insert(Path::new(".").join(parent));
         }
     }
     // A partition's name may be that of a link, or that of the folder which a link leads to.
-    let as_named = parents
-        .iter()
-        .filter_map(|parent| absolute(Path::new(".").join(parent)).ok());
+    let as_named = parents.iter().filter_map(|parent| absolute(parent).ok());
     let as_stored = parents
         .iter()
-        .filter_map(|parent| Path::new(".").join(parent).canonicalize().ok());
+        .filter_map(|parent| parent.canonicalize().ok());
     differing_column(as_named).or_else(|| differing_column(as_stored))
 }
 
+/// The column of a partition that some of `folders` lie in and others do not.
 fn differing_column(mut folders: impl Iterator<Item = PathBuf>) -> Option<String> {
     let first = partitions(&folders.next()?);
     for folder in folders {
@@ -61,7 +61,9 @@ fn partitions(folder: &Path) -> BTreeSet<Partition> {
     for component in folder.components() {
         match component {
             Component::Normal(name) => names.push(name.to_string_lossy()),
-            Component::ParentDir => drop(names.pop()),
+            Component::ParentDir => {
+                names.pop();
+            }
             _ => {}
         }
     }

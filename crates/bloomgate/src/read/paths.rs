@@ -1,65 +1,77 @@
 //! From the paths that a user gives to files.
 
 use std::io;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 
-use super::stamp::Stamp;
-use super::{Input, Listing, Origin};
+use super::{Dataset, Input, Listing};
 use crate::error::InFile;
-use crate::{Dataset, Error, Result};
+use crate::message::message;
+use crate::{Error, Hint, Result};
 
-fn file(path: PathBuf, folder: Option<Arc<Path>>) -> Result<Input> {
-    let name = path.display().to_string();
-    let stamp = Stamp::of(&path).in_file(&name)?;
-    let bytes = stamp.as_ref().map(Stamp::bytes);
-    Ok(Input {
-        name,
-        origin: Origin::Path(path),
-        folder,
-        bytes,
-        stamp,
-    })
-}
+impl Dataset {
+    /// Adds the inputs that `path` stands for, as the user typed it.
+    pub(super) fn add(&mut self, path: &Path) -> Result<()> {
+        let name = path.to_string_lossy();
+        if name == "-" {
+            self.inputs.push(Input::stdin());
+            Ok(())
+        } else if !path.exists() && name.contains(['*', '?', '[']) {
+            self.add_glob(&name)
+        } else {
+            self.add_file_or_folder(path)
+        }
+    }
 
-pub(super) fn add(path: &Path, dataset: &mut Dataset) -> Result<()> {
-    let name = path.to_string_lossy();
-    if name == "-" {
-        dataset.inputs.push(Input::new("stdin", Origin::Stdin));
-    } else if path.is_dir() {
-        let listing = Listing::of_inputs(path, dataset.options.format)?;
-        dataset.notes.extend(listing.note(path));
+    fn add_file_or_folder(&mut self, path: &Path) -> Result<()> {
+        if path.is_dir() {
+            return self.add_folder(path);
+        }
+        self.inputs.push(Input::at(path.into(), None)?);
+        Ok(())
+    }
+
+    fn add_folder(&mut self, folder: &Path) -> Result<()> {
+        let listing = Listing::of_inputs(folder, self.options.format)?;
         if listing.taken.is_empty() {
-            return Err(Error::data(
-                &name,
-                None,
-                "this folder has no data files; to compare files by content, pass --files",
-            ));
+            let problem = message![
+                "this folder has no data files; to compare files by content, pass ",
+                Hint::Switch("files"),
+            ];
+            return Err(Error::data(&folder.to_string_lossy(), None, problem));
         }
-        let folder = Arc::<Path>::from(path);
+        if let Some(note) = listing.note(folder) {
+            self.notes.push(note);
+        }
+        let folder = Arc::<Path>::from(folder);
         for path in listing.taken {
-            dataset.inputs.push(file(path, Some(folder.clone()))?);
+            self.inputs.push(Input::at(path, Some(folder.clone()))?);
         }
-    } else if !path.exists() && name.contains(['*', '?', '[']) {
+        Ok(())
+    }
+
+    fn add_glob(&mut self, pattern: &str) -> Result<()> {
         let options = glob::MatchOptions {
             require_literal_leading_dot: true,
             ..glob::MatchOptions::new()
         };
-        let matches = glob::glob_with(&name, options)
-            .map_err(|error| Error::data(&name, None, error.to_string()))?;
-        let mut matches = matches
-            .collect::<Result<Vec<_>, _>>()
-            .map_err(io::Error::from)
-            .in_file(&name)?;
-        // `**` names a folder's files as well as the folder.
-        matches.retain(|found| !(found.is_dir() && name.contains("**")));
-        if matches.is_empty() {
-            return Err(Error::data(&name, None, "no file matches this pattern"));
+        let search = glob::glob_with(pattern, options)
+            .map_err(|error| Error::data(pattern, None, error.to_string()))?;
+        let mut matches = Vec::new();
+        for found in search {
+            matches.push(found.map_err(io::Error::from).in_file(pattern)?);
         }
-        dataset.has_glob = true;
-        matches.iter().try_for_each(|found| add(found, dataset))?;
-    } else {
-        dataset.inputs.push(file(path.into(), None)?);
+        // `**` names a folder's files as well as the folder.
+        if pattern.contains("**") {
+            matches.retain(|found| !found.is_dir());
+        }
+        if matches.is_empty() {
+            return Err(Error::data(pattern, None, "no file matches this pattern"));
+        }
+        self.has_glob = true;
+        for found in &matches {
+            self.add_file_or_folder(found)?;
+        }
+        Ok(())
     }
-    Ok(())
 }

@@ -1,13 +1,15 @@
+//! A chunk after parsing.
+
 use std::cell::Cell;
 use std::ops::Range;
 
 use bumpalo::Bump;
 
-use super::select::{Pick, Plan};
-use super::{Body, Chunk, MAX_REPEATED_BYTES, Reading};
+use super::selection::{Pick, Selection};
+use super::{Chunk, Reading};
 use crate::key::{Encoder, Key, Matcher, Matching, Value};
 use crate::message::message;
-use crate::{Error, Message, Result};
+use crate::{Error, Hint, Message, Result};
 
 /// A parsed chunk: for each selector of the job, its value in every row.
 pub(crate) struct Rows<'a> {
@@ -15,19 +17,26 @@ pub(crate) struct Rows<'a> {
     pub(crate) values: Vec<Vec<Value<'a>>>,
     /// In a text format, where each row lies in the chunk.
     pub(crate) spans: Vec<Span>,
-    /// In a table, the rows with empty cells too many or too few at the end, and their cell counts.
-    pub(crate) ragged: Vec<(usize, usize)>,
-    pub(crate) bad: Vec<BadRow>,
+    pub(crate) ragged: Vec<RaggedRow>,
+    pub(crate) bad: Vec<RejectedRow>,
+    /// How many rows held nothing and were left out.
     pub(crate) blank: u64,
     /// Whether each selected field exists in some row.
     pub(crate) found: Vec<bool>,
-    /// Known once the chunks before this one have been counted.
+    /// The chunk's place, which is known once the chunks before it have been counted.
     pub(crate) place: Place,
     pub(crate) reading: &'a Reading<'a>,
     pub(super) arena: &'a Bump,
     pub(super) encoder: Encoder,
-    /// The last offset whose line was asked for, and the line breaks before it.
-    counted: Cell<(usize, u64)>,
+    /// The count that answered the last question about a line, from which the next can go on.
+    last_count: Cell<BreakCount>,
+}
+
+/// How many line breaks a chunk has before an offset.
+#[derive(Clone, Copy, Default)]
+struct BreakCount {
+    offset: usize,
+    breaks: u64,
 }
 
 /// The number of a chunk's first row.
@@ -66,65 +75,40 @@ impl Span {
     }
 }
 
-pub(crate) struct BadRow {
+/// A table's row with empty cells too many or too few at its end.
+pub(crate) struct RaggedRow {
+    /// The row's position in its chunk.
+    pub(crate) position: usize,
+    pub(crate) cell_count: usize,
+}
+
+/// A malformed row that was set aside.
+pub(crate) struct RejectedRow {
     pub(crate) span: Span,
     pub(crate) problem: String,
 }
 
-impl Chunk {
-    /// Fails if the chunk would grow too much with the names of its columns in every row, where a whole row's
-    /// key and a row of JSON have them.
-    pub(crate) fn check_repeated_names(&self) -> Result<()> {
-        /// Each cell takes a byte or more, so names this short cannot multiply a chunk beyond the limit.
-        const SHORT_NAME: usize = 100;
-        let columns = &self.source.columns;
-        let names: usize = columns.iter().map(String::len).sum();
-        if names <= SHORT_NAME * columns.len() || self.source.format.is_json() {
-            return Ok(());
-        }
-        let rows = match &self.body {
-            Body::Text(text) => text.line_breaks(0..text.bytes().len()) as usize,
-            #[cfg(feature = "tables")]
-            Body::Table(table) => table.row_count(),
-            Body::File(_) | Body::Values(_) => 0,
-        };
-        if names.saturating_mul(rows) <= MAX_REPEATED_BYTES {
-            return Ok(());
-        }
-        let limit = MAX_REPEATED_BYTES >> 20;
-        let problem = format!(
-            "its column names take {names} bytes, which repeated in each row pass the limit of {limit} MiB for a \
-             batch; shorten them, or pass --no-header if the first row is data"
-        );
-        Err(Error::data(&self.source.name, None, problem))
-    }
-}
-
 impl<'a> Rows<'a> {
     pub(super) fn new(chunk: &'a Chunk, reading: &'a Reading, arena: &'a Bump) -> Self {
+        let selectors = reading.selectors;
+        let field_count = selectors.iter().map(|selector| selector.fields.len()).sum();
         Self {
             chunk,
-            values: vec![Vec::new(); reading.selectors.len()],
+            values: vec![Vec::new(); selectors.len()],
             spans: Vec::new(),
             ragged: Vec::new(),
             bad: Vec::new(),
             blank: 0,
-            found: vec![
-                false;
-                reading
-                    .selectors
-                    .iter()
-                    .map(|selector| selector.fields.len())
-                    .sum()
-            ],
+            found: vec![false; field_count],
             place: Place::default(),
             reading,
             arena,
             encoder: Encoder::default(),
-            counted: Cell::default(),
+            last_count: Cell::default(),
         }
     }
 
+    /// The number of rows. Every selector has a value in each, so the first can tell.
     pub(crate) fn len(&self) -> usize {
         self.values[0].len()
     }
@@ -152,44 +136,53 @@ impl<'a> Rows<'a> {
         self.line_at(self.spans.get(row)?.start)
     }
 
-    /// Cheap when asked in rising order.
+    /// The line of an offset in the chunk. Asking in rising order is cheap.
     pub(crate) fn line_at(&self, offset: u32) -> Option<u64> {
-        let (text, offset) = (self.chunk.text()?, offset as usize);
-        let (from, breaks) = Some(self.counted.get())
-            .filter(|(from, _)| *from <= offset)
-            .unwrap_or_default();
-        self.counted
-            .set((offset, breaks + text.line_breaks(from..offset)));
-        Some(text.first_line + self.counted.get().1)
+        let text = self.chunk.text()?;
+        let offset = offset as usize;
+        let mut known = self.last_count.get();
+        if known.offset > offset {
+            known = BreakCount::default();
+        }
+        let breaks = known.breaks + text.line_breaks(known.offset..offset);
+        self.last_count.set(BreakCount { offset, breaks });
+        Some(text.first_line + breaks)
     }
 
     /// An error about one of the rows.
     pub(crate) fn error(&self, row: usize, problem: impl Into<Message>) -> Error {
-        match self.line(row) {
-            Some(line) => Error::data(&self.chunk.source.name, Some(line), problem),
-            None => Error::data(
-                &self.chunk.source.name,
-                None,
-                message![
-                    format!("row {}: ", self.place.in_input + row as u64),
-                    problem
-                ],
-            ),
+        let file = &self.chunk.source.name;
+        if let Some(line) = self.line(row) {
+            return Error::data(file, Some(line), problem);
         }
+        let number = self.place.in_input + row as u64;
+        Error::data(file, None, message![format!("row {number}: "), problem])
+    }
+
+    /// An error about the text at an offset in the chunk.
+    pub(super) fn error_at(&self, offset: u32, problem: Message) -> Error {
+        Error::data(&self.chunk.source.name, self.line_at(offset), problem)
+    }
+
+    /// The values of a pass that has one selector.
+    pub(super) fn only_values(&mut self) -> &mut Vec<Value<'a>> {
+        &mut self.values[0]
     }
 
     pub(super) fn reserve(&mut self, rows: usize) {
-        self.values
-            .iter_mut()
-            .for_each(|values| values.reserve(rows));
+        for values in &mut self.values {
+            values.reserve(rows);
+        }
         self.spans.reserve(rows);
     }
 
+    /// Adds the row that has these cells.
     #[inline(always)]
-    pub(super) fn push(&mut self, plan: &Plan, cells: &[Value<'a>]) {
-        for (values, pick) in self.values.iter_mut().zip(&plan.picks) {
+    pub(super) fn push(&mut self, selection: &Selection, cells: &[Value<'a>]) {
+        for (values, pick) in self.values.iter_mut().zip(&selection.picks) {
             match pick {
-                // Field by field, as the cell was just stored: one wide load of it would stall.
+                // The cell was just stored, so one wide load of it would stall. It is copied field
+                // by field.
                 Pick::Cell { column, .. } if let Value::Text(text) = cells[*column] => {
                     values.push(Value::Text(text))
                 }
@@ -200,17 +193,18 @@ impl<'a> Rows<'a> {
 
     /// Sets a malformed row aside, or fails if the user did not ask for that.
     #[cold]
-    pub(super) fn reject(&mut self, span: Span, problem: impl ToString) -> Result<()> {
-        let problem = problem.to_string();
+    pub(super) fn reject(&mut self, span: Span, problem: Message) -> Result<()> {
         if self.reading.options.skip_bad_rows {
-            self.bad.push(BadRow { span, problem });
+            let problem = problem.to_string();
+            self.bad.push(RejectedRow { span, problem });
             return Ok(());
         }
-        let problem = format!("{problem} (--skip-bad-rows sets such rows aside)");
-        Err(Error::data(
-            &self.chunk.source.name,
-            self.line_at(span.start),
+        let problem = message![
             problem,
-        ))
+            " (",
+            Hint::Switch("skip_bad_rows"),
+            " sets such rows aside)"
+        ];
+        Err(self.error_at(span.start, problem))
     }
 }

@@ -6,14 +6,17 @@
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use crate::error::InFile;
+use crate::key::Key;
 use crate::system::{self, Revision};
-use crate::{Error, Key, Result};
+use crate::{Error, Result};
 
 /// How many bytes at each end of a growing file are compared.
 const END_BYTES: u64 = 4096;
+/// How long an append that is under way is given to show in the file's size.
+const APPEND_PATIENCE: Duration = Duration::from_millis(50);
 
 /// What the file system said about a regular file at one moment.
 #[derive(Debug, Clone)]
@@ -27,7 +30,7 @@ pub(crate) struct Stamp {
 }
 
 impl Stamp {
-    /// `None` for a pipe, a device or a folder.
+    /// The state of the file at `path` now. `None` for a pipe, a device or a folder.
     pub(crate) fn of(path: &Path) -> io::Result<Option<Self>> {
         let metadata = path.metadata()?;
         if !metadata.is_file() {
@@ -66,22 +69,23 @@ impl Stamp {
         if now.revision.file != self.revision.file {
             return Err(changed(&self.path, "was replaced"));
         }
-        if now.bytes == self.bytes && now.modified == self.modified && now.revision == self.revision
-        {
-            return Ok(());
-        }
-        if self.was_appended_to(&now) {
+        let is_untouched = now.bytes == self.bytes
+            && now.modified == self.modified
+            && now.revision == self.revision;
+        if is_untouched || self.was_appended_to(&now) {
             return Ok(());
         }
         Err(changed(&self.path, "was modified"))
     }
 
-    /// The ends tell a log that grew from one that was emptied and then filled further.
+    /// Whether the file may grow, and has done no more than that. The ends tell a log that grew
+    /// from one that was emptied and then filled further.
     fn was_appended_to(&self, now: &Self) -> bool {
         let Some(ends) = self.ends else { return false };
-        // A write sets the file's times before its size, so an append that is under way looks like a rewrite.
+        // A write sets the file's times before its size, so an append that is under way looks like
+        // a rewrite.
         if now.bytes == self.bytes {
-            std::thread::sleep(std::time::Duration::from_millis(50));
+            std::thread::sleep(APPEND_PATIENCE);
         }
         let has_grown = self
             .path

@@ -2,18 +2,17 @@
 
 use std::collections::VecDeque;
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, Read};
+use std::io::{self, Read};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
-use encoding_rs::{Decoder, DecoderResult, Encoding, UTF_8};
+use encoding_rs::{Encoding, UTF_8};
 
-use super::{Input, Origin, Reading};
+use super::decode::{Transcoded, decompressed, encoding_named};
+use super::{Format, Input, Origin, Reading};
 use crate::error::InFile;
-use crate::{Error, Result, Session, system};
-
-const BUFFER: usize = 64 << 10;
+use crate::{Result, Session, system};
 
 /// How long a read waits on a pipe before it looks again whether the job has ended.
 const PATIENCE: Duration = Duration::from_millis(50);
@@ -31,7 +30,7 @@ impl Peeked {
         raw.drains = true;
         let mut start = Vec::new();
         raw.by_ref()
-            .take(8)
+            .take(Format::START_BYTES as u64)
             .read_to_end(&mut start)
             .in_file(&input.name)?;
         Ok(Self {
@@ -49,22 +48,22 @@ pub(super) struct RawStream {
     is_pipe: bool,
     session: Session,
     stopped: Arc<AtomicBool>,
-    /// Cancelling ends the stream, after the bytes that its writer had already sent.
+    /// Whether cancelling ends the stream, after the bytes that its writer had already sent.
     drains: bool,
-    /// How many of those bytes are still to be read.
+    /// After cancelling, how many of the bytes already sent are still to be read.
     left_to_drain: Option<u64>,
 }
 
 impl RawStream {
     pub(super) fn open(input: &Input, session: &Session) -> Result<Self> {
         let mut start = VecDeque::new();
-        let file = match (&input.origin, input.path()) {
-            (Origin::Peeked(peeked), _) => {
-                start.extend(&peeked.start);
-                peeked.file.clone()
-            }
-            (_, Some(path)) => Arc::new(File::open(path).in_file(&input.name)?),
-            (_, None) => Arc::new(system::unbuffered(io::stdin()).in_file(&input.name)?),
+        let file = if let Origin::Peeked(peeked) = &input.origin {
+            start.extend(&peeked.start);
+            peeked.file.clone()
+        } else if let Some(path) = input.path() {
+            Arc::new(File::open(path).in_file(&input.name)?)
+        } else {
+            Arc::new(system::unbuffered(io::stdin()).in_file(&input.name)?)
         };
         Ok(Self {
             is_pipe: !system::is_regular_file(&file),
@@ -77,6 +76,7 @@ impl RawStream {
         })
     }
 
+    /// Reads on, but no further than what had been sent when the job was cancelled.
     fn drain(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let left = match self.left_to_drain {
             Some(left) => left,
@@ -114,11 +114,12 @@ impl Read for RawStream {
 /// An input's text, decompressed and in UTF-8.
 pub(super) struct TextStream {
     pub(super) bytes: Box<dyn Read + Send>,
-    /// What it was decoded from, if not UTF-8.
+    /// The encoding that the text was decoded from, if not UTF-8.
     pub(super) encoding: Option<&'static Encoding>,
-    pipe: Option<Arc<File>>,
-    /// A file, and its size when the job began.
-    file: Option<(Arc<File>, u64)>,
+    file: Arc<File>,
+    is_pipe: bool,
+    /// The file's size when the job began. A stream has none.
+    first_size: Option<u64>,
     cancelled: Arc<AtomicBool>,
 }
 
@@ -129,116 +130,44 @@ impl TextStream {
             drains: reading.drains,
             ..RawStream::open(input, reading.session)?
         };
-        let pipe = raw.is_pipe.then(|| raw.file.clone());
-        let file = input.bytes.map(|bytes| (raw.file.clone(), bytes));
-        let label = reading.options.encoding.as_deref();
-        let chosen = label.map(encoding_named).transpose()?;
-        let open = || {
-            let mut bytes = decompressed(BufReader::with_capacity(BUFFER, raw))?;
-            let marked = Encoding::for_bom(bytes.fill_buf()?).map(|(encoding, _)| encoding);
-            let encoding = marked.or(chosen).filter(|encoding| *encoding != UTF_8);
-            let bytes: Box<dyn Read + Send> = match encoding {
-                Some(encoding) => Box::new(Decoding::new(bytes, encoding)),
-                None => bytes,
-            };
-            Ok(Self {
-                bytes,
-                encoding,
-                pipe,
-                file,
-                cancelled: reading.session.cancelled.clone(),
-            })
+        let file = raw.file.clone();
+        let is_pipe = raw.is_pipe;
+        let stated = reading.options.encoding.as_deref();
+        let stated = stated.map(encoding_named).transpose()?;
+
+        let mut bytes = decompressed(raw).in_file(&input.name)?;
+        let start = bytes.fill_buf().in_file(&input.name)?;
+        let marked = Encoding::for_bom(start).map(|(encoding, _)| encoding);
+        let encoding = marked.or(stated).filter(|encoding| *encoding != UTF_8);
+        let bytes: Box<dyn Read + Send> = match encoding {
+            Some(encoding) => Box::new(Transcoded::new(bytes, encoding)),
+            None => bytes,
         };
-        open().in_file(&input.name)
-    }
-
-    /// Whether its end may lie within a row: the job was cancelled, or the file is a log that is being written.
-    pub(super) fn is_cut_short(&self) -> bool {
-        let has_grown =
-            |(file, bytes): &(Arc<File>, u64)| file.metadata().is_ok_and(|now| now.len() > *bytes);
-        self.cancelled.load(Relaxed) || self.file.as_ref().is_some_and(has_grown)
-    }
-
-    /// Whether it is a pipe that has nothing more for now.
-    pub(super) fn is_idle(&self) -> bool {
-        self.pipe
-            .as_ref()
-            .is_some_and(|pipe| system::has_input(pipe, Duration::ZERO) != Some(true))
-    }
-}
-
-pub(super) fn encoding_named(label: &str) -> Result<&'static Encoding> {
-    // Python's spellings, `latin-1` and `utf_16_le`, beside the web's.
-    let squeezed = label.replace(['-', '_'], "");
-    [
-        label,
-        &squeezed,
-        &squeezed.replace("utf16", "utf-16"),
-        &squeezed.replace("sig", ""),
-    ]
-    .iter()
-    .find_map(|label| Encoding::for_label_no_replacement(label.as_bytes()))
-    .ok_or_else(|| {
-        Error::options(format!(
-            "{label:?} is not an encoding such as utf-8, latin1, utf-16le or shift_jis"
-        ))
-    })
-}
-
-fn decompressed(mut raw: BufReader<RawStream>) -> io::Result<Box<dyn BufRead + Send>> {
-    let unsupported = |kind| {
-        Err(io::Error::other(format!(
-            "{kind} is not read; unpack it first, or use gzip or zstd"
-        )))
-    };
-    match raw.fill_buf()? {
-        [0x1F, 0x8B, ..] => Ok(Box::new(BufReader::with_capacity(
-            BUFFER,
-            flate2::bufread::MultiGzDecoder::new(raw),
-        ))),
-        [0x28, 0xB5, 0x2F, 0xFD, ..] | [0x50..=0x5F, 0x2A, 0x4D, 0x18, ..] => Ok(Box::new(
-            BufReader::with_capacity(BUFFER, zstd::Decoder::with_buffer(raw)?),
-        )),
-        [0xFD, b'7', b'z', b'X', b'Z', ..] => unsupported("xz"),
-        [b'B', b'Z', b'h', _, b'1', b'A', b'Y', ..] => unsupported("bzip2"),
-        [b'P', b'K', 3, 4, ..] => unsupported("a zip archive"),
-        _ => Ok(Box::new(raw)),
-    }
-}
-
-/// Decodes without replacing: a bad sequence becomes 0xFF, which the parser reports with its line.
-struct Decoding {
-    bytes: Box<dyn BufRead + Send>,
-    decoder: Option<Decoder>,
-    text: io::Cursor<Vec<u8>>,
-}
-
-impl Decoding {
-    fn new(bytes: Box<dyn BufRead + Send>, encoding: &'static Encoding) -> Self {
-        Self {
+        Ok(Self {
             bytes,
-            decoder: Some(encoding.new_decoder_without_bom_handling()),
-            text: io::Cursor::default(),
-        }
+            encoding,
+            file,
+            is_pipe,
+            first_size: input.bytes,
+            cancelled: reading.session.cancelled.clone(),
+        })
     }
-}
 
-impl Read for Decoding {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        while self.text.fill_buf()?.is_empty()
-            && let Some(decoder) = &mut self.decoder
-        {
-            let (encoded, text) = (self.bytes.fill_buf()?, self.text.get_mut());
-            let last = encoded.is_empty();
-            text.resize(3 * encoded.len().min(4096) + 16, 0);
-            let (outcome, read, written) =
-                decoder.decode_to_utf8_without_replacement(encoded, text, last);
-            text.truncate(written);
-            text.extend(matches!(outcome, DecoderResult::Malformed(..)).then_some(0xFF));
-            self.text.set_position(0);
-            self.bytes.consume(read);
-            self.decoder.take_if(|_| last);
-        }
-        self.text.read(buffer)
+    /// Whether the text may end within a row: the job was cancelled, or the file is a log that is
+    /// being written.
+    pub(super) fn is_cut_short(&self) -> bool {
+        self.cancelled.load(Relaxed) || self.has_grown()
+    }
+
+    fn has_grown(&self) -> bool {
+        let Some(first_size) = self.first_size else {
+            return false;
+        };
+        self.file.metadata().is_ok_and(|now| now.len() > first_size)
+    }
+
+    /// Whether the stream is a pipe that has nothing more for now.
+    pub(super) fn is_idle(&self) -> bool {
+        self.is_pipe && system::has_input(&self.file, Duration::ZERO) != Some(true)
     }
 }

@@ -3,13 +3,13 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use super::select::{Plan, RowKind};
+use super::selection::{RowKind, Selection};
 use super::{
     BARE_COLUMN, Body, Chunk, Dataset, Format, Header, Input, Origin, Reader, Reading, Rows,
     Source, Step,
 };
 use crate::Result;
-use crate::key::{Encoder, Value, View};
+use crate::key::{Encoder, Open, Value, View};
 
 const CHUNK_BYTES: usize = 512 << 10;
 
@@ -17,16 +17,19 @@ const CHUNK_BYTES: usize = 512 << 10;
 /// value is a row whose one field is `text`.
 #[derive(Default)]
 pub struct ValueRows {
-    /// Each is an encoded list of rows.
+    /// The finished chunks, each an encoded list of rows.
     chunks: Vec<Arc<[u8]>>,
     encoder: Encoder,
-    open: Option<crate::key::Open>,
+    /// The list of the chunk that is being filled.
+    open_list: Option<Open>,
 }
 
 impl ValueRows {
     /// Adds the row that `write` puts into the encoder.
     pub fn push<E>(&mut self, write: impl FnOnce(&mut Encoder) -> Result<(), E>) -> Result<(), E> {
-        self.open.get_or_insert_with(|| self.encoder.open_list());
+        if self.open_list.is_none() {
+            self.open_list = Some(self.encoder.open_list());
+        }
         write(&mut self.encoder)?;
         if self.encoder.size() >= CHUNK_BYTES {
             self.close_chunk();
@@ -35,7 +38,10 @@ impl ValueRows {
     }
 
     fn close_chunk(&mut self) {
-        let list = self.open.take().unwrap_or_else(|| self.encoder.open_list());
+        let list = self
+            .open_list
+            .take()
+            .unwrap_or_else(|| self.encoder.open_list());
         self.encoder.close(list);
         if let Value::Nested(encoded) = self.encoder.finish() {
             self.chunks.push(encoded.into());
@@ -43,81 +49,73 @@ impl ValueRows {
         self.encoder.clear();
     }
 
-    /// `columns` are the fields of the first rows, in order; positions count them.
+    /// The dataset of the rows. `columns` are the fields of the first rows, in the order in which
+    /// positions count them.
     pub fn into_dataset(mut self, name: &str, mut columns: Vec<String>) -> Dataset {
         self.close_chunk();
-        columns.extend(columns.is_empty().then(|| BARE_COLUMN.into()));
-        let bytes = Some(self.chunks.iter().map(|chunk| chunk.len() as u64).sum());
-        let input = Input {
-            name: name.into(),
-            origin: Origin::Values(columns, self.chunks),
-            folder: None,
-            stamp: None,
-            bytes,
-        };
-        Dataset {
-            inputs: vec![input],
-            ..Dataset::default()
+        if columns.is_empty() {
+            columns.push(BARE_COLUMN.into());
         }
+        let chunks = self.chunks;
+        let bytes = chunks.iter().map(|chunk| chunk.len()).sum();
+        Dataset::in_memory(name, Origin::Values(EncodedRows { columns, chunks }), bytes)
+    }
+}
+
+/// The rows that a [`ValueRows`] collected.
+#[derive(Debug, Clone)]
+pub(crate) struct EncodedRows {
+    columns: Vec<String>,
+    /// One chunk or more, each an encoded list of rows.
+    chunks: Vec<Arc<[u8]>>,
+}
+
+impl EncodedRows {
+    pub(super) fn reader(&self, input: &Input, index: usize) -> Box<dyn Reader> {
+        let source = Source {
+            columns: self.columns.clone(),
+            ..Source::new(input, index, Format::Values)
+        };
+        Box::new(ValueReader {
+            source: Arc::new(source),
+            chunks: self.chunks.clone(),
+            next_chunk: 0,
+        })
     }
 }
 
 struct ValueReader {
     source: Arc<Source>,
-    chunks: std::iter::Enumerate<std::vec::IntoIter<Arc<[u8]>>>,
-}
-
-pub(super) fn open(
-    input: &Input,
-    index: usize,
-    columns: &[String],
-    chunks: &[Arc<[u8]>],
-) -> Box<dyn Reader> {
-    let source = Arc::new(Source {
-        columns: columns.to_vec(),
-        ..Source::new(input, index, Format::Values)
-    });
-    Box::new(ValueReader {
-        source,
-        chunks: Vec::from(chunks).into_iter().enumerate(),
-    })
+    chunks: Vec<Arc<[u8]>>,
+    next_chunk: usize,
 }
 
 impl Reader for ValueReader {
     fn read(&mut self, reading: &Reading, _: &mut Vec<u8>) -> Result<Step> {
-        let (number, rows) = self.chunks.next().expect("there is a chunk until the last");
-        reading.session.progress.advance(rows.len() as u64);
-        let ends_input = self.chunks.len() == 0;
-        let chunk = Chunk {
+        let number = self.next_chunk;
+        self.next_chunk += 1;
+        let encoded = self.chunks[number].clone();
+        reading.session.progress.advance(encoded.len() as u64);
+        Ok(Step::of(Chunk {
             source: self.source.clone(),
-            body: Body::Values(rows),
+            body: Body::Values(encoded),
             starts_input: number == 0,
-            ends_input,
-        };
-        Ok(if ends_input {
-            Step::Last(chunk)
-        } else {
-            Step::More(chunk)
-        })
+            ends_input: self.next_chunk == self.chunks.len(),
+        }))
     }
 }
 
 pub(super) fn parse<'a>(encoded: &'a [u8], rows: &mut Rows<'a>) -> Result<()> {
-    let (source, selectors) = (&*rows.chunk.source, rows.reading.selectors);
-    // A field that is null in every row is not encoded, and exists all the same.
-    let header = Header::new(&source.columns);
-    let fields = selectors.iter().flat_map(|selector| &selector.fields);
-    rows.found
-        .iter_mut()
-        .zip(fields)
-        .for_each(|(found, field)| *found = header.find(field).is_some());
-
-    let bare = Plan::new(selectors, &[BARE_COLUMN.into()], RowKind::Bare, source)?;
-    let (mut plans, mut names, mut cells) =
-        (HashMap::<Vec<&[u8]>, Plan>::new(), Vec::new(), Vec::new());
+    let source = &*rows.chunk.source;
+    let selectors = rows.reading.selectors;
+    mark_columns_found(rows);
+    let bare = Selection::for_bare_rows(selectors, source)?;
     let View::List(items) = Value::Nested(encoded).view() else {
         return Ok(());
     };
+    let mut selections = HashMap::<Vec<&[u8]>, Selection>::new();
+    let mut names = Vec::new();
+    let mut cells = Vec::new();
     for row in items {
         let View::Object(members) = row.view() else {
             rows.push(&bare, &[row]);
@@ -125,20 +123,33 @@ pub(super) fn parse<'a>(encoded: &'a [u8], rows: &mut Rows<'a>) -> Result<()> {
         };
         names.clear();
         cells.clear();
-        members.for_each(|(name, cell)| {
+        for (name, cell) in members {
             names.push(name);
             cells.push(cell);
-        });
-        if !plans.contains_key(&names) {
-            let texts: Vec<_> = names
+        }
+        if !selections.contains_key(&names) {
+            let columns: Vec<_> = names
                 .iter()
                 .map(|name| String::from_utf8_lossy(name).into_owned())
                 .collect();
-            let plan = Plan::new(selectors, &texts, RowKind::Nested, source)?;
-            plan.mark_found(&mut rows.found);
-            plans.insert(names.clone(), plan);
+            let selection = Selection::new(selectors, &columns, RowKind::Nested, source)?;
+            selection.mark_found(&mut rows.found);
+            selections.insert(names.clone(), selection);
         }
-        rows.push(&plans[&names], &cells);
+        rows.push(&selections[&names], &cells);
     }
     Ok(())
+}
+
+/// A field that is null in every row is not encoded, and exists all the same.
+fn mark_columns_found(rows: &mut Rows) {
+    let header = Header::new(&rows.chunk.source.columns);
+    let fields = rows
+        .reading
+        .selectors
+        .iter()
+        .flat_map(|selector| &selector.fields);
+    for (found, field) in rows.found.iter_mut().zip(fields) {
+        *found = header.find(field).is_some();
+    }
 }

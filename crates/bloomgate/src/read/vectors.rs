@@ -1,4 +1,6 @@
-use std::path::PathBuf;
+//! Where a dataset's embeddings are.
+
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 /// Where a dataset's embeddings are; see [`Dataset::with_vectors`](crate::Dataset::with_vectors).
@@ -14,18 +16,16 @@ pub enum Vectors {
 
 impl Vectors {
     pub(crate) fn column(&self) -> Option<&str> {
-        if let Self::Column(column) = self {
-            Some(column)
-        } else {
-            None
+        match self {
+            Self::Column(column) => Some(column),
+            _ => None,
         }
     }
 
-    pub(crate) fn file(&self) -> Option<&std::path::Path> {
-        if let Self::Npy(path) = self {
-            Some(path)
-        } else {
-            None
+    pub(crate) fn file(&self) -> Option<&Path> {
+        match self {
+            Self::Npy(path) => Some(path),
+            _ => None,
         }
     }
 

@@ -1,21 +1,34 @@
 //! One row a line.
 
-use super::{Doubt, NOT_UTF8, csv, is_utf8};
+use super::{Doubt, csv, is_utf8, not_utf8};
 use crate::key::Value;
+use crate::message::message;
 use crate::read::Rows;
 use crate::read::rows::Span;
-use crate::read::select::{Plan, RowKind};
-use crate::{Error, Result};
+use crate::read::selection::{RowKind, Selection};
+use crate::{Hint, Message, Result};
 
+/// A guess at the length of a line, to reserve room for a chunk's rows.
+const SHORT_LINE_BYTES: usize = 32;
+
+/// The lines of `text`. A CR before a line's end is part of the line break.
 pub(super) fn split(text: &[u8], newline: u8) -> impl Iterator<Item = Span> {
     let mut start = 0;
     let breaks = memchr::memchr_iter(newline, text).chain([text.len()]);
     breaks.map_while(move |at| {
-        let end = at - usize::from(at > start && text[at - 1] == b'\r');
-        let line = (start < text.len()).then(|| Span::new(start, end, text.len().min(at + 1)));
+        if start >= text.len() {
+            return None;
+        }
+        let has_cr = at > start && text[at - 1] == b'\r';
+        let line = Span::new(start, at - usize::from(has_cr), text.len().min(at + 1));
         start = at + 1;
-        line
+        Some(line)
     })
+}
+
+/// The offset after the last line break of `text`.
+pub(super) fn last_end(text: &[u8], newline: u8) -> Option<usize> {
+    memchr::memrchr(newline, text).map(|at| at + 1)
 }
 
 pub(super) fn parse<'a>(
@@ -27,19 +40,17 @@ pub(super) fn parse<'a>(
     let has_quotes = || memchr::memchr(b'"', text).is_some();
     match doubt {
         Doubt::Table(dialect) if newline == b'\r' || has_quotes() => {
-            take(text, csv::spans(text, dialect), None, rows)
+            push_lines(text, csv::spans(text, dialect), None, rows)
         }
-        // The same rows, faster.
-        Doubt::Table(_) => take(
-            text,
-            split(text, newline).map(|line| without_last_crs(text, line)),
-            None,
-            rows,
-        ),
+        // With no quotes, splitting at line breaks gives a table's rows, and is faster.
+        Doubt::Table(_) => {
+            let lines = split(text, newline).map(|line| without_last_crs(text, line));
+            push_lines(text, lines, None, rows)
+        }
         Doubt::OneColumn(dialect) if has_quotes() => {
-            take(text, split(text, newline), Some(dialect), rows)
+            push_lines(text, split(text, newline), Some(dialect), rows)
         }
-        _ => take(text, split(text, newline), None, rows),
+        _ => push_lines(text, split(text, newline), None, rows),
     }
 }
 
@@ -52,30 +63,41 @@ fn without_last_crs(text: &[u8], mut line: Span) -> Span {
     line
 }
 
-fn take<'a>(
+/// Adds `lines` to `rows`. If they may be a table in the dialect `maybe_table`, none may leave a
+/// quote open.
+fn push_lines<'a>(
     text: &'a [u8],
     lines: impl Iterator<Item = Span>,
     maybe_table: Option<csv::Dialect>,
     rows: &mut Rows<'a>,
 ) -> Result<()> {
-    let source = &rows.chunk.source;
-    let plan = Plan::for_header(rows.reading.selectors, RowKind::Bare, source)?;
-    plan.mark_found(&mut rows.found);
-    let valid = is_utf8(text);
-    rows.reserve(text.len() / 32);
+    let selection =
+        Selection::for_header(rows.reading.selectors, RowKind::Bare, &rows.chunk.source)?;
+    selection.mark_found(&mut rows.found);
+    let is_all_utf8 = is_utf8(text);
+    rows.reserve(text.len() / SHORT_LINE_BYTES);
     for span in lines {
         let line = &text[span.content()];
         if Value::Text(line).is_blank() {
             rows.blank += 1;
-        } else if !valid && !is_utf8(line) {
-            rows.reject(span, NOT_UTF8)?;
+        } else if !is_all_utf8 && !is_utf8(line) {
+            rows.reject(span, not_utf8())?;
         } else if maybe_table.is_some_and(|dialect| csv::leaves_quote_open(line, dialect)) {
-            let problem = "this may be a table with a line break inside quotes; pass --format csv or --format txt";
-            return Err(Error::data(&source.name, rows.line_at(span.start), problem));
+            return Err(rows.error_at(span.start, may_be_table()));
         } else {
-            rows.push(&plan, &[Value::Text(line)]);
+            rows.push(&selection, &[Value::Text(line)]);
             rows.spans.push(span);
         }
     }
     Ok(())
+}
+
+#[cold]
+fn may_be_table() -> Message {
+    message![
+        "this may be a table with a line break inside quotes; pass ",
+        Hint::value("format", "csv"),
+        " or ",
+        Hint::value("format", "txt"),
+    ]
 }

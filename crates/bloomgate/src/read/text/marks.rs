@@ -2,7 +2,12 @@
 
 use fearless_simd::{Level, dispatch, prelude::*, u8x64};
 
+/// How many bytes are searched at a time.
 const BLOCK: usize = 64;
+/// How many marks are written at a time.
+const GROUP: usize = 8;
+/// A guess at the distance between marks, to reserve room for them.
+const BYTES_PER_MARK: usize = 16;
 
 /// The offset of every byte of `text` that is one of `wanted`, and then `text.len()`.
 pub(super) fn find<const N: usize>(text: &[u8], wanted: [u8; N]) -> Vec<u32> {
@@ -12,7 +17,7 @@ pub(super) fn find<const N: usize>(text: &[u8], wanted: [u8; N]) -> Vec<u32> {
 #[inline(always)]
 fn find_with<S: Simd, const N: usize>(simd: S, text: &[u8], wanted: [u8; N]) -> Vec<u32> {
     let (blocks, tail) = text.as_chunks::<BLOCK>();
-    let mut marks = vec![0; text.len() / 16 + 2 * BLOCK];
+    let mut marks = vec![0; text.len() / BYTES_PER_MARK + 2 * BLOCK];
     let mut count = 0;
     for (block, start) in blocks.iter().zip((0u32..).step_by(BLOCK)) {
         let bytes = u8x64::load_array_ref(simd, block);
@@ -26,7 +31,8 @@ fn find_with<S: Simd, const N: usize>(simd: S, text: &[u8], wanted: [u8; N]) -> 
         }
         // Writing in fixed groups, past the last hit, spares a branch that cannot be predicted.
         let found = hits.count_ones() as usize;
-        for group in marks[count..count + BLOCK].as_chunks_mut::<8>().0 {
+        let (groups, _) = marks[count..count + BLOCK].as_chunks_mut::<GROUP>();
+        for group in groups {
             for mark in group {
                 *mark = start + hits.trailing_zeros();
                 hits &= hits.wrapping_sub(1);
@@ -38,11 +44,13 @@ fn find_with<S: Simd, const N: usize>(simd: S, text: &[u8], wanted: [u8; N]) -> 
         count += found;
     }
     marks.truncate(count);
-    marks.extend(plain(tail, wanted).map(|offset| offset + (blocks.len() * BLOCK) as u32));
+    let tail_start = (blocks.len() * BLOCK) as u32;
+    marks.extend(plain(tail, wanted).map(|offset| tail_start + offset));
     marks.push(text.len() as u32);
     marks
 }
 
+/// The same search, a byte at a time.
 fn plain<const N: usize>(text: &[u8], wanted: [u8; N]) -> impl Iterator<Item = u32> {
     (0..)
         .zip(text)
@@ -56,25 +64,22 @@ mod tests {
 
     #[test]
     fn vectors_find_what_the_plain_twin_finds() {
-        for density in [1, 2, 7, 100] {
-            let text: Vec<u8> = (0..5000usize)
-                .map(|at| {
-                    if at * at % density == 0 {
-                        b",\n"[at % 2]
-                    } else {
-                        b'x'
-                    }
-                })
-                .collect();
-            for length in (0..200).chain([5000]) {
-                let expected: Vec<_> = plain(&text[..length], *b",\n")
-                    .chain([length as u32])
-                    .collect();
-                assert_eq!(find(&text[..length], *b",\n"), expected);
-                assert_eq!(
-                    dispatch!(Level::baseline(), simd => find_with(simd, &text[..length], *b",\n")),
-                    expected
-                );
+        const WANTED: [u8; 2] = *b",\n";
+        for sparseness in [1, 2, 7, 100] {
+            let text = Vec::from_fn(5000, |at| {
+                if at * at % sparseness == 0 {
+                    WANTED[at % 2]
+                } else {
+                    b'x'
+                }
+            });
+            for length in (0..200).chain([text.len()]) {
+                let text = &text[..length];
+                let mut expected: Vec<_> = plain(text, WANTED).collect();
+                expected.push(length as u32);
+                assert_eq!(find(text, WANTED), expected);
+                let baseline = dispatch!(Level::baseline(), simd => find_with(simd, text, WANTED));
+                assert_eq!(baseline, expected);
             }
         }
     }

@@ -10,7 +10,7 @@ use super::{Table, logical_type, text};
 use crate::key::Value;
 use crate::read::Source;
 use crate::read::table::kind::Kind;
-use crate::read::table::sheet::{self, Cell, Heading, Row};
+use crate::read::table::sheet::{self, Cell, Row, SheetTop};
 use crate::write::MARK_COLUMN;
 use crate::write::file::OutputFile;
 
@@ -26,7 +26,7 @@ const DURATION_FORMAT: &str = "[h]:mm:ss";
 const FIRST_SOUND_MONTH: &str = "1900-03";
 
 /// The sheet's name, titles and header, if the table takes them from its model.
-fn copied_heading(table: &Table) -> Option<&Heading> {
+fn copied_heading(table: &Table) -> Option<&SheetTop> {
     if table.unconverted {
         table.model.heading()
     } else {
@@ -38,7 +38,7 @@ fn mark_column(table: &Table) -> u16 {
     first_column(copied_heading(table)) + table.schema.fields().len() as u16
 }
 
-fn first_column(heading: Option<&Heading>) -> u16 {
+fn first_column(heading: Option<&SheetTop>) -> u16 {
     heading.map_or_default(|heading| heading.first_column)
 }
 

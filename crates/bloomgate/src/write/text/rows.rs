@@ -169,7 +169,6 @@ fn put_marked(
 /// How many cells the row at `position` has, if that is not the header's number.
 fn ragged_cell_count(rows: &Rows, position: usize) -> Option<usize> {
     let ragged = &rows.ragged;
-    let found = ragged.binary_search_by_key(&position, |(row, _)| *row);
-    let (_, cell_count) = ragged[found.ok()?];
-    Some(cell_count)
+    let found = ragged.binary_search_by_key(&position, |row| row.position);
+    Some(ragged[found.ok()?].cell_count)
 }

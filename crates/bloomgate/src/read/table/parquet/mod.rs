@@ -1,39 +1,40 @@
 //! Parquet: a reader for each row group, so that groups are decoded side by side.
 
 mod old_types;
+mod size;
 
 use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use arrow_schema::{DataType, Field};
+use arrow_schema::{DataType, Schema};
 use parquet::arrow::arrow_reader::{
     ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReaderBuilder,
 };
 use parquet::arrow::{ArrowBinaryType, ArrowStringType, ProjectionMask};
-use parquet::basic::{Encoding, Type};
-use parquet::column::page::{Page, PageReader};
 use parquet::errors::ParquetError;
-use parquet::file::metadata::ColumnChunkMetaData;
-use parquet::file::serialized_reader::SerializedPageReader;
+use parquet::file::metadata::{ColumnChunkMetaData, RowGroupMetaData};
 
 use super::cells::MOST_ITEMS_IN_LIST;
-use super::{BatchReader, Storage, damaged, rows_per_chunk, unless_damaged};
+use super::damage::{damaged, unless_damaged};
+use super::{BatchReader, Storage};
 use crate::error::InFile;
-use crate::read::select::{Plan, RowKind};
+use crate::read::selection::{RowKind, Selection};
 use crate::read::{Extent, Format, Input, Reader, Reading, Source, Step};
 use crate::{Error, Result};
 
-struct Opened {
+/// What the readers of one file share.
+struct ParquetFile {
     path: PathBuf,
     source: Arc<Source>,
     metadata: ArrowReaderMetadata,
+    /// The columns that are read.
     columns: Arc<[usize]>,
 }
 
-/// Opens the file only when its turn comes.
+/// The reader of a row group, which opens the file only when its turn comes.
 struct RowGroup {
-    file: Arc<Opened>,
+    file: Arc<ParquetFile>,
     number: usize,
 }
 
@@ -43,169 +44,128 @@ pub(super) fn open(
     path: &Path,
     reading: &Reading,
 ) -> Result<Vec<Box<dyn Reader>>> {
-    let fail = |error: ParquetError| damaged(&input.name, Format::Parquet, error);
-    let file = File::open(path).in_file(&input.name)?;
-    let stored = ArrowReaderMetadata::load(&file, ArrowReaderOptions::new()).map_err(fail)?;
+    let fail = |error| undecodable(&input.name, error);
+    let handle = File::open(path).in_file(&input.name)?;
+    let stored = ArrowReaderMetadata::load(&handle, ArrowReaderOptions::new()).map_err(fail)?;
     let mut metadata = old_types::with_spark_times(stored.clone()).map_err(fail)?;
     let storage = Storage::Parquet(metadata.metadata().clone());
-    let source = Source::of_table(
-        input,
-        index,
-        Format::Parquet,
-        metadata.schema().clone(),
-        storage,
-    );
-    let groups = metadata.metadata().num_row_groups();
-    if groups == 0 || reading.extent == Extent::Header {
+    let source = Source::of_table(input, index, metadata.schema().clone(), storage);
+    let group_count = metadata.metadata().num_row_groups();
+    if group_count == 0 || reading.extent == Extent::Header {
         return Ok(vec![BatchReader::whole(source, std::iter::empty())]);
     }
-    let needed = Plan::for_header(reading.selectors, RowKind::Nested, &source)?.needed;
-    let columns = (0..needed.len())
-        .filter(|&column| needed[column] || reading.extent == Extent::WholeRows)
-        .collect();
-    let is_dictionary = |field: &&Field| matches!(field.data_type(), DataType::Dictionary(..));
-    let keeps_types = metadata.schema() != stored.schema()
-        || reading.extent == Extent::WholeRows
-            && metadata
-                .schema()
-                .flattened_fields()
-                .iter()
-                .any(is_dictionary);
+
+    let selection = Selection::for_header(reading.selectors, RowKind::Nested, &source)?;
+    let reads_whole_rows = reading.extent == Extent::WholeRows;
+    let columns = if reads_whole_rows {
+        (0..source.columns.len()).collect()
+    } else {
+        selection.needed_columns().into()
+    };
+    let has_spark_times = metadata.schema() != stored.schema();
+    let keeps_types = has_spark_times || (reads_whole_rows && has_dictionary(metadata.schema()));
     if !keeps_types {
-        // Views leave the strings in the decompressed pages, and do not multiply those of a dictionary.
-        let options = ArrowReaderOptions::new()
-            .with_arrow_string_type(Some(ArrowStringType::Utf8View))
-            .with_arrow_binary_type(Some(ArrowBinaryType::BinaryView));
-        metadata =
-            ArrowReaderMetadata::try_new(metadata.metadata().clone(), options).unwrap_or(metadata);
+        metadata = with_views(metadata);
     }
-    let file = Arc::new(Opened {
+    let file = Arc::new(ParquetFile {
         path: path.into(),
         source: Arc::new(source),
         metadata,
         columns,
     });
-    Ok((0..groups)
-        .map(|number| {
-            Box::new(RowGroup {
-                file: file.clone(),
-                number,
-            }) as _
-        })
-        .collect())
+    let mut readers = Vec::<Box<dyn Reader>>::new();
+    for number in 0..group_count {
+        let file = file.clone();
+        readers.push(Box::new(RowGroup { file, number }));
+    }
+    Ok(readers)
 }
 
-/// About how large a column is once it is decoded. A small number counts for less than it takes in memory, or a
-/// wide table would be written in row groups too short to compress well.
-fn decoded_bytes(column: &ColumnChunkMetaData) -> i64 {
-    let texts = column.unencoded_byte_array_data_bytes().unwrap_or(0);
-    column
-        .uncompressed_size()
-        .max(texts)
-        .max(column.num_values().saturating_mul(2))
+fn has_dictionary(schema: &Schema) -> bool {
+    let fields = schema.flattened_fields();
+    fields
+        .iter()
+        .any(|field| matches!(field.data_type(), DataType::Dictionary(..)))
 }
 
-/// For strings in a dictionary whose writer did not record their total size: an eighth of the most that they
-/// can take. One long entry then does not make the chunks tiny, and no chunk is over eight times too large.
-fn dictionary_bytes(
-    file: &File,
-    column: &ColumnChunkMetaData,
-    rows: usize,
-) -> Result<usize, ParquetError> {
-    let is_dictionary = |encoding| {
-        matches!(
-            encoding,
-            Encoding::RLE_DICTIONARY | Encoding::PLAIN_DICTIONARY
-        )
-    };
-    let is_unmeasured = column.column_type() == Type::BYTE_ARRAY
-        && column.unencoded_byte_array_data_bytes().is_none();
-    // Where the writer gave up on its dictionary, the values seldom repeat and the stored size is a fair guide.
-    let gave_up = column
-        .page_encoding_stats_mask()
-        .is_some_and(|pages| pages.is_set(Encoding::PLAIN));
-    let count = column.num_values().max(0) as usize;
-    if column.column_type() == Type::FIXED_LEN_BYTE_ARRAY {
-        return Ok(count.saturating_mul(column.column_descr().type_length().max(0) as usize) / 8);
+/// Has strings decoded as views, if the decoder can. Views leave the strings in the decompressed
+/// pages, and do not multiply those of a dictionary.
+fn with_views(metadata: ArrowReaderMetadata) -> ArrowReaderMetadata {
+    let options = ArrowReaderOptions::new()
+        .with_arrow_string_type(Some(ArrowStringType::Utf8View))
+        .with_arrow_binary_type(Some(ArrowBinaryType::BinaryView));
+    ArrowReaderMetadata::try_new(metadata.metadata().clone(), options).unwrap_or(metadata)
+}
+
+fn undecodable(name: &str, error: ParquetError) -> Error {
+    damaged(name, Format::Parquet, error)
+}
+
+fn row_count(group: &RowGroupMetaData) -> usize {
+    group.num_rows().max(0) as usize
+}
+
+/// The number of values in a column of a row group, counting nulls and each item of a list.
+fn value_count(column: &ColumnChunkMetaData) -> usize {
+    column.num_values().max(0) as usize
+}
+
+impl ParquetFile {
+    /// Fails if the decoder would change a value of `column`, or hold too long a list.
+    fn check_column(&self, handle: &File, column: &ColumnChunkMetaData, rows: usize) -> Result<()> {
+        let name = &self.source.name;
+        let path = column.column_path();
+        // The decoder would hold a whole list before its length could be checked.
+        if value_count(column) / rows.max(1) > MOST_ITEMS_IN_LIST {
+            let problem = format!(
+                "column {path}: a list has more items than the limit of {MOST_ITEMS_IN_LIST}"
+            );
+            return Err(Error::data(name, None, problem));
+        }
+        let loss = unless_damaged(name, Format::Parquet, || {
+            old_types::loss(handle, self.metadata.metadata(), column)
+                .map_err(|error| undecodable(name, error))
+        })?;
+        if let Some(loss) = loss {
+            let problem = format!("column {path} cannot be read whole, since it has {loss}");
+            return Err(Error::data(name, None, problem));
+        }
+        Ok(())
     }
-    if !is_unmeasured || gave_up || !column.encodings().any(is_dictionary) {
-        return Ok(0);
-    }
-    let mut pages = SerializedPageReader::new(Arc::new(file.try_clone()?), column, rows, None)?;
-    let Some(Page::DictionaryPage { buf: entries, .. }) = pages.get_next_page()? else {
-        return Ok(0);
-    };
-    let mut longest = 0;
-    let mut rest = &entries[..];
-    while let Some((length, after)) = rest.split_first_chunk() {
-        let length = after.len().min(u32::from_le_bytes(*length) as usize);
-        longest = longest.max(length);
-        rest = &after[length..];
-    }
-    Ok(count.saturating_mul(longest) / 8)
 }
 
 impl Reader for RowGroup {
     fn read(&mut self, _: &Reading, _: &mut Vec<u8>) -> Result<Step> {
-        let Opened {
-            path,
-            source,
-            metadata,
-            columns,
-        } = &*self.file;
-        let group = metadata.metadata().row_group(self.number);
-        let rows = group.num_rows().max(0) as usize;
-        // A file of its own: clones of one handle would share a position.
-        let file = File::open(path).in_file(&source.name)?;
-        let (fail, schema) = (
-            |error| damaged(&source.name, Format::Parquet, error),
-            metadata.parquet_schema(),
-        );
-        let mask = ProjectionMask::roots(schema, columns.iter().copied());
-        for (_, column) in group
-            .columns()
-            .iter()
-            .enumerate()
-            .filter(|(leaf, _)| mask.leaf_included(*leaf))
-        {
-            // The decoder would hold a whole list before its length could be checked.
-            if column.num_values().max(0) as usize / rows.max(1) > MOST_ITEMS_IN_LIST {
-                let path = column.column_path();
-                let problem = format!(
-                    "column {path}: a list has more items than the limit of {MOST_ITEMS_IN_LIST}"
-                );
-                return Err(Error::data(&source.name, None, problem));
-            }
-            let check = || old_types::loss(&file, metadata.metadata(), column).map_err(fail);
-            if let Some(loss) = unless_damaged(&source.name, Format::Parquet, check)? {
-                let problem = format!(
-                    "column {} cannot be read whole, since it has {loss}",
-                    column.column_path()
-                );
-                return Err(Error::data(&source.name, None, problem));
+        let file = &*self.file;
+        let source = &file.source;
+        let groups = file.metadata.metadata().row_groups();
+        let group = &groups[self.number];
+        let rows = row_count(group);
+        // Each group opens the file anew, since clones of one handle would share a position.
+        let handle = File::open(&file.path).in_file(&source.name)?;
+        let mask =
+            ProjectionMask::roots(file.metadata.parquet_schema(), file.columns.iter().copied());
+        for (leaf, column) in group.columns().iter().enumerate() {
+            if mask.leaf_included(leaf) {
+                file.check_column(&handle, column, rows)?;
             }
         }
-        let mut bytes = 0usize;
-        for column in group.columns() {
-            // Damage is reported by the decoder, if the column is read at all.
-            let measure = || dictionary_bytes(&file, column, rows).map_err(fail);
-            let repeated = unless_damaged(&source.name, Format::Parquet, measure).unwrap_or(0);
-            bytes = bytes.saturating_add(repeated.max(decoded_bytes(column).max(0) as usize));
-        }
-        let batches = ParquetRecordBatchReaderBuilder::new_with_metadata(file, metadata.clone())
-            .with_row_groups(vec![self.number])
-            .with_projection(mask)
-            .with_batch_size(rows_per_chunk(rows, bytes))
-            .build()
-            .map_err(fail)?;
+        let batch_size = size::rows_per_batch(&handle, group, source);
+        let batches =
+            ParquetRecordBatchReaderBuilder::new_with_metadata(handle, file.metadata.clone())
+                .with_row_groups(vec![self.number])
+                .with_projection(mask)
+                .with_batch_size(batch_size)
+                .build()
+                .map_err(|error| undecodable(&source.name, error))?;
         Ok(Step::Parts(vec![Box::new(BatchReader {
             source: source.clone(),
             batches: Box::new(batches),
-            columns: columns.clone(),
+            columns: file.columns.clone(),
             rest: None,
             rows_left: Some(rows),
             starts_input: self.number == 0,
-            ends_input: self.number + 1 == metadata.metadata().num_row_groups(),
+            ends_input: self.number + 1 == groups.len(),
             stored_bytes: group.compressed_size().max(0) as u64,
         })]))
     }

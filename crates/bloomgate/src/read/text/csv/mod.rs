@@ -1,148 +1,88 @@
 //! CSV and TSV.
 
+mod boundary;
+mod dialect;
 mod doubt;
+mod header;
 mod quoting;
+mod sample;
 mod sniff;
 mod tokens;
 
+pub(crate) use boundary::ends_inside_quotes;
+pub(super) use boundary::{last_row_end, leaves_quote_open};
+pub(crate) use dialect::Dialect;
 pub(crate) use doubt::Heading;
-pub(super) use doubt::doubt;
+pub(super) use doubt::suspect;
 #[cfg(feature = "tables")]
-pub(in crate::read) use sniff::header_of_sheet;
+pub(in crate::read) use header::{SheetLine, header_of_sheet};
 pub(super) use sniff::sniff;
-pub(super) use tokens::last_row_end;
-use tokens::{Cell, Row, Tokens, Wrapping};
+use tokens::{RawCell, RawRow, Tokens, Wrapping};
 
-use super::{NOT_UTF8, is_utf8};
-use crate::Result;
+use super::{is_utf8, not_utf8};
 use crate::key::Value;
-use crate::read::rows::Span;
-use crate::read::select::{Plan, RowKind};
+use crate::message::message;
+use crate::read::rows::{RaggedRow, Span};
+use crate::read::selection::{RowKind, Selection};
 use crate::read::{Quoting, Rows};
+use crate::{Hint, Message, Result};
 
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub(crate) struct Dialect {
-    pub(crate) delimiter: u8,
-    /// A space follows each delimiter, and is no part of the cell.
-    pub(crate) padded: bool,
-    /// Tab-separated files come both ways, so theirs is unknown until a cell starts with a quote.
-    pub(crate) quoting: Option<Quoting>,
-    /// Whether the quoting is ours to work out, and so may be wrong.
-    guessed: bool,
-    /// A lone CR ends a row. In a file whose lines end in LF, it is part of a cell.
-    cr_ends_rows: bool,
-    /// The cells of the header, once it is known.
-    width: Option<usize>,
-}
-
-impl Dialect {
-    fn new(delimiter: u8, quoting: Option<Quoting>) -> Self {
-        let guessed = quoting.is_none() && delimiter == b'\t';
-        Self {
-            delimiter,
-            padded: false,
-            quoting: quoting.or((!guessed).then_some(Quoting::Double)),
-            guessed,
-            cr_ends_rows: true,
-            width: None,
-        }
-    }
-
-    /// Whether rows of the two can stand in one file.
-    pub(crate) fn agrees_with(self, other: Self) -> bool {
-        let same_quoting = self.quoting.zip(other.quoting).is_none_or(|(a, b)| a == b);
-        (self.delimiter, self.padded) == (other.delimiter, other.padded) && same_quoting
-    }
-
-    /// Appends a delimiter and `cell`, which must need no quotes.
-    pub(crate) fn append_cell(self, cell: &[u8], out: &mut Vec<u8>) {
-        out.extend(
-            [self.delimiter]
-                .into_iter()
-                .chain(self.padded.then_some(b' ')),
-        );
-        out.extend_from_slice(cell);
-    }
-
-    /// Appends a row with empty cells added or removed at its end until it has `width`.
-    pub(crate) fn append_row(self, row: &[u8], cells: usize, width: usize, out: &mut Vec<u8>) {
-        let surplus = memchr::memrchr_iter(self.delimiter, row).take(cells.saturating_sub(width));
-        out.extend_from_slice(&row[..surplus.last().unwrap_or(row.len())]);
-        (cells..width).for_each(|_| self.append_cell(b"", out));
-    }
-
-    pub(super) fn settle_quoting(&mut self, text: &[u8], complete: bool) {
-        if self.quoting.is_none() {
-            self.quoting = quoting::judge(text, *self, complete);
-        }
-    }
-}
-
+/// Where each row of `text` lies.
 pub(super) fn spans(text: &[u8], dialect: Dialect) -> impl Iterator<Item = Span> {
-    let mut tokens = Tokens::new(text, dialect, true);
+    let mut tokens = Tokens::of_whole(text, dialect);
     std::iter::from_fn(move || Some(tokens.next_row()?.span))
-}
-
-/// `text` starts with a row.
-pub(crate) fn ends_inside_quotes(text: &[u8], dialect: Dialect) -> bool {
-    let mut tokens = Tokens::new(text, dialect, false);
-    while tokens.next_row().is_some() {}
-    leaves_quote_open(&text[tokens.position()..], dialect)
-}
-
-pub(super) fn leaves_quote_open(line: &[u8], dialect: Dialect) -> bool {
-    super::count(b'"', line) % 2 == 1
-        && Tokens::new(line, dialect, true)
-            .next_row()
-            .is_some_and(|row| row.broken)
 }
 
 /// Whether `cells` fit a header of `width` columns, of which the first `named` must be there.
 /// Spreadsheets add and drop empty cells at the end of a row.
 #[inline]
-fn fits(cells: &[Cell], named: usize, width: usize) -> bool {
+fn fits(cells: &[RawCell], named: usize, width: usize) -> bool {
     cells.len() == width
         || (cells.len() >= named && cells.iter().skip(width).all(|cell| cell.is_blank()))
 }
 
-/// A row of nothing, or of bare separators. `""` alone is how pandas writes one missing value.
+/// Whether a row is nothing, or bare separators.
 #[inline]
-fn is_blank(cells: &[Cell]) -> bool {
+fn is_blank(cells: &[RawCell]) -> bool {
+    // `""` alone is how pandas writes one missing value.
     cells.iter().all(|cell| cell.is_blank())
-        && (cells.len() > 1 || cells[0].wrapping == Wrapping::Bare)
+        && !matches!(cells, [only] if only.wrapping != Wrapping::Bare)
 }
 
 pub(super) fn parse<'a>(text: &'a [u8], dialect: Dialect, rows: &mut Rows<'a>) -> Result<()> {
     let source = &*rows.chunk.source;
-    let plan = Plan::for_header(rows.reading.selectors, RowKind::Flat, source)?;
-    plan.mark_found(&mut rows.found);
+    let selection = Selection::for_header(rows.reading.selectors, RowKind::Flat, source)?;
+    selection.mark_found(&mut rows.found);
     let width = source.columns.len();
-    let named = source
-        .columns
-        .iter()
-        .rposition(|name| !name.is_empty())
-        .map_or(width, |last| last + 1);
-    let needed: Vec<_> = (0..width).filter(|&column| plan.needed[column]).collect();
-    let valid = is_utf8(text);
+    let last_named = source.columns.iter().rposition(|name| !name.is_empty());
+    let named = last_named.map_or(width, |last| last + 1);
+    let needed = selection.needed_columns();
+    let is_all_utf8 = is_utf8(text);
 
-    let mut tokens = Tokens::new(text, dialect, true);
-    let (mut values, mut unescaped) = (vec![Value::Null; width], Vec::new());
+    let mut tokens = Tokens::of_whole(text, dialect);
+    let mut values = vec![Value::Null; width];
+    let mut unescaped = Vec::new();
     rows.reserve(tokens.mark_count() / width.max(1));
     while let Some(row) = tokens.next_row() {
-        let (cells, content) = (&tokens.cells, &text[row.span.content()]);
+        let cells = &tokens.cells;
+        let content = &text[row.span.content()];
         if is_blank(cells) {
             rows.blank += 1;
-        } else if !valid && !is_utf8(content) {
-            rows.reject(row.span, NOT_UTF8)?;
-        } else if row.broken
-            || !fits(cells, named, width)
-            || (row.multiline && dialect.guessed && quoting::is_whole_rows(content, width))
+        } else if !is_all_utf8 && !is_utf8(content) {
+            rows.reject(row.span, not_utf8())?;
+        } else if row.broken {
+            rows.reject(row.span, unclosed_quote())?;
+        } else if !fits(cells, named, width) {
+            rows.reject(row.span, wrong_width(cells.len(), width, dialect))?;
+        } else if row.multiline
+            && dialect.is_quoting_guessed
+            && quoting::is_whole_rows(content, width)
         {
-            rows.reject(row.span, describe(row, cells.len(), width, dialect))?;
+            rows.reject(row.span, one_row_or_several(cells.len(), width, dialect))?;
         } else {
             for &column in &needed {
                 values[column] = match cells.get(column) {
-                    None | Some(Cell { bytes: [], .. }) => Value::Null,
+                    None | Some(RawCell { bytes: [], .. }) => Value::Null,
                     Some(cell) if cell.wrapping == Wrapping::Escaped => {
                         unescaped.clear();
                         cell.unescape_into(&mut unescaped);
@@ -152,9 +92,12 @@ pub(super) fn parse<'a>(text: &'a [u8], dialect: Dialect, rows: &mut Rows<'a>) -
                 };
             }
             if cells.len() != width {
-                rows.ragged.push((rows.len(), cells.len()));
+                rows.ragged.push(RaggedRow {
+                    position: rows.len(),
+                    cell_count: cells.len(),
+                });
             }
-            rows.push(&plan, &values);
+            rows.push(&selection, &values);
             rows.spans.push(row.span);
         }
     }
@@ -162,23 +105,43 @@ pub(super) fn parse<'a>(text: &'a [u8], dialect: Dialect, rows: &mut Rows<'a>) -
 }
 
 #[cold]
-fn describe(row: Row, cells: usize, width: usize, dialect: Dialect) -> String {
-    if row.broken {
-        return "a quote opens a cell and none closes it; if quotes are plain text in this file, pass --quoting none"
-            .into();
+fn unclosed_quote() -> Message {
+    message![
+        "a quote opens a cell and none closes it; if quotes are plain text in this file, pass ",
+        Hint::value("quoting", "none"),
+    ]
+}
+
+#[cold]
+fn one_row_or_several(cells: usize, width: usize, dialect: Dialect) -> Message {
+    if cells != width {
+        return wrong_width(cells, width, dialect);
     }
-    if cells == width {
-        return "these lines are either one row with a quoted line break or several rows; pass --quoting double or --quoting none".into();
-    }
-    let cure = match dialect.quoting {
-        Some(Quoting::None) => "if cells are quoted in this file, pass --quoting double",
-        _ => "check its quotes, or pass --delimiter if the separator is wrong",
-    };
-    let (delimiter, plural) = (
-        char::from(dialect.delimiter),
-        if cells == 1 { "" } else { "s" },
+    message![
+        "these lines are either one row with a quoted line break or several rows; pass ",
+        Hint::value("quoting", "double"),
+        " or ",
+        Hint::value("quoting", "none"),
+    ]
+}
+
+#[cold]
+fn wrong_width(cells: usize, width: usize, dialect: Dialect) -> Message {
+    let delimiter = char::from(dialect.delimiter);
+    let plural = if cells == 1 { "" } else { "s" };
+    let cause = format!(
+        "this row has {cells} cell{plural} between {delimiter:?} where the table has {width}; "
     );
-    format!(
-        "this row has {cells} cell{plural} between {delimiter:?} where the table has {width}; {cure}"
-    )
+    if dialect.quoting == Some(Quoting::None) {
+        let hint = Hint::value("quoting", "double");
+        message![cause, "if cells are quoted in this file, pass ", hint]
+    } else {
+        let hint = Hint::Option("delimiter");
+        message![
+            cause,
+            "check its quotes, or pass ",
+            hint,
+            " if the separator is wrong"
+        ]
+    }
 }

@@ -11,8 +11,9 @@ use crate::read::rows::Span;
 use crate::read::text::marks;
 use crate::read::{MAX_COLUMNS, Quoting};
 
-const QUOTE: u8 = b'"';
+pub(super) const QUOTE: u8 = b'"';
 
+/// What stands around a cell's bytes.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(super) enum Wrapping {
     Bare,
@@ -23,12 +24,21 @@ pub(super) enum Wrapping {
 
 /// A cell's bytes, without the quotes around them.
 #[derive(Debug, Clone, Copy)]
-pub(super) struct Cell<'a> {
+pub(super) struct RawCell<'a> {
     pub(super) bytes: &'a [u8],
     pub(super) wrapping: Wrapping,
 }
 
-impl<'a> Cell<'a> {
+impl<'a> RawCell<'a> {
+    #[inline(always)]
+    pub(super) fn bare(bytes: &'a [u8]) -> Self {
+        Self {
+            bytes,
+            wrapping: Wrapping::Bare,
+        }
+    }
+
+    /// Appends the bytes without the second quote of each pair.
     pub(super) fn unescape_into(self, out: &mut Vec<u8>) {
         let mut from = 0;
         for second in memchr::memchr_iter(QUOTE, self.bytes).skip(1).step_by(2) {
@@ -47,14 +57,19 @@ impl<'a> Cell<'a> {
         }
     }
 
+    pub(super) fn word_count(self) -> usize {
+        self.text().split_whitespace().count()
+    }
+
     #[inline]
     pub(super) fn is_blank(self) -> bool {
         self.bytes.trim_ascii_start().is_empty()
     }
 }
 
+/// Where a row lies, and what was odd about it.
 #[derive(Debug, Clone, Copy, Default)]
-pub(super) struct Row {
+pub(super) struct RawRow {
     pub(super) span: Span,
     /// A quote opened a cell and none closed it.
     pub(super) broken: bool,
@@ -66,48 +81,65 @@ pub(super) struct Row {
     pub(super) multiline: bool,
 }
 
+/// Splits a text a row at a time.
 pub(super) struct Tokens<'a> {
     text: &'a [u8],
     /// If false, more text may follow, and a row that it could change is not returned.
     complete: bool,
     delimiter: u8,
     padded: bool,
+    /// The offset of each delimiter, line break and quote, and then the text's length.
     marks: Vec<u32>,
+    /// The index of the next row's first mark.
     next_mark: usize,
+    /// The offset of the next row.
     at: usize,
-    quoting: bool,
+    quotes_enclose: bool,
     /// The cells of the row last returned.
-    pub(super) cells: Vec<Cell<'a>>,
+    pub(super) cells: Vec<RawCell<'a>>,
+}
+
+/// What a quote at the start of a cell turns out to open.
+enum Opened<'a> {
+    Cell(RawCell<'a>),
+    /// No quote closes the cell.
+    Nothing,
+    /// The text ended too early to tell.
+    Unknown,
 }
 
 impl<'a> Tokens<'a> {
     pub(super) fn new(text: &'a [u8], dialect: Dialect, complete: bool) -> Self {
-        let Dialect {
-            delimiter, padded, ..
-        } = dialect;
-        let quoting = dialect.quoting != Some(Quoting::None);
-        // What is not special here is replaced by the delimiter, which is.
-        let optional = |byte, special| if special { byte } else { delimiter };
-        let marks = marks::find(
-            text,
-            [
-                delimiter,
-                b'\n',
-                optional(b'\r', dialect.cr_ends_rows),
-                optional(QUOTE, quoting),
-            ],
-        );
+        let delimiter = dialect.delimiter;
+        let quotes_enclose = dialect.quoting != Some(Quoting::None);
+        // A byte that is not special in this dialect is replaced by the delimiter, which is.
+        let cr = if dialect.cr_ends_rows {
+            b'\r'
+        } else {
+            delimiter
+        };
+        let quote = if quotes_enclose { QUOTE } else { delimiter };
         Self {
             text,
             complete,
             delimiter,
-            padded,
-            marks,
+            padded: dialect.padded,
+            marks: marks::find(text, [delimiter, b'\n', cr, quote]),
             next_mark: 0,
             at: 0,
-            quoting,
+            quotes_enclose,
             cells: Vec::new(),
         }
+    }
+
+    /// The tokens of a text whose last row ends where the text does.
+    pub(super) fn of_whole(text: &'a [u8], dialect: Dialect) -> Self {
+        Self::new(text, dialect, true)
+    }
+
+    /// The tokens of a text that more may follow.
+    pub(super) fn of_start(text: &'a [u8], dialect: Dialect) -> Self {
+        Self::new(text, dialect, false)
     }
 
     /// Where the next row would start.
@@ -119,22 +151,30 @@ impl<'a> Tokens<'a> {
         self.marks.len()
     }
 
+    /// Reads the next row, and puts its cells in [`cells`](Self::cells).
     #[inline(always)]
-    pub(super) fn next_row(&mut self) -> Option<Row> {
-        let (text, marks) = (self.text, &self.marks[..]);
-        let (mut at, mut mark) = (self.at, self.next_mark);
+    pub(super) fn next_row(&mut self) -> Option<RawRow> {
+        let text = self.text;
+        let marks = &self.marks[..];
+        let mut at = self.at;
+        let mut mark = self.next_mark;
         if at >= text.len() {
             return None;
         }
-        let mut row = Row::default();
+        let mut row = RawRow::default();
         self.cells.clear();
         loop {
             let mut end = marks[mark] as usize;
             let mut quoted = None;
-            if self.quoting && text.get(end) == Some(&QUOTE) {
+            if self.quotes_enclose && text.get(end) == Some(&QUOTE) {
                 if end == at {
-                    quoted = self.quoted_cell(&mut mark, &mut row)?;
+                    match self.quoted_cell(&mut mark, &mut row) {
+                        Opened::Cell(cell) => quoted = Some(cell),
+                        Opened::Nothing => row.broken = true,
+                        Opened::Unknown => return None,
+                    }
                 }
+                // Any other quote in the cell is plain text.
                 while text.get(marks[mark] as usize) == Some(&QUOTE) {
                     mark += 1;
                 }
@@ -148,120 +188,75 @@ impl<'a> Tokens<'a> {
             {
                 content_end -= 1;
             }
-            let cell = quoted.unwrap_or(Cell {
-                bytes: &text[at..content_end],
-                wrapping: Wrapping::Bare,
-            });
+            let cell = quoted.unwrap_or(RawCell::bare(&text[at..content_end]));
             if self.cells.len() <= MAX_COLUMNS {
                 self.cells.push(cell);
             } else if !cell.is_blank() {
                 // Past the limit, only whether there is content matters.
                 self.cells[MAX_COLUMNS] = cell;
             }
-            (at, mark) = (end + 1, mark + 1);
+            at = end + 1;
+            mark += 1;
             match text.get(end) {
                 Some(&byte) if byte == self.delimiter => {
                     if self.padded {
-                        row.tight |=
-                            !matches!(text.get(at), None | Some(b' ' | b'\r' | b'\n' | &QUOTE));
-                        row.spaced |= text.get(at) == Some(&b' ');
-                        at += usize::from(text.get(at) == Some(&b' '));
+                        let next = text.get(at);
+                        let is_space = next == Some(&b' ');
+                        row.tight |= !matches!(next, None | Some(b' ' | b'\r' | b'\n' | &QUOTE));
+                        row.spaced |= is_space;
+                        at += usize::from(is_space);
                     }
                     continue;
                 }
                 Some(b'\n') => {}
-                Some(_) if text.get(at) == Some(&b'\n') => (at, mark) = (at + 1, mark + 1),
+                // CRLF is one line break.
+                Some(_) if text.get(at) == Some(&b'\n') => {
+                    at += 1;
+                    mark += 1;
+                }
+                // A lone CR ends the row.
                 _ if at < text.len() => {}
                 _ if self.complete => at = text.len(),
                 _ => return None,
             }
             row.span = Span::new(self.at, content_end, at);
-            (self.at, self.next_mark) = (at, mark);
+            self.at = at;
+            self.next_mark = mark;
             return Some(row);
         }
     }
 
-    /// Reads the cell that the quote at `mark` opens, and moves `mark` past it. The inner `None`
-    /// is a broken cell; the outer one means that the text ended too early to tell.
+    /// Reads the cell that the quote at `mark` opens. If there is one, moves `mark` past it.
     #[inline(always)]
-    fn quoted_cell(&self, mark: &mut usize, row: &mut Row) -> Option<Option<Cell<'a>>> {
-        let (text, start) = (self.text, self.marks[*mark] as usize + 1);
-        let (mut inner, mut wrapping, mut multiline) = (*mark + 1, Wrapping::Quoted, false);
+    fn quoted_cell(&self, mark: &mut usize, row: &mut RawRow) -> Opened<'a> {
+        let text = self.text;
+        let start = self.marks[*mark] as usize + 1;
+        let mut inner_mark = *mark + 1;
+        let mut wrapping = Wrapping::Quoted;
+        let mut multiline = false;
         loop {
-            let at = self.marks[inner] as usize;
-            inner += 1;
+            let at = self.marks[inner_mark] as usize;
+            inner_mark += 1;
             match text.get(at) {
                 Some(&QUOTE) if text.get(at + 1) == Some(&QUOTE) => {
-                    (inner, wrapping) = (inner + 1, Wrapping::Escaped)
+                    inner_mark += 1;
+                    wrapping = Wrapping::Escaped;
                 }
                 Some(&QUOTE) => {
-                    let after = self.marks[inner] as usize;
+                    let after = self.marks[inner_mark] as usize;
                     let only_spaces = text[at + 1..after].iter().all(|byte| b" \r".contains(byte));
                     if !only_spaces || text.get(after) == Some(&QUOTE) {
-                        break;
+                        return Opened::Nothing;
                     }
-                    *mark = inner;
+                    *mark = inner_mark;
                     row.multiline |= multiline;
-                    return Some(Some(Cell {
-                        bytes: &text[start..at],
-                        wrapping,
-                    }));
+                    let bytes = &text[start..at];
+                    return Opened::Cell(RawCell { bytes, wrapping });
                 }
                 Some(&byte) => multiline |= byte != self.delimiter,
-                None if self.complete => break,
-                None => return None,
+                None if self.complete => return Opened::Nothing,
+                None => return Opened::Unknown,
             }
         }
-        row.broken = true;
-        Some(None)
     }
-}
-
-/// The end of the last whole row of `text`, which starts with a row and is followed by more.
-pub(in crate::read::text) fn last_row_end(text: &[u8], dialect: Dialect) -> Option<usize> {
-    let last_break = |text: &[u8]| {
-        memchr::memrchr2(
-            b'\n',
-            if dialect.cr_ends_rows { b'\r' } else { b'\n' },
-            text,
-        )
-    };
-    let mut limit = last_break(text.strip_suffix(b"\r").unwrap_or(text))?;
-    if dialect.quoting == Some(Quoting::None) || memchr::memchr(QUOTE, &text[..limit]).is_none() {
-        return Some(limit + 1);
-    }
-    // Parsing the whole chunk here would be serial work, so try from near its end first.
-    for _ in 0..3 {
-        let Some(start) = outside_quotes(&text[..=limit], dialect.delimiter) else {
-            break;
-        };
-        if let Some(end) = end_of_rows(&text[start..], dialect) {
-            return Some(start + end);
-        }
-        let Some(earlier) = last_break(&text[..start]) else {
-            break;
-        };
-        limit = earlier;
-    }
-    end_of_rows(text, dialect)
-}
-
-fn end_of_rows(text: &[u8], dialect: Dialect) -> Option<usize> {
-    let mut tokens = Tokens::new(text, dialect, false);
-    while tokens.next_row().is_some() {}
-    Some(tokens.position()).filter(|&end| end > 0)
-}
-
-/// A late offset that is outside quotes whatever came before: just after a quote that follows an
-/// ordinary character and ends a cell. Such a quote either closes its cell or is plain text.
-fn outside_quotes(text: &[u8], delimiter: u8) -> Option<usize> {
-    let ends_cell = |byte: u8| byte == delimiter || byte == b'\n' || byte == b'\r';
-    memchr::memrchr_iter(QUOTE, text)
-        .map(|quote| quote + 1)
-        .find(|&after| {
-            let ordinary = |byte: u8| !ends_cell(byte) && byte != b' ' && byte != QUOTE;
-            after >= 2
-                && ordinary(text[after - 2])
-                && text.get(after).is_some_and(|&byte| ends_cell(byte))
-        })
 }
