@@ -15,7 +15,9 @@ use crate::folder::{Evidence, Folder, Place};
 use crate::leakage::Splits;
 use crate::reference::{self, Rule, cosines, nears};
 use crate::rows::{Row, csv, rows, text_field};
-use crate::sweep::{config, run_both_ways, search_sessions};
+use crate::sweep::{
+    SPILLING_MEMORY, config, run_both_ways, search_sessions, sessions_for_many_rows,
+};
 
 /// The class that the model under test predicts for every row.
 const PREDICTED: &str = "x";
@@ -32,6 +34,23 @@ proptest! {
         session in search_sessions(),
     ) {
         check_audit(rows, near, cosine, is_labelled, &session);
+    }
+}
+
+proptest! {
+    #![proptest_config(config(4))]
+
+    /// There are more conflicts than a report shows, and the cap decides how they are partitioned.
+    #[test]
+    fn examples_of_conflicting_labels_are_the_same_in_any_session(
+        rows in vec(rows(200..300), 3),
+        session in sessions_for_many_rows(SPILLING_MEMORY),
+    ) {
+        let splits = Splits { rows, near: None, cosine: None, is_labelled: true, is_grouped: false };
+        let folder = Folder::new();
+        let datasets = splits.datasets(&folder);
+        let job = Audit { fields: text_field(), label: Some("label".into()), ..Audit::default() };
+        run_both_ways(&folder, &session, |session| job.run(&datasets, session).unwrap());
     }
 }
 

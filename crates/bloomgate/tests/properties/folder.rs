@@ -78,7 +78,10 @@ impl Folder {
         let mut files = BTreeMap::new();
         for entry in walkdir::WalkDir::new(self.root.path().join(OUTPUTS)) {
             let path = entry.unwrap().into_path();
-            if path.is_file() {
+            // The jobs of one process share a lock, and another test's job may hold this folder's
+            // name for it a moment longer.
+            let is_lock = path.extension().is_some_and(|ending| ending == "lock");
+            if path.is_file() && !is_lock {
                 let bytes = fs::read(&path).unwrap();
                 files.insert(path, bytes.escape_ascii().to_string());
             }

@@ -104,8 +104,8 @@ impl Splits {
             list_matches: true,
             ..Leakage::default()
         };
-        let PublicPart(report) = run_both_ways(&folder, session, |session| {
-            PublicPart(job.run(&datasets, session).unwrap())
+        let report = run_both_ways(&folder, session, |session| {
+            job.run(&datasets, session).unwrap()
         });
 
         self.check_pairs(&report.pairs);
@@ -176,18 +176,6 @@ impl Splits {
         }
         listing.sort_by_key(|line| line.row.clone());
         listing
-    }
-}
-
-/// A report that is compared by what a caller can see. The examples of conflicting labels that it
-/// keeps for an audit depend on the memory cap.
-#[derive(Debug)]
-struct PublicPart(LeakageReport);
-
-impl PartialEq for PublicPart {
-    fn eq(&self, Self(other): &Self) -> bool {
-        let Self(own) = self;
-        serde_json::json!(own) == serde_json::json!(other) && own.leaked_rows == other.leaked_rows
     }
 }
 

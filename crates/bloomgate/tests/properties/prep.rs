@@ -59,9 +59,6 @@ proptest! {
 
     #[test]
     fn by_embeddings(case in cases(0..70), cosine in cosines(), session in search_sessions()) {
-        // A row with a blank text is ranked as if it had no score, though it has a vector.
-        let mut case = case;
-        case.rows.retain(|row| case.keep == Keep::First || !row.text.trim().is_empty());
         case.check(Rule::Cosine(cosine), &session);
     }
 }
