@@ -4,89 +4,68 @@ use std::ops::Range;
 use std::time::Duration;
 
 use bloomgate::gate::Verdict::{Claimed, New, Seen};
-use bloomgate::gate::{GateOptions, Kind, Layout, RedisGate, RedisOptions, Worker};
+use bloomgate::gate::{GateOptions, Layout, RedisGate, RedisOptions, Worker};
 use bloomgate::{Gate, Key, OnFull, Session};
 
-use crate::bounded;
 use crate::servers::Servers;
+use crate::{HOUR, both_kinds, bounded, every_way_to_fill};
 
-fn keys(numbers: Range<u64>) -> Vec<Key> {
+fn keys(numbers: Range<usize>) -> Vec<Key> {
     numbers.map(|number| Key::of(number.to_string())).collect()
 }
 
+/// Joins the gate as a worker whose lease outlasts the test. Dropping it releases its claims.
 fn worker(place: &RedisOptions, options: &GateOptions) -> RedisGate {
-    let worker = Worker {
+    let mut place = place.clone();
+    place.worker = Some(Worker {
         name: None,
-        lease: Duration::from_secs(3600),
-    };
-    RedisGate::open(
-        &RedisOptions {
-            worker: Some(worker),
-            ..place.clone()
-        },
-        options,
-    )
-    .unwrap()
-}
-
-fn every_kind() -> Vec<GateOptions> {
-    let hour = GateOptions {
-        window: Some(Duration::from_secs(3600)),
-        ..bounded(100, OnFull::Grow)
-    };
-    let mut kinds = Vec::new();
-    for options in [
-        bounded(100, OnFull::Grow),
-        hour,
-        bounded(1000, OnFull::Rotate),
-        bounded(1000, OnFull::Error),
-    ] {
-        for kind in [Kind::Exact, Kind::Bloom] {
-            kinds.push(GateOptions {
-                kind: Some(kind),
-                ..options.clone()
-            });
-        }
-    }
-    kinds
+        lease: HOUR,
+    });
+    RedisGate::open(&place, options).unwrap()
 }
 
 #[test]
 fn a_claimed_key_is_seen_once_final_and_new_once_released() {
     let servers = Servers::start();
-    let [done, undone, own] = ["done", "undone", "own"].map(Key::of);
-    for options in every_kind() {
+    let committed = Key::of("committed");
+    let released = Key::of("released");
+    let own = Key::of("own");
+    for options in every_way_to_fill(1000).iter().flat_map(both_kinds) {
         for place in servers.places() {
             let mut first = worker(&place, &options);
             let mut second = worker(&place, &options);
             let mut third = worker(&place, &options);
-            assert_eq!(first.claim_keys(&[done], None).unwrap(), [New]);
+            assert_eq!(first.claim_keys(&[committed], None).unwrap(), [New]);
             assert_eq!(
-                second.claim_keys(&[done, own, own, done], None).unwrap(),
+                second
+                    .claim_keys(&[committed, own, own, committed], None)
+                    .unwrap(),
                 [Claimed, New, Seen, Claimed]
             );
-            assert_eq!(second.reclaim_keys(&[done], None).unwrap(), [Claimed]);
+            assert_eq!(second.reclaim_keys(&[committed], None).unwrap(), [Claimed]);
 
             first.commit().unwrap();
-            assert_eq!(first.claim_keys(&[undone], None).unwrap(), [New]);
+            assert_eq!(first.claim_keys(&[released], None).unwrap(), [New]);
             assert_eq!(
-                second.claim_keys(&[undone, own], None).unwrap(),
+                second.claim_keys(&[released, own], None).unwrap(),
                 [Claimed, Seen]
             );
-            assert_eq!(third.claim_keys(&[undone], None).unwrap(), [Claimed]);
+            assert_eq!(third.claim_keys(&[released], None).unwrap(), [Claimed]);
             assert_eq!(
-                second.reclaim_keys(&[done, undone], None).unwrap(),
+                second.reclaim_keys(&[committed, released], None).unwrap(),
                 [Seen, Claimed]
             );
 
             drop(first);
             assert_eq!(
-                second.reclaim_keys(&[undone, done, undone], None).unwrap(),
+                second
+                    .reclaim_keys(&[released, committed, released], None)
+                    .unwrap(),
                 [New, Seen, Seen]
             );
-            assert_eq!(third.reclaim_keys(&[undone], None).unwrap(), [Claimed]);
+            assert_eq!(third.reclaim_keys(&[released], None).unwrap(), [Claimed]);
             drop(second);
-            assert_eq!(third.reclaim_keys(&[undone], None).unwrap(), [New]);
+            assert_eq!(third.reclaim_keys(&[released], None).unwrap(), [New]);
             assert_eq!(third.stats().offered, 9);
         }
     }
@@ -95,15 +74,17 @@ fn a_claimed_key_is_seen_once_final_and_new_once_released() {
 #[test]
 fn many_claims_are_found_and_freed() {
     let servers = Servers::start();
-    let all = keys(0..50_000);
+    const COUNT: usize = 50_000;
+    let all = keys(0..COUNT);
+    let last = *all.last().unwrap();
     for place in servers.places() {
         let mut first = worker(&place, &GateOptions::default());
         let mut second = worker(&place, &GateOptions::default());
         first.claim_keys(&all, None).unwrap();
-        assert_eq!(second.claim_keys(&all[49_999..], None).unwrap(), [Claimed]);
-        assert!(second.claim_keys(&all, None).unwrap() == [Claimed; 50_000]);
+        assert_eq!(second.claim_keys(&[last], None).unwrap(), [Claimed]);
+        assert!(second.claim_keys(&all, None).unwrap() == [Claimed; COUNT]);
         drop(first);
-        assert!(second.reclaim_keys(&all, None).unwrap() == [New; 50_000]);
+        assert!(second.reclaim_keys(&all, None).unwrap() == [New; COUNT]);
     }
 }
 
@@ -123,10 +104,8 @@ fn a_claim_decides_a_held_key_even_after_the_gate_has_rotated_past_it() {
             }
             drop(first);
             second.claim_keys(&keys(0..100), None).unwrap();
-            assert_eq!(
-                second.reclaim_keys(&held, None).unwrap(),
-                [if is_committed { Seen } else { New }]
-            );
+            let verdict = if is_committed { Seen } else { New };
+            assert_eq!(second.reclaim_keys(&held, None).unwrap(), [verdict]);
         }
     }
 }
@@ -155,18 +134,15 @@ fn asking_again_leaves_event_time_alone() {
     };
     let held = keys(0..100);
     let early = Some(&[0; 100][..]);
-    for place in servers
-        .places()
-        .iter()
-        .filter(|place| place.layout == Some(Layout::Log))
-    {
+    let a_minute_later = Some(&[60_000; 100][..]);
+    let mut places = servers.places();
+    places.retain(|place| place.layout == Some(Layout::Log));
+    for place in &places {
         let mut first = worker(place, &options);
         let mut second = worker(place, &options);
         first.claim_keys(&held, early).unwrap();
         assert_eq!(second.claim_keys(&held, early).unwrap(), [Claimed; 100]);
-        second
-            .claim_keys(&keys(100..200), Some(&[60_000; 100]))
-            .unwrap();
+        second.claim_keys(&keys(100..200), a_minute_later).unwrap();
         let before = second.stats();
         assert_eq!(second.reclaim_keys(&held, early).unwrap(), [Claimed; 100]);
         drop(first);

@@ -3,8 +3,10 @@
 mod claims;
 mod servers;
 
-use std::cell::RefCell;
+use std::assert_matches;
+use std::cell::{Cell, RefCell};
 use std::collections::HashSet;
+use std::time::Duration;
 
 use bloomgate::gate::{Capacity, GateOptions, Kind};
 use bloomgate::{
@@ -12,54 +14,69 @@ use bloomgate::{
 };
 use servers::Servers;
 
-type AnyGate = Box<dyn Gate + Send>;
+type BoxedGate = Box<dyn Gate + Send>;
 
-/// Small, so that they must grow, and strict, so that they make no mistake in these tests.
-fn every_gate(servers: &Servers) -> Vec<AnyGate> {
-    let bloom = |rate| BloomGate::new(100, rate).unwrap();
-    let hour = GateOptions {
-        window: Some(std::time::Duration::from_secs(3600)),
-        ..bounded(100, OnFull::Grow)
-    };
-    let kinds = [
-        bounded(100, OnFull::Grow),
-        hour,
-        bounded(20_000, OnFull::Rotate),
-        bounded(20_000, OnFull::Error),
-    ];
-    let mut gates: Vec<AnyGate> = vec![
-        Box::new(ConfirmedGate::new(bloom(0.3), ExactSetGate::new())),
-        Box::new(SharedGate::new(bloom(1e-9))),
-    ];
-    gates.extend(
-        kinds
-            .iter()
-            .flat_map(|options| everywhere(options, servers)),
-    );
-    gates
-}
+const HOUR: Duration = Duration::from_secs(3600);
+
+/// An error rate at which a filter makes no mistake in these tests.
+const STRICT_RATE: f64 = 1e-9;
+
+/// A capacity that a gate must grow past in these tests.
+const SMALL_CAPACITY: u64 = 100;
 
 fn bounded(capacity: u64, on_full: OnFull) -> GateOptions {
     GateOptions {
         capacity: Some(Capacity::Keys(capacity)),
-        error_rate: Some(1e-9),
+        error_rate: Some(STRICT_RATE),
         on_full: Some(on_full),
         ..Default::default()
     }
 }
 
+/// A gate that grows, one with a window, and two of `fixed_capacity` that rotate and that stop.
+fn every_way_to_fill(fixed_capacity: u64) -> [GateOptions; 4] {
+    let growing = bounded(SMALL_CAPACITY, OnFull::Grow);
+    let windowed = GateOptions {
+        window: Some(HOUR),
+        ..growing.clone()
+    };
+    let rotating = bounded(fixed_capacity, OnFull::Rotate);
+    let stopping = bounded(fixed_capacity, OnFull::Error);
+    [growing, windowed, rotating, stopping]
+}
+
+/// The options for an exact gate, and for a Bloom gate.
+fn both_kinds(options: &GateOptions) -> [GateOptions; 2] {
+    [Kind::Exact, Kind::Bloom].map(|kind| GateOptions {
+        kind: Some(kind),
+        ..options.clone()
+    })
+}
+
 /// Exact and Bloom gates: in memory, and in both layouts on a server and on a Cluster.
-fn everywhere(options: &GateOptions, servers: &Servers) -> Vec<AnyGate> {
-    let mut gates: Vec<AnyGate> = vec![
+fn everywhere(options: &GateOptions, servers: &Servers) -> Vec<BoxedGate> {
+    let mut gates: Vec<BoxedGate> = vec![
         Box::new(ExactSetGate::with(options).unwrap()),
         Box::new(BloomGate::with(options).unwrap()),
     ];
-    for kind in [Kind::Exact, Kind::Bloom] {
-        let shared = servers.gates(&GateOptions {
-            kind: Some(kind),
-            ..options.clone()
-        });
-        gates.extend(shared.into_iter().map(|gate| Box::new(gate) as AnyGate));
+    for options in both_kinds(options) {
+        for gate in servers.gates(&options) {
+            gates.push(Box::new(gate));
+        }
+    }
+    gates
+}
+
+/// Every gate that gives the verdicts of a set, for up to 20,000 keys.
+fn every_gate(servers: &Servers) -> Vec<BoxedGate> {
+    let loose_filter = BloomGate::new(SMALL_CAPACITY, 0.3).unwrap();
+    let strict_filter = BloomGate::new(SMALL_CAPACITY, STRICT_RATE).unwrap();
+    let mut gates: Vec<BoxedGate> = vec![
+        Box::new(ConfirmedGate::new(loose_filter, ExactSetGate::new())),
+        Box::new(SharedGate::new(strict_filter)),
+    ];
+    for options in every_way_to_fill(20_000) {
+        gates.extend(everywhere(&options, servers));
     }
     gates
 }
@@ -71,35 +88,45 @@ fn items(numbers: impl IntoIterator<Item = u64>) -> Vec<String> {
         .collect()
 }
 
-/// Repeats at all distances.
+/// Items that repeat at all distances.
 fn stream() -> Vec<String> {
-    items((0..30_000u64).map(|step| step * step % 7919 + step / 4))
+    const PRIME: u64 = 7919;
+    items((0..30_000).map(|step| step * step % PRIME + step / 4))
+}
+
+/// The stream in batches: small ones, large ones, single items, and then all the rest.
+fn batches(mut stream: &[String]) -> Vec<&[String]> {
+    let mut sizes = [1, 7, 1, 1, 2].repeat(30);
+    sizes.extend([5000, 1, 300]);
+    sizes.extend([1; 100]);
+    let mut batches = Vec::new();
+    for size in sizes {
+        batches.push(stream.split_off(..size).unwrap());
+    }
+    batches.push(stream);
+    batches
 }
 
 #[test]
 fn gates_agree_with_a_set_in_batches_of_any_size() {
-    let (mut seen, stream, servers) = (HashSet::new(), stream(), Servers::start());
+    let servers = Servers::start();
+    let stream = stream();
+    let mut seen = HashSet::new();
     let expected: Vec<_> = stream.iter().map(|item| seen.insert(item)).collect();
     for mut gate in every_gate(&servers) {
-        let (mut verdicts, mut rest) = (Vec::new(), &stream[..]);
-        for size in [1, 7, 1, 1, 2]
-            .repeat(30)
-            .into_iter()
-            .chain([5000, 1, 300])
-            .chain([1; 100])
-            .chain([usize::MAX])
-        {
-            match rest.split_off(..size.min(rest.len())).unwrap() {
+        let mut verdicts = Vec::new();
+        for batch in batches(&stream) {
+            match batch {
                 [item] => verdicts.push(gate.offer(item).unwrap()),
                 items => verdicts.extend(gate.offer_many(items).unwrap()),
             }
         }
+        // `assert_eq!` would print both lists.
         assert!(verdicts == expected);
         let stats = gate.stats();
-        assert_eq!(
-            (stats.offered, stats.kept, stats.dropped),
-            (30_000, seen.len() as u64, 30_000 - stats.kept)
-        );
+        assert_eq!(stats.offered, stream.len() as u64);
+        assert_eq!(stats.kept, seen.len() as u64);
+        assert_eq!(stats.dropped, stats.offered - stats.kept);
     }
 }
 
@@ -112,36 +139,39 @@ fn peeking_remembers_nothing() {
             gate.peek_many(["old", "new", "new"]).unwrap(),
             [false, true, true]
         );
-        assert!(gate.peek("new").unwrap() && !gate.peek("old").unwrap());
+        assert!(gate.peek("new").unwrap());
+        assert!(!gate.peek("old").unwrap());
         assert_eq!(gate.stats().offered, 1);
         assert!(gate.offer("new").unwrap());
     }
 }
 
+/// Offers the first 50 batches of `items`, and counts those that were new.
+fn count_wins(mut gate: impl Gate, items: &[String], batch_size: usize) -> usize {
+    let mut wins = 0;
+    for batch in items.chunks(batch_size).take(50) {
+        for is_new in gate.offer_many(batch).unwrap() {
+            wins += usize::from(is_new);
+        }
+    }
+    wins
+}
+
 #[test]
 fn exactly_one_thread_wins_each_key() {
     let servers = Servers::start();
+    let items = &items(0..10_000);
     for gate in every_gate(&servers) {
-        let (gate, items) = (SharedGate::new(gate), &items(0..10_000));
+        let gate = SharedGate::new(gate);
         let wins: usize = std::thread::scope(|scope| {
-            let race = |batch: usize| {
-                let mut gate = gate.clone();
-                scope.spawn(move || {
-                    items
-                        .chunks(batch)
-                        .take(50)
-                        .flat_map(|items| gate.offer_many(items).unwrap())
-                        .filter(|new| *new)
-                        .count()
-                })
-            };
-            [1, 1, 2, 10, 100, 100, 999, 10_000]
-                .map(race)
-                .into_iter()
-                .map(|thread| thread.join().unwrap())
-                .sum()
+            let mut racers = Vec::new();
+            for batch_size in [1, 1, 2, 10, 100, 100, 999, 10_000] {
+                let gate = gate.clone();
+                racers.push(scope.spawn(move || count_wins(gate, items, batch_size)));
+            }
+            racers.into_iter().map(|racer| racer.join().unwrap()).sum()
         });
-        assert_eq!(wins, 10_000);
+        assert_eq!(wins, items.len());
     }
 }
 
@@ -149,30 +179,26 @@ fn exactly_one_thread_wins_each_key() {
 fn the_null_gate_passes_everything() {
     let mut gate = NullGate::default();
     assert_eq!(gate.offer_many(["a", "a"]).unwrap(), [true, true]);
-    assert_eq!((gate.stats().kept, gate.stats().bytes), (2, 0));
+    assert_eq!(gate.stats().kept, 2);
+    assert_eq!(gate.stats().bytes, 0);
 }
 
 #[test]
 fn a_rotating_gate_keeps_its_recent_keys_in_fixed_memory() {
+    const CAPACITY: u64 = 1000;
+    const BOTH_GENERATIONS: u64 = 2 * CAPACITY;
+    const BATCH: u64 = 333;
     let servers = Servers::start();
-    for mut gate in everywhere(&bounded(1000, OnFull::Rotate), &servers) {
-        gate.offer_many(items(0..2000)).unwrap();
-        let bytes = gate.stats().bytes;
-        for end in (2333..20_000).step_by(333) {
-            gate.offer_many(items(end - 333..end)).unwrap();
-            assert!(
-                !gate
-                    .peek_many(items(end - 1000..end))
-                    .unwrap()
-                    .contains(&true)
-            );
-            assert!(
-                !gate
-                    .peek_many(items(0..end - 2000))
-                    .unwrap()
-                    .contains(&false)
-            );
-            assert!(gate.stats().bytes <= bytes);
+    for mut gate in everywhere(&bounded(CAPACITY, OnFull::Rotate), &servers) {
+        gate.offer_many(items(0..BOTH_GENERATIONS)).unwrap();
+        let bytes_when_full = gate.stats().bytes;
+        for end in (BOTH_GENERATIONS + BATCH..20_000).step_by(BATCH as usize) {
+            gate.offer_many(items(end - BATCH..end)).unwrap();
+            let recent = gate.peek_many(items(end - CAPACITY..end)).unwrap();
+            assert!(recent.iter().all(|is_new| !is_new));
+            let old = gate.peek_many(items(0..end - BOTH_GENERATIONS)).unwrap();
+            assert!(old.iter().all(|is_new| *is_new));
+            assert!(gate.stats().bytes <= bytes_when_full);
         }
         assert_eq!(gate.stats().rotations, 19);
     }
@@ -183,10 +209,10 @@ fn a_full_gate_refuses_a_batch_whole() {
     let servers = Servers::start();
     for mut gate in everywhere(&bounded(10, OnFull::Error), &servers) {
         gate.offer_many(items(0..8)).unwrap();
-        assert!(matches!(
+        assert_matches!(
             gate.offer_many(items(8..11)),
             Err(Error::Full { capacity: 10 })
-        ));
+        );
         assert_eq!(
             gate.offer_many(items([8, 9, 9, 0])).unwrap(),
             [true, true, false, false]
@@ -198,9 +224,10 @@ fn a_full_gate_refuses_a_batch_whole() {
 
 #[test]
 fn a_store_is_asked_only_when_the_filter_says_seen() {
-    let (store, asked) = (RefCell::new(HashSet::new()), RefCell::new(0));
+    let store = RefCell::new(HashSet::new());
+    let questions = Cell::new(0);
     let confirm = |key: Key| {
-        *asked.borrow_mut() += 1;
+        questions.update(|count| count + 1);
         Ok(store.borrow().contains(&key))
     };
     let mut gate = ConfirmedGate::new(BloomGate::new(1000, 0.2).unwrap(), confirm);
@@ -208,7 +235,7 @@ fn a_store_is_asked_only_when_the_filter_says_seen() {
         assert_eq!(gate.offer_many([&item, &item]).unwrap(), [true, false]);
         store.borrow_mut().insert(Key::of(item));
     }
-    assert!((1..200).contains(&*asked.borrow()));
-    assert_eq!(gate.stats().false_positives, Some(*asked.borrow()));
+    assert!((1..200).contains(&questions.get()));
+    assert_eq!(gate.stats().false_positives, Some(questions.get()));
     assert!(!gate.offer("item 5").unwrap());
 }

@@ -1,16 +1,14 @@
 //! Real Redis servers on free loopback ports, which end with the test.
 
+use std::cell::Cell;
 use std::net::TcpListener;
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
 use bloomgate::gate::{GateOptions, Layout, RedisGate, RedisOptions};
 
-struct Server {
-    process: Child,
-    ports: [u16; 2],
-    _folder: tempfile::TempDir,
-}
+/// The first and last slot of each node of the Cluster.
+const SLOT_RANGES: [&str; 3] = ["0 5460", "5461 10922", "10923 16383"];
 
 fn wait_until(mut is_ready: impl FnMut() -> bool) {
     let start = Instant::now();
@@ -23,21 +21,50 @@ fn wait_until(mut is_ready: impl FnMut() -> bool) {
     }
 }
 
+struct Ports {
+    client: u16,
+    /// The port on which the nodes of a Cluster talk to each other.
+    bus: u16,
+}
+
+impl Ports {
+    fn find_free() -> Self {
+        // Both are held at once, so that they differ.
+        let client = TcpListener::bind("127.0.0.1:0").unwrap();
+        let bus = TcpListener::bind("127.0.0.1:0").unwrap();
+        Self {
+            client: client.local_addr().unwrap().port(),
+            bus: bus.local_addr().unwrap().port(),
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+enum Mode {
+    Standalone,
+    ClusterNode,
+}
+
+struct Server {
+    process: Child,
+    ports: Ports,
+    _folder: tempfile::TempDir,
+}
+
 impl Server {
-    fn start(in_cluster: bool) -> Self {
-        let listeners = [(); 2].map(|()| TcpListener::bind("127.0.0.1:0").unwrap());
-        let (ports, folder) = (
-            listeners.map(|free| free.local_addr().unwrap().port()),
-            tempfile::tempdir().unwrap(),
-        );
-        let cluster = if in_cluster { "yes" } else { "no" };
-        let options = format!(
-            "--bind 127.0.0.1 --port {} --cluster-port {} --cluster-enabled {cluster}",
-            ports[0], ports[1]
-        );
-        let spawn = |name| {
-            Command::new(name)
-                .args(options.split(' '))
+    fn start(mode: Mode) -> Self {
+        let ports = Ports::find_free();
+        let folder = tempfile::tempdir().unwrap();
+        let cluster_enabled = match mode {
+            Mode::Standalone => "no",
+            Mode::ClusterNode => "yes",
+        };
+        let spawn = |program| {
+            Command::new(program)
+                .args(["--bind", "127.0.0.1"])
+                .args(["--port", &ports.client.to_string()])
+                .args(["--cluster-port", &ports.bus.to_string()])
+                .args(["--cluster-enabled", cluster_enabled])
                 .current_dir(&folder)
                 .stdout(Stdio::null())
                 .spawn()
@@ -55,73 +82,78 @@ impl Server {
     }
 
     fn url(&self) -> String {
-        format!("redis://127.0.0.1:{}", self.ports[0])
+        format!("redis://127.0.0.1:{}", self.ports.client)
     }
 
-    fn run(&self, command: &str) -> redis::RedisResult<String> {
-        let words: Vec<_> = command.split(' ').collect();
-        redis::cmd(words[0])
-            .arg(&words[1..])
-            .query(&mut redis::Client::open(self.url())?)
+    fn run(&self, line: &str) -> redis::RedisResult<String> {
+        let mut command = redis::Cmd::new();
+        for word in line.split(' ') {
+            command.arg(word);
+        }
+        command.query(&mut redis::Client::open(self.url())?)
     }
 }
 
 impl Drop for Server {
     fn drop(&mut self) {
-        let _ = self.process.kill().and_then(|()| self.process.wait());
+        if self.process.kill().is_ok() {
+            let _ = self.process.wait();
+        }
     }
+}
+
+fn start_cluster() -> Vec<Server> {
+    let nodes = Vec::from_fn(SLOT_RANGES.len(), |_| Server::start(Mode::ClusterNode));
+    for (node, slots) in nodes.iter().zip(SLOT_RANGES) {
+        node.run(&format!("CLUSTER ADDSLOTSRANGE {slots}")).unwrap();
+        for other in &nodes {
+            let Ports { client, bus } = other.ports;
+            let meet = format!("CLUSTER MEET 127.0.0.1 {client} {bus}");
+            node.run(&meet).unwrap();
+        }
+    }
+    let is_ready = |node: &Server| {
+        let info = node.run("CLUSTER INFO").unwrap();
+        info.contains("cluster_state:ok")
+    };
+    wait_until(|| nodes.iter().all(is_ready));
+    nodes
 }
 
 /// One server, and a Cluster of three.
 pub struct Servers {
-    servers: Vec<Server>,
-    gates: std::cell::Cell<u32>,
+    standalone: Server,
+    cluster: Vec<Server>,
+    /// How many names of gates have been given out.
+    names_used: Cell<u32>,
 }
 
 impl Servers {
     pub fn start() -> Self {
-        let servers = Vec::from([false, true, true, true].map(Server::start));
-        for (node, slots) in servers[1..]
-            .iter()
-            .zip(["0 5460", "5461 10922", "10923 16383"])
-        {
-            node.run(&format!("CLUSTER ADDSLOTSRANGE {slots}")).unwrap();
-            for Server {
-                ports: [port, bus], ..
-            } in &servers[1..]
-            {
-                node.run(&format!("CLUSTER MEET 127.0.0.1 {port} {bus}"))
-                    .unwrap();
-            }
-        }
-        wait_until(|| {
-            servers[1..].iter().all(|node| {
-                node.run("CLUSTER INFO")
-                    .unwrap()
-                    .contains("cluster_state:ok")
-            })
-        });
         Self {
-            servers,
-            gates: 0.into(),
+            standalone: Server::start(Mode::Standalone),
+            cluster: start_cluster(),
+            names_used: Cell::new(0),
         }
     }
 
     /// A name for a new gate in each layout, on the server and on the Cluster.
     pub fn places(&self) -> Vec<RedisOptions> {
-        let place = |server: &Server, layout| {
-            let name = format!("gate {}", self.gates.replace(self.gates.get() + 1));
-            RedisOptions {
-                layout: Some(layout),
-                ..RedisOptions::new(&server.url(), &name).unwrap()
+        let mut places = Vec::new();
+        for server in [&self.standalone, self.cluster.first().unwrap()] {
+            for layout in [Layout::Direct, Layout::Log] {
+                let name = format!("gate {}", self.names_used.get());
+                self.names_used.update(|count| count + 1);
+                places.push(RedisOptions {
+                    layout: Some(layout),
+                    ..RedisOptions::new(&server.url(), &name).unwrap()
+                });
             }
-        };
-        self.servers[..2]
-            .iter()
-            .flat_map(|server| [Layout::Direct, Layout::Log].map(|layout| place(server, layout)))
-            .collect()
+        }
+        places
     }
 
+    /// A new gate in each of the [`places`](Self::places).
     pub fn gates(&self, options: &GateOptions) -> Vec<RedisGate> {
         self.places()
             .iter()
