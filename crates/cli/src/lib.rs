@@ -2,17 +2,22 @@
 
 mod commands;
 mod flags;
+mod logins;
 mod progress;
 pub mod render;
+mod signals;
 
 use std::ffi::OsString;
-use std::io::{IsTerminal, Write};
+use std::io::{IsTerminal, Write, stderr, stdout};
 
-use bloomgate::{Error, Session};
+use bloomgate::{Error, Result, Session};
 use clap::Parser;
-use commands::{Command, Outcome};
-pub use progress::with_progress;
 
+use crate::commands::{Command, Outcome};
+use crate::logins::Logins;
+pub use crate::progress::with_progress;
+
+// The exit statuses.
 const DONE: u8 = 0;
 const CHECK_FAILED: u8 = 1;
 const ERROR: u8 = 2;
@@ -49,106 +54,111 @@ struct Cli {
     #[arg(long, global = true, value_name = "N", help_heading = "General")]
     threads: Option<usize>,
     /// Past this, hashes go to a temporary file [default: half of the machine or container]
-    #[arg(long, global = true, value_name = "SIZE", value_parser = flags::memory, help_heading = "General")]
+    #[arg(
+        long,
+        global = true,
+        value_name = "SIZE",
+        value_parser = flags::parse_memory,
+        help_heading = "General"
+    )]
     memory: Option<u64>,
 }
 
-/// Runs the command line `args`, whose first item is the program's name, and returns the exit status.
+/// Runs the command line `args`, whose first item is the program's name. Returns the exit status.
 pub fn run(args: impl IntoIterator<Item: Into<OsString> + Clone>) -> u8 {
     let args: Vec<OsString> = args.into_iter().map(Into::into).collect();
+    let logins = Logins::among(&args);
     let cli = match Cli::try_parse_from(&args) {
         Ok(cli) => cli,
-        Err(usage) if usage.use_stderr() && logins(&args).next().is_some() => {
-            let _ = write!(
-                std::io::stderr(),
-                "{}",
-                without_logins(usage.to_string(), &args)
-            );
-            return ERROR;
-        }
-        Err(usage) => {
-            let _ = usage.print();
-            return if usage.use_stderr() { ERROR } else { DONE };
-        }
+        Err(usage) => return print_usage(&usage, &logins),
     };
-    let notices = (!cli.quiet && !cli.json).then_some(tell as fn(&str));
-    let session = Session {
-        threads: cli.threads,
-        memory: cli.memory,
-        notices,
-        ..Session::default()
-    };
-    cancel_on_signals(&session);
-    keep_freed_memory(cli.memory);
-    silence_decoder_panics();
-    let show_progress =
-        !cli.quiet && std::io::stderr().is_terminal() && !cli.command.writes_rows_to_terminal();
-    let outcome = with_progress(show_progress, &session, || cli.command.run(&session));
-    match outcome.and_then(|outcome| print(&cli, &outcome).map(|()| outcome.failed)) {
-        Ok(true) => CHECK_FAILED,
-        Ok(false) => DONE,
+    match cli.run() {
+        Ok(outcome) if outcome.failed => CHECK_FAILED,
+        Ok(_) => DONE,
         Err(error) if error.is_closed_pipe() => DONE,
         Err(error) => {
-            tell(&without_logins(error.to_string(), &args));
-            if matches!(error, Error::Cancelled) {
-                INTERRUPTED
-            } else {
-                ERROR
+            tell(&logins.hide(error.to_string()));
+            match error {
+                Error::Cancelled => INTERRUPTED,
+                _ => ERROR,
             }
         }
     }
 }
 
+impl Cli {
+    /// Runs the command, and prints its report.
+    fn run(&self) -> Result<Outcome> {
+        let session = self.session();
+        signals::cancel_on_signals(&session, INTERRUPTED);
+        keep_freed_memory(self.memory);
+        silence_decoder_panics();
+        let outcome = with_progress(self.shows_progress(), &session, || {
+            self.command.run(&session)
+        })?;
+        if self.json {
+            self.print(&outcome.json)?;
+        } else if !self.quiet {
+            self.print(&outcome.text)?;
+        }
+        Ok(outcome)
+    }
+
+    fn session(&self) -> Session {
+        let mut session = Session {
+            threads: self.threads,
+            memory: self.memory,
+            ..Session::default()
+        };
+        if !self.quiet && !self.json {
+            session.notices = Some(tell);
+        }
+        session
+    }
+
+    fn shows_progress(&self) -> bool {
+        !self.quiet && stderr().is_terminal() && !self.command.writes_rows_to_terminal()
+    }
+
+    /// Prints a report to standard output, or to standard error if the rows go to standard output.
+    fn print(&self, report: &str) -> Result<()> {
+        if self.command.writes_rows_to_stdout() {
+            print_to(stderr(), "stderr", report)
+        } else {
+            print_to(stdout(), "stdout", report)
+        }
+    }
+}
+
+fn print_to(mut stream: impl Write, stream_name: &str, report: &str) -> Result<()> {
+    let Err(source) = writeln!(stream, "{report}") else {
+        return Ok(());
+    };
+    let error = Error::Io {
+        name: stream_name.into(),
+        source,
+    };
+    // A closed pipe ends a command with `DONE`, which here would turn a failed check into a pass.
+    if error.is_closed_pipe() {
+        return Ok(());
+    }
+    Err(error)
+}
+
+/// Prints the help, the version or a mistake in the command line. Returns the exit status.
+fn print_usage(usage: &clap::Error, logins: &Logins) -> u8 {
+    let is_mistake = usage.use_stderr();
+    if is_mistake && !logins.is_empty() {
+        let _ = write!(stderr(), "{}", logins.hide(usage.to_string()));
+    } else {
+        let _ = usage.print();
+    }
+    if is_mistake { ERROR } else { DONE }
+}
+
+/// Prints an error or a notice.
 fn tell(message: &str) {
-    let _ = writeln!(
-        std::io::stderr(),
-        "bloomgate: {}",
-        render::printable(message)
-    );
-}
-
-/// The parts of the arguments that hold a URL's password.
-fn logins(args: &[OsString]) -> impl Iterator<Item = &str> {
-    let urls = args
-        .iter()
-        .filter_map(|argument| Some(argument.to_str()?.split_once("://")?.1));
-    let parts = urls.flat_map(|url| {
-        [
-            url.rfind('@').map(|end| &url[..=end]),
-            url.find("password=").map(|start| &url[start..]),
-        ]
-    });
-    parts.flatten()
-}
-
-/// A URL that was typed in the wrong place comes back in the message, as a file's name or a bad value.
-fn without_logins(message: String, args: &[OsString]) -> String {
-    logins(args).fold(message, |message, login| message.replace(login, "***"))
-}
-
-fn print(cli: &Cli, outcome: &Outcome) -> bloomgate::Result<()> {
-    let text = match (cli.json, cli.quiet) {
-        (true, _) => &outcome.json,
-        (false, false) => &outcome.text,
-        (false, true) => return Ok(()),
-    };
-    let (name, printed) = match cli.command.writes_rows_to_stdout() {
-        true => ("stderr", writeln!(std::io::stderr(), "{text}")),
-        false => ("stdout", writeln!(std::io::stdout(), "{text}")),
-    };
-    // A closed pipe must not turn a failed check into a pass.
-    printed
-        .map_err(|source| Error::Io {
-            name: name.into(),
-            source,
-        })
-        .or_else(|error| {
-            if error.is_closed_pipe() {
-                Ok(())
-            } else {
-                Err(error)
-            }
-        })
+    let _ = writeln!(stderr(), "bloomgate: {}", render::printable(message));
 }
 
 /// glibc would hand each chunk's buffers back to the kernel, and fault them in again for the next.
@@ -162,27 +172,7 @@ fn keep_freed_memory(cap: Option<u64>) {
     }
 }
 
-/// The first signal ends the job and cleans up; a second one ends the process.
-fn cancel_on_signals(session: &Session) {
-    let mut signals = vec![signal_hook::consts::SIGINT, signal_hook::consts::SIGTERM];
-    // `nohup` asks for a hang-up to be ignored, and takes the terminal away.
-    #[cfg(unix)]
-    signals.extend(
-        std::io::stderr()
-            .is_terminal()
-            .then_some(signal_hook::consts::SIGHUP),
-    );
-    for signal in signals {
-        let _ = signal_hook::flag::register_conditional_shutdown(
-            signal,
-            INTERRUPTED.into(),
-            session.cancelled.clone(),
-        );
-        let _ = signal_hook::flag::register(signal, session.cancelled.clone());
-    }
-}
-
-/// The library turns these into an error that names the damaged file.
+/// Hides the panics of decoders, which the library turns into an error that names the damaged file.
 fn silence_decoder_panics() {
     let report = std::panic::take_hook();
     std::panic::set_hook(Box::new(move |panic| {

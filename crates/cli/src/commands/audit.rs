@@ -1,6 +1,9 @@
+//! `bloomgate audit`.
+
+use std::borrow::Cow;
 use std::path::PathBuf;
 
-use bloomgate::jobs::{Audit, find_splits};
+use bloomgate::jobs::{Audit, Fix, find_splits};
 use bloomgate::{Dataset, ReadOptions, Result, Session, save_files};
 
 use super::Outcome;
@@ -43,7 +46,8 @@ pub struct Flags {
     /// Write clean splits, evidence and a manifest to this new folder. Needs --fields
     #[arg(long, short, value_name = "DIR")]
     write: Option<PathBuf>,
-    /// A model's prediction for each test row, in order: shows how much the leak flatters its accuracy
+    /// A model's prediction for each test row, in order: shows how much the leak flatters its
+    /// accuracy
     #[arg(long, value_name = "FILE")]
     predictions: Option<PathBuf>,
     /// Their field [default: `prediction` or the like, the label's name, or the only one]
@@ -62,87 +66,88 @@ pub struct Flags {
 }
 
 impl Flags {
-    /// This command again, writing clean splits.
-    fn fix(&self, fields: &[String], near: bool) -> String {
-        let splits = self
-            .splits
-            .iter()
-            .map(|split| split.to_string_lossy().into_owned());
-        let mut words: Vec<_> = ["bloomgate", "audit"]
-            .map(String::from)
-            .into_iter()
-            .chain(splits)
-            .collect();
-        words.extend(
-            self.read
-                .arguments()
-                .into_iter()
-                .chain([format!("--fields={}", fields.join(","))]),
-        );
-        let asked = self.near.options();
-        words.extend(
-            asked
-                .map(|near| format!("--near={}", near.threshold))
-                .or(near.then(|| "--near".into())),
-        );
-        words.extend(
-            asked
-                .and_then(|near| near.shingle)
-                .map(|shingle| format!("--shingle={shingle}")),
-        );
-        words.extend(["--write", "clean"].map(String::from));
-        // A quoted `NAME=FILE` is still right, but hard to read.
-        let is_plain = |word: &str| {
-            word.chars()
-                .all(|sign| sign.is_alphanumeric() || "=,:._-/".contains(sign))
-        };
-        let quote = |word: &String| {
-            if is_plain(word) {
-                word.clone()
-            } else {
-                shlex::try_quote(word).unwrap_or_default().into()
-            }
-        };
-        words.iter().map(quote).collect::<Vec<_>>().join(" ")
+    pub fn run(&self, session: &Session) -> Result<Outcome> {
+        let splits = self.open_splits()?;
+        let report = self.job()?.run(&splits, session)?;
+        let mut view = AuditView::new(&report, |fix| self.command_for(fix, &report.fields));
+        if let Some(path) = &self.html {
+            let mut written = save_files([(path, view.page())])?;
+            view.html = written.pop();
+        }
+        let failed = self.check.failed(|limit| report.exceeds(limit));
+        Ok(Outcome::new(&view, failed))
     }
 
-    pub fn run(&self, session: &Session) -> Result<Outcome> {
+    fn open_splits(&self) -> Result<Vec<(String, Dataset)>> {
         let mut splits = match &self.splits[..] {
             [folder] if folder.is_dir() => find_splits(folder, &self.read.options())?,
             named => self.read.open_named(named)?,
         };
-        let contamination = self.benchmarks.options(&self.read)?;
-        let reading = ReadOptions {
-            encoding: self.read.options().encoding,
-            ..ReadOptions::default()
+        self.vectors.attach(&mut splits)?;
+        Ok(splits)
+    }
+
+    fn job(&self) -> Result<Audit> {
+        let contamination = if self.benchmarks.is_given() {
+            Some(self.benchmarks.options(&self.read)?)
+        } else {
+            None
         };
-        let job = Audit {
+        Ok(Audit {
             fields: flags::trimmed(&self.fields),
             label: self.label.clone(),
             near: self.near.options(),
-            cosine: self.vectors.attach(&mut splits)?,
-            contamination: (!contamination.benchmarks.is_empty()).then_some(contamination),
-            predictions: self
-                .predictions
-                .as_ref()
-                .map(|path| Dataset::open_with([path], reading))
-                .transpose()?,
+            cosine: self.vectors.options(),
+            contamination,
+            predictions: self.open_predictions()?,
             prediction_field: self.prediction_field.clone(),
             write: self.write.clone(),
             pairs: if self.html.is_some() { PAGE_PAIRS } else { 0 },
             page: self.html.clone(),
+        })
+    }
+
+    /// Opens the predictions. Of the reading flags, which describe the splits, only the encoding
+    /// applies to them.
+    fn open_predictions(&self) -> Result<Option<Dataset>> {
+        let Some(path) = &self.predictions else {
+            return Ok(None);
         };
-        let report = job.run(&splits, session)?;
-        let mut view = AuditView::new(&report, |fix| self.fix(&report.fields, fix.removes_near));
-        view.html = self
-            .html
-            .as_ref()
-            .map(|path| save_files([(path, view.page())]))
-            .transpose()?
-            .and_then(|mut names| names.pop());
-        Ok(Outcome::new(
-            &view,
-            self.check.failed(|limit| report.exceeds(limit)),
-        ))
+        let options = ReadOptions {
+            encoding: self.read.options().encoding,
+            ..ReadOptions::default()
+        };
+        Ok(Some(Dataset::open_with([path], options)?))
+    }
+
+    /// The command that applies `fix`: this one again, writing clean splits.
+    fn command_for(&self, fix: Fix, fields: &[String]) -> String {
+        let mut arguments = Vec::new();
+        for split in &self.splits {
+            arguments.push(split.to_string_lossy().into_owned());
+        }
+        arguments.extend(self.read.arguments());
+        arguments.push(format!("--fields={}", fields.join(",")));
+        if let Some(near) = self.near.options() {
+            arguments.push(format!("--near={}", near.threshold));
+            if let Some(shingle) = near.shingle {
+                arguments.push(format!("--shingle={shingle}"));
+            }
+        } else if fix.removes_near {
+            arguments.push("--near".into());
+        }
+        let arguments: Vec<_> = arguments.iter().map(|word| quote_for_shell(word)).collect();
+        format!("bloomgate audit {} --write clean", arguments.join(" "))
+    }
+}
+
+/// `word`, in quotes if a shell needs them. `shlex` alone would also quote every `NAME=FILE`, which
+/// is hard to read.
+fn quote_for_shell(word: &str) -> Cow<'_, str> {
+    let is_plain = |sign: char| sign.is_alphanumeric() || "=,:._-/".contains(sign);
+    if word.chars().all(is_plain) {
+        word.into()
+    } else {
+        shlex::try_quote(word).unwrap_or_default()
     }
 }

@@ -1,6 +1,8 @@
+//! `bloomgate contamination`.
+
 use std::path::PathBuf;
 
-use bloomgate::jobs::{Benchmark, Contamination};
+use bloomgate::jobs::Contamination;
 use bloomgate::{Destination, Error, Result, Session};
 
 use super::Outcome;
@@ -9,7 +11,8 @@ use crate::flags::{self, BenchmarkFlags, CheckFlags, ReadFlags};
 /// Find benchmark items inside training documents
 ///
 /// An item is contaminated if a document shares --ngram words in a row with it, whatever the letter
-/// case, punctuation and line breaks. Every position is checked. A shorter item must be there whole.
+/// case, punctuation and line breaks. Every position is checked. A shorter item must be there
+/// whole.
 #[derive(clap::Args)]
 #[command(mut_arg("benchmark", |flag| flag.required(true)), after_help = "\
 Examples:
@@ -60,31 +63,34 @@ impl Flags {
     }
 
     pub fn run(&self, session: &Session) -> Result<Outcome> {
+        let job = self.job()?;
+        let corpus = self.read.open(&self.inputs)?;
+        let report = job
+            .run(&corpus, session)
+            .map_err(|error| self.check.unfinished(error))?;
+        let failed = self.check.failed(|limit| report.exceeds(limit));
+        Ok(Outcome::new(&report, failed))
+    }
+
+    fn job(&self) -> Result<Contamination> {
+        let write = match &self.write {
+            Some(path) => flags::destination(path),
+            None => Destination::Nowhere,
+        };
         let mut job = Contamination {
             fields: flags::trimmed(&self.fields),
             least_words: self.min_words,
             matches: self.matches.clone(),
-            write: self
-                .write
-                .as_deref()
-                .map_or(Destination::Nowhere, flags::destination),
+            write,
             ..self.benchmarks.options(&self.read)?
         };
-        if ![0, job.benchmarks.len()].contains(&self.write_benchmark.len()) {
-            return Err(Error::Options(
-                "give one --write-benchmark for each --benchmark, in the same order".into(),
-            ));
+        if !self.write_benchmark.is_empty() && self.write_benchmark.len() != job.benchmarks.len() {
+            let message = "give one --write-benchmark for each --benchmark, in the same order";
+            return Err(Error::Options(message.into()));
         }
-        for (Benchmark { write, .. }, path) in job.benchmarks.iter_mut().zip(&self.write_benchmark)
-        {
-            *write = flags::destination(path);
+        for (benchmark, path) in job.benchmarks.iter_mut().zip(&self.write_benchmark) {
+            benchmark.write = flags::destination(path);
         }
-        let report = job
-            .run(&self.read.open(&self.inputs)?, session)
-            .map_err(|error| self.check.unfinished(error))?;
-        Ok(Outcome::new(
-            &report,
-            self.check.failed(|limit| report.exceeds(limit)),
-        ))
+        Ok(job)
     }
 }

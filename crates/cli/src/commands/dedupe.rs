@@ -1,3 +1,5 @@
+//! `bloomgate dedupe`.
+
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -96,22 +98,48 @@ pub struct Flags {
 
 impl Flags {
     pub fn destination(&self) -> Destination {
-        match self
-            .write
-            .as_deref()
-            .map_or(Destination::Stdout, flags::destination)
-        {
+        let Some(path) = &self.write else {
+            return Destination::Stdout;
+        };
+        match flags::destination(path) {
             Destination::Path(path) if self.append => Destination::Append(path),
             other => other,
         }
     }
 
     pub fn run(&self, session: &Session) -> Result<Outcome> {
-        let gate = GateOptions {
-            kind: self
-                .no_confirm
-                .then_some(Kind::Bloom)
-                .or(self.confirm.then_some(Kind::Exact)),
+        let job = Dedupe {
+            gate: self.gate_options(),
+            headroom: self.headroom,
+            near: self.near.options(),
+            time_field: self.time_field.clone(),
+            state: self.state.clone(),
+            redis: self.redis_options()?,
+            metrics: self.metrics.clone(),
+            write: self.destination(),
+        };
+        let dataset = self.read.open(&self.inputs)?;
+        let report = job.run(&dataset, session)?;
+        Ok(Outcome::done(&report))
+    }
+
+    /// The gate's settings. A flag that was not given is `None`, so that a stored gate keeps its
+    /// own setting.
+    fn gate_options(&self) -> GateOptions {
+        let kind = if self.no_confirm {
+            Some(Kind::Bloom)
+        } else if self.confirm {
+            Some(Kind::Exact)
+        } else {
+            None
+        };
+        let matching = match self.key.matching() {
+            Matching::Exact => None,
+            given => Some(given),
+        };
+        let fields = self.key.fields();
+        GateOptions {
+            kind,
             capacity: self.capacity,
             error_rate: self.error_rate,
             on_full: self.on_full,
@@ -119,38 +147,24 @@ impl Flags {
             resolution: self.resolution,
             refresh: self.refresh.then_some(true),
             event_time: None,
-            matching: Some(self.key.matching()).filter(|matching| *matching != Matching::Exact),
-            fields: Some(self.key.fields()).filter(|fields| !fields.is_empty()),
+            matching,
+            fields: (!fields.is_empty()).then_some(fields),
+        }
+    }
+
+    fn redis_options(&self) -> Result<Option<RedisOptions>> {
+        let Some(place) = self.redis.options()? else {
+            return Ok(None);
         };
-        let (time_field, state, metrics) = (
-            self.time_field.clone(),
-            self.state.clone(),
-            self.metrics.clone(),
-        );
-        let worker = Some(Worker {
+        let worker = Worker {
             name: self.worker.clone(),
             lease: self.lease.unwrap_or(Worker::default().lease),
-        });
-        let (layout, must_exist) = (self.layout, self.must_exist);
-        let redis = self.redis.options()?.map(|place| RedisOptions {
-            layout,
-            must_exist,
-            worker,
-            ..place
-        });
-        let job = Dedupe {
-            gate,
-            headroom: self.headroom,
-            near: self.near.options(),
-            time_field,
-            state,
-            redis,
-            metrics,
-            write: self.destination(),
         };
-        Ok(Outcome::new(
-            &job.run(&self.read.open(&self.inputs)?, session)?,
-            false,
-        ))
+        Ok(Some(RedisOptions {
+            layout: self.layout,
+            must_exist: self.must_exist,
+            worker: Some(worker),
+            ..place
+        }))
     }
 }

@@ -1,3 +1,5 @@
+//! `bloomgate fingerprint`.
+
 use std::path::PathBuf;
 
 use bloomgate::jobs::{Fingerprint, Subject};
@@ -46,16 +48,16 @@ pub struct Flags {
 impl Flags {
     pub fn run(&self, session: &Session) -> Result<Outcome> {
         let options = self.read.options();
-        let subjects = self
-            .inputs
-            .iter()
-            .map(|path| Subject::open(path, &options))
-            .collect::<Result<Vec<_>>>()?;
+        let mut subjects = Vec::new();
+        for path in &self.inputs {
+            subjects.extend(Subject::open(path, &options)?);
+        }
         let job = Fingerprint {
             rows: self.rows,
             fields: self.fields.clone(),
             save: self.save.clone(),
         };
-        Ok(Outcome::new(&job.run(&subjects.concat(), session)?, false))
+        let report = job.run(&subjects, session)?;
+        Ok(Outcome::done(&report))
     }
 }

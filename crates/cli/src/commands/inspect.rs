@@ -1,3 +1,5 @@
+//! `bloomgate inspect`.
+
 use std::path::PathBuf;
 
 use bloomgate::jobs::Inspect;
@@ -43,10 +45,9 @@ impl Flags {
             top: self.top,
             size: self.size.options(),
         };
-        let report = job.run(&self.read.open(&self.inputs)?, session)?;
-        Ok(Outcome::new(
-            &report,
-            self.check.failed(|limit| report.exceeds(limit)),
-        ))
+        let dataset = self.read.open(&self.inputs)?;
+        let report = job.run(&dataset, session)?;
+        let failed = self.check.failed(|limit| report.exceeds(limit));
+        Ok(Outcome::new(&report, failed))
     }
 }

@@ -11,6 +11,9 @@ use super::Outcome;
 use crate::flags::ReadFlags;
 use crate::render::{Summary, chart_title, printable, results_page};
 
+const RESULTS_PAGE: &str = "results.md";
+const RESULTS_CHART: &str = "results.svg";
+
 #[derive(clap::Subcommand)]
 pub enum Command {
     /// A one-minute tour: a filter's bits, a real false positive, and what a gate does to training
@@ -44,7 +47,13 @@ Examples:
     /// Measure the gates' throughput and memory on this machine
     Bench {
         /// The numbers of keys to try
-        #[arg(long, value_name = "N,N", value_delimiter = ',', default_value = "100k,2M", value_parser = units::parse_count)]
+        #[arg(
+            long,
+            value_name = "N,N",
+            value_delimiter = ',',
+            default_value = "100k,2M",
+            value_parser = units::parse_count
+        )]
         keys: Vec<u64>,
         /// The filters' error rate
         #[arg(long, value_name = "RATE", default_value = "1%", value_parser = units::parse_rate)]
@@ -61,6 +70,7 @@ Examples:
     },
 }
 
+/// The flags of the commands that train a learner.
 #[derive(clap::Args)]
 pub struct Experiment {
     /// The same as --data
@@ -92,7 +102,12 @@ pub struct Experiment {
     #[arg(long, value_name = "RATE", value_parser = units::parse_rate)]
     duplicate_rate: Option<f64>,
     /// The Bloom gate's error rate
-    #[arg(long, value_name = "RATE", value_parser = units::parse_rate, default_value_t = Compare::default().error_rate)]
+    #[arg(
+        long,
+        value_name = "RATE",
+        value_parser = units::parse_rate,
+        default_value_t = Compare::default().error_rate
+    )]
     error_rate: f64,
     /// Its capacity, as a factor of the distinct texts
     #[arg(long, value_name = "FACTOR", default_value_t = Compare::default().headroom)]
@@ -110,145 +125,135 @@ pub struct Experiment {
     read: ReadFlags,
 }
 
-impl Experiment {
-    fn source(&self, by_default: Source) -> Result<Source> {
-        let open = |path: &PathBuf| self.read.open(std::slice::from_ref(path));
-        Ok(
-            match (
-                self.file.as_ref().or(self.data.as_ref()),
-                self.label.clone(),
-            ) {
-                (Some(path), Some(label)) => {
-                    let fields = if self.fields.is_empty() {
-                        vec!["text".into()]
-                    } else {
-                        self.fields.clone()
-                    };
-                    Source::Own {
-                        train: open(path)?,
-                        test: self.test.as_ref().map(open).transpose()?,
-                        fields,
-                        label,
-                    }
-                }
-                (Some(path), None) => Source::NewsgroupsAt(path.clone()),
-                (None, Some(_)) => {
-                    return Err(Error::Options(
-                        "--label is for a file of your own; name it with --data".into(),
-                    ));
-                }
-                (None, None) if self.synthetic => Source::Synthetic,
-                (None, None) => by_default,
-            },
-        )
-    }
-
-    fn run(&self, by_default: Source, session: &Session) -> Result<Comparison> {
-        let Self {
-            duplicate_rate,
-            error_rate,
-            headroom,
-            seed,
-            seeds,
-            loss,
-            ..
-        } = *self;
-        Compare {
-            source: self.source(by_default)?,
-            duplicate_rate,
-            error_rate,
-            headroom,
-            seed,
-            seeds,
-            loss,
-        }
-        .run(session)
-    }
-}
-
-/// A report, and the files that came with it.
-#[derive(Serialize)]
-struct Saved<'a> {
-    #[serde(flatten)]
-    comparison: Option<&'a Comparison>,
-    written: Vec<String>,
-}
-
-impl Summary for Saved<'_> {
-    fn summary(&self) -> String {
-        let files = self
-            .written
-            .iter()
-            .map(|file| format!("Wrote {}", printable(file)));
-        self.comparison
-            .map(|report| report.summary() + "\n")
-            .into_iter()
-            .chain(files)
-            .collect::<Vec<_>>()
-            .join("\n")
-    }
-}
-
-fn save(
-    folder: &Path,
-    files: Vec<(&str, String)>,
-    comparison: Option<&Comparison>,
-) -> Result<Outcome> {
-    let written = save_files(
-        files
-            .into_iter()
-            .map(|(name, text)| (folder.join(name), text)),
-    )?;
-    Ok(Outcome::new(
-        &Saved {
-            comparison,
-            written,
-        },
-        false,
-    ))
-}
-
 impl Command {
     pub fn run(&self, session: &Session) -> Result<Outcome> {
-        Ok(match self {
-            Self::Demo(experiment) => {
-                let is_cached = Download::newsgroups().is_ok_and(|download| download.is_cached());
-                let at_hand = if is_cached {
-                    Source::Newsgroups
-                } else {
-                    Source::Synthetic
-                };
-                Outcome::new(
-                    &Demo::ending_with(experiment.run(at_hand, session)?)?,
-                    false,
-                )
-            }
+        match self {
+            Self::Demo(experiment) => demo(experiment, session),
             Self::Compare(experiment) => {
-                Outcome::new(&experiment.run(Source::Newsgroups, session)?, false)
+                let comparison = experiment.run(Source::Newsgroups, session)?;
+                Ok(Outcome::done(&comparison))
             }
-            Self::Report { experiment, out } => {
-                let report = experiment.run(Source::Newsgroups, session)?;
-                let chart = charts::results(&report, &chart_title(&report));
-                save(
-                    out,
-                    vec![
-                        ("results.md", results_page(&report, "results.svg")),
-                        ("results.svg", chart),
-                    ],
-                    Some(&report),
-                )?
-            }
-            Self::Figures { out } => save(out, charts::figures(session)?, None)?,
+            Self::Report { experiment, out } => report(experiment, out, session),
+            Self::Figures { out } => figures(out, session),
             Self::Bench { keys, error_rate } => {
-                Outcome::new(&measure_speed(keys, *error_rate, session)?, false)
+                let speeds = measure_speed(keys, *error_rate, session)?;
+                Ok(Outcome::done(&speeds))
             }
             Self::Doctor { data, redis } => {
                 let diagnosis = diagnose(data.as_deref(), redis.as_deref(), session);
-                Outcome {
+                Ok(Outcome {
                     failed: !diagnosis.healthy,
-                    ..Outcome::new(&diagnosis, false)
-                }
+                    ..Outcome::done(&diagnosis)
+                })
             }
+        }
+    }
+}
+
+impl Experiment {
+    /// Runs the experiment, on `default_source` unless the flags name other texts.
+    fn run(&self, default_source: Source, session: &Session) -> Result<Comparison> {
+        let job = Compare {
+            source: self.source()?.unwrap_or(default_source),
+            duplicate_rate: self.duplicate_rate,
+            error_rate: self.error_rate,
+            headroom: self.headroom,
+            seed: self.seed,
+            seeds: self.seeds,
+            loss: self.loss,
+        };
+        job.run(session)
+    }
+
+    /// The texts that the flags name, if they name any.
+    fn source(&self) -> Result<Option<Source>> {
+        let path = self.file.as_ref().or(self.data.as_ref());
+        match (path, &self.label) {
+            (Some(path), Some(label)) => Ok(Some(self.own_source(path, label)?)),
+            (Some(path), None) => Ok(Some(Source::NewsgroupsAt(path.clone()))),
+            (None, Some(_)) => {
+                let message = "--label is for a file of your own; name it with --data";
+                Err(Error::Options(message.into()))
+            }
+            (None, None) if self.synthetic => Ok(Some(Source::Synthetic)),
+            (None, None) => Ok(None),
+        }
+    }
+
+    fn own_source(&self, path: &Path, label: &str) -> Result<Source> {
+        let train = self.read.open(&[path.into()])?;
+        let test = match &self.test {
+            Some(test) => Some(self.read.open(&[test.into()])?),
+            None => None,
+        };
+        let fields = if self.fields.is_empty() {
+            vec!["text".into()]
+        } else {
+            self.fields.clone()
+        };
+        Ok(Source::Own {
+            train,
+            test,
+            fields,
+            label: label.into(),
         })
+    }
+}
+
+/// Runs the tour, which downloads nothing.
+fn demo(experiment: &Experiment, session: &Session) -> Result<Outcome> {
+    let is_cached = Download::newsgroups().is_ok_and(|download| download.is_cached());
+    let at_hand = if is_cached {
+        Source::Newsgroups
+    } else {
+        Source::Synthetic
+    };
+    let comparison = experiment.run(at_hand, session)?;
+    Ok(Outcome::done(&Demo::ending_with(comparison)?))
+}
+
+fn report(experiment: &Experiment, folder: &Path, session: &Session) -> Result<Outcome> {
+    let comparison = experiment.run(Source::Newsgroups, session)?;
+    let chart = charts::results(&comparison, &chart_title(&comparison));
+    let page = results_page(&comparison, RESULTS_CHART);
+    let written = save_files([
+        (folder.join(RESULTS_PAGE), page),
+        (folder.join(RESULTS_CHART), chart),
+    ])?;
+    Ok(Outcome::done(&Saved {
+        comparison: Some(comparison),
+        written,
+    }))
+}
+
+fn figures(folder: &Path, session: &Session) -> Result<Outcome> {
+    let figures = charts::figures(session)?;
+    let files = figures
+        .into_iter()
+        .map(|(name, chart)| (folder.join(name), chart));
+    Ok(Outcome::done(&Saved {
+        comparison: None,
+        written: save_files(files)?,
+    }))
+}
+
+/// The files that a command wrote, and the experiment behind them if there was one.
+#[derive(Serialize)]
+struct Saved {
+    #[serde(flatten)]
+    comparison: Option<Comparison>,
+    written: Vec<String>,
+}
+
+impl Summary for Saved {
+    fn summary(&self) -> String {
+        let mut lines = Vec::new();
+        if let Some(comparison) = &self.comparison {
+            lines.push(comparison.summary() + "\n");
+        }
+        for file in &self.written {
+            lines.push(format!("Wrote {}", printable(file)));
+        }
+        lines.join("\n")
     }
 }

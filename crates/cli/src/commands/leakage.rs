@@ -1,3 +1,5 @@
+//! `bloomgate leakage`.
+
 use std::path::PathBuf;
 
 use bloomgate::jobs::Leakage;
@@ -46,21 +48,19 @@ pub struct Flags {
 impl Flags {
     pub fn run(&self, session: &Session) -> Result<Outcome> {
         let mut splits = self.read.open_named(&self.splits)?;
-        let cosine = self.vectors.attach(&mut splits)?;
+        self.vectors.attach(&mut splits)?;
         let job = Leakage {
             fields: self.key.fields(),
             matching: self.key.matching(),
             near: self.near.options(),
-            cosine,
+            cosine: self.vectors.options(),
             label: self.label.clone(),
             group: self.group.clone(),
             matches: self.matches.clone(),
             list_matches: false,
         };
         let report = job.run(&splits, session)?;
-        Ok(Outcome::new(
-            &report,
-            self.check.failed(|limit| report.exceeds(limit)),
-        ))
+        let failed = self.check.failed(|limit| report.exceeds(limit));
+        Ok(Outcome::new(&report, failed))
     }
 }

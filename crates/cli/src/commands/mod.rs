@@ -1,6 +1,7 @@
-//! A file for each verb.
+//! A file for each verb. The doc comments of a verb's `Flags` are its help.
 
 mod audit;
+mod completions;
 mod contamination;
 mod dedupe;
 mod fingerprint;
@@ -14,6 +15,7 @@ mod size;
 use std::io::IsTerminal;
 
 use bloomgate::{Destination, Result, Session};
+use serde::Serialize;
 
 use crate::render::Summary;
 
@@ -30,33 +32,34 @@ pub enum Command {
     Size(size::Flags),
     #[command(flatten)]
     Lab(lab::Command),
-    /// Print a script that completes commands and flags in a shell
-    Completions {
-        shell: clap_complete::Shell,
-    },
+    Completions(completions::Flags),
 }
 
-/// A report in both forms.
+/// A report in both forms, and whether the command's check failed.
 pub struct Outcome {
     pub text: String,
     pub json: String,
-    /// A check went over `--fail-above`.
+    /// The command exits with 1.
     pub failed: bool,
 }
 
 impl Outcome {
-    fn new(report: &(impl Summary + serde::Serialize), failed: bool) -> Self {
-        let verdict = if failed {
-            "\n\nFAILED: more rows than --fail-above allows."
-        } else {
-            ""
-        };
-        let json = serde_json::to_string(report).expect("reports have only string keys");
+    /// The outcome of a command with `--fail-above`, whose limit the report went over if `failed`.
+    fn new(report: &(impl Summary + Serialize), failed: bool) -> Self {
+        let mut text = report.summary();
+        if failed {
+            text += "\n\nFAILED: more rows than --fail-above allows.";
+        }
         Self {
-            text: report.summary() + verdict,
-            json,
+            text,
+            json: serde_json::to_string(report).expect("reports have only string keys"),
             failed,
         }
+    }
+
+    /// The outcome of a command that has no limit to go over.
+    fn done(report: &(impl Summary + Serialize)) -> Self {
+        Self::new(report, false)
     }
 }
 
@@ -68,26 +71,12 @@ impl Command {
             Self::Prep(flags) => flags.run(session),
             Self::Leakage(flags) => flags.run(session),
             Self::Contamination(flags) => flags.run(session),
-            Self::Dedupe(flags) => flags.run(session),
             Self::Fingerprint(flags) => flags.run(session),
+            Self::Dedupe(flags) => flags.run(session),
             Self::Gate(flags) => flags.run(),
             Self::Size(flags) => flags.run(),
-            Self::Completions { shell } => {
-                let mut script = Vec::new();
-                clap_complete::generate(
-                    *shell,
-                    &mut <crate::Cli as clap::CommandFactory>::command(),
-                    "bloomgate",
-                    &mut script,
-                );
-                let text = String::from_utf8_lossy(&script).into_owned();
-                Ok(Outcome {
-                    json: serde_json::json!({"script": text}).to_string(),
-                    text,
-                    failed: false,
-                })
-            }
             Self::Lab(command) => command.run(session),
+            Self::Completions(flags) => Ok(flags.run()),
         }
     }
 

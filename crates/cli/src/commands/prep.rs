@@ -1,7 +1,9 @@
+//! `bloomgate prep`.
+
 use std::path::PathBuf;
 
 use bloomgate::jobs::{Keep, Prep};
-use bloomgate::{Destination, Result, Session};
+use bloomgate::{Dataset, Destination, Result, Session};
 
 use super::Outcome;
 use crate::flags::{self, CheckFlags, KeyFlags, NearFlags, ReadFlags, VectorFlags};
@@ -60,27 +62,26 @@ pub struct Flags {
 
 impl Flags {
     pub fn destination(&self) -> Destination {
-        match &self.write {
-            _ if self.dry_run => Destination::Nowhere,
-            Some(path) => flags::destination(path),
-            None if self.inputs == [PathBuf::from("-")] => Destination::Stdout,
-            None => Destination::Beside,
+        if self.dry_run {
+            Destination::Nowhere
+        } else if let Some(path) = &self.write {
+            flags::destination(path)
+        } else if self.inputs == [PathBuf::from("-")] {
+            Destination::Stdout
+        } else {
+            Destination::Beside
         }
     }
 
     pub fn run(&self, session: &Session) -> Result<Outcome> {
-        let mut datasets = vec![("data".into(), self.read.open(&self.inputs)?)];
-        if !self.against.is_empty() {
-            datasets.push(("against".into(), self.read.open(&self.against)?));
-        }
-        let (cosine, (_, dataset)) = (self.vectors.attach(&mut datasets)?, datasets.remove(0));
+        let Datasets { data, against } = self.open()?;
         let job = Prep {
             fields: self.key.fields(),
             matching: self.key.matching(),
             near: self.near.options(),
-            cosine,
+            cosine: self.vectors.options(),
             keep: self.keep.clone(),
-            against: datasets.pop().map(|(_, against)| against),
+            against,
             label: self.label.clone(),
             write: self.destination(),
             mark: self.mark,
@@ -88,11 +89,29 @@ impl Flags {
             list_dropped: false,
         };
         let report = job
-            .run(&dataset, session)
+            .run(&data, session)
             .map_err(|error| self.check.unfinished(error))?;
-        Ok(Outcome::new(
-            &report,
-            self.check.failed(|limit| report.exceeds(limit)),
-        ))
+        let failed = self.check.failed(|limit| report.exceeds(limit));
+        Ok(Outcome::new(&report, failed))
     }
+
+    fn open(&self) -> Result<Datasets> {
+        // The names are those that `--vectors NAME=FILE` takes.
+        let mut named = vec![("data".into(), self.read.open(&self.inputs)?)];
+        if !self.against.is_empty() {
+            named.push(("against".into(), self.read.open(&self.against)?));
+        }
+        self.vectors.attach(&mut named)?;
+        let mut datasets = named.into_iter().map(|(_name, dataset)| dataset);
+        Ok(Datasets {
+            data: datasets.next().expect("the data was opened first"),
+            against: datasets.next(),
+        })
+    }
+}
+
+/// What `prep` reads.
+struct Datasets {
+    data: Dataset,
+    against: Option<Dataset>,
 }

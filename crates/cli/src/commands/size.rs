@@ -1,3 +1,5 @@
+//! `bloomgate size`.
+
 use bloomgate::jobs::Sizing;
 use bloomgate::{Result, units};
 
@@ -32,11 +34,7 @@ impl Summary for Report {
 
 impl Flags {
     pub fn run(&self) -> Result<Outcome> {
-        Ok(Outcome::new(
-            &Report {
-                sizing: self.size.options().run(self.capacity)?,
-            },
-            false,
-        ))
+        let sizing = self.size.options().run(self.capacity)?;
+        Ok(Outcome::done(&Report { sizing }))
     }
 }

@@ -1,33 +1,71 @@
-//! The experiment's results, for a terminal and as a page.
+//! The experiment's results, for a terminal and as a Markdown page.
 
 use bloomgate_lab::{Comparison, Effect, Run};
 
 use super::words::{bytes, count, percent, plural, rate, short};
-use super::{Summary, paragraphs, printable, row, table};
+use super::{Summary, lines, paragraphs, printable, row, table};
 
-fn cells(report: &Comparison) -> impl Iterator<Item = Vec<String>> {
-    let of_run = |run: &Run| {
-        let spread = run
-            .accuracy_sd
-            .map(|sd| format!(" ± {sd:.3}"))
-            .unwrap_or_default();
-        let [offered, trained, dropped] = [run.offered, run.trained, run.dropped].map(count);
-        let (time, accuracy) = (
-            format!("{:.1} ms", 1e3 * run.seconds),
-            format!("{:.3}{spread}", run.accuracy),
-        );
-        row([
-            &run.gate,
-            &offered,
-            &trained,
-            &dropped,
-            &percent(run.dropped, run.offered),
-            &bytes(run.bytes),
-            &time,
-            &accuracy,
-        ])
-    };
-    let header = row([
+/// The signs that Markdown, or GitHub's kind of it, would act on.
+const MARKDOWN_SIGNS: &str = r"\`*_[]<>&|~$!#:@";
+
+impl Summary for Comparison {
+    fn summary(&self) -> String {
+        let title = format!("Data: {}\n{}", printable(&self.corpus.name), setting(self));
+        let mut rows = vec![header()];
+        rows.extend(self.runs.iter().map(run_row));
+        paragraphs([title, table("lrrrrrrr", rows), lines(findings(self))])
+    }
+}
+
+/// The title of the results' chart.
+pub(crate) fn chart_title(report: &Comparison) -> String {
+    let planted = plural(report.planted, "duplicate");
+    format!("{}, {planted} planted", short(&report.corpus.name))
+}
+
+/// The results in Markdown. `chart` is the name of the chart's file.
+pub(crate) fn results_page(report: &Comparison, chart: &str) -> String {
+    let corpus = escape_markdown(&printable(&report.corpus.name));
+    let findings = findings(report);
+    let loss = format!("{:?}", report.loss).to_lowercase();
+    paragraphs([
+        "# What a gate does to training".into(),
+        format!("Data: {corpus}. {}", setting(report)),
+        markdown_table(report),
+        format!("![Rows trained on, memory and accuracy behind each gate]({chart})"),
+        lines(findings.iter().map(|finding| format!("- {finding}"))),
+        format!(
+            "The learner is a linear model with {loss} loss on hashed words, in one pass. \
+             Made by `bloomgate report`.\n"
+        ),
+    ])
+}
+
+/// Keeps a file's name from becoming markup.
+fn escape_markdown(text: &str) -> String {
+    let mut escaped = String::new();
+    for sign in text.chars() {
+        if MARKDOWN_SIGNS.contains(sign) {
+            escaped.push('\\');
+        }
+        escaped.push(sign);
+    }
+    escaped
+}
+
+fn markdown_table(report: &Comparison) -> String {
+    let markdown_row = |cells: &[String]| format!("| {} |", cells.join(" | "));
+    let header = header();
+    let alignment = format!("|---|{}", "--:|".repeat(header.len() - 1));
+    let mut rows = vec![markdown_row(&header), alignment];
+    for run in &report.runs {
+        rows.push(markdown_row(&run_row(run)));
+    }
+    lines(rows)
+}
+
+fn header() -> Vec<String> {
+    row([
         &"gate",
         &"offered",
         &"trained on",
@@ -36,48 +74,52 @@ fn cells(report: &Comparison) -> impl Iterator<Item = Vec<String>> {
         &"memory",
         &"time",
         &"accuracy",
-    ]);
-    [header].into_iter().chain(report.runs.iter().map(of_run))
+    ])
 }
 
+fn run_row(run: &Run) -> Vec<String> {
+    let mut accuracy = format!("{:.3}", run.accuracy);
+    if let Some(deviation) = run.accuracy_sd {
+        accuracy += &format!(" ± {deviation:.3}");
+    }
+    vec![
+        run.gate.to_string(),
+        count(run.offered),
+        count(run.trained),
+        count(run.dropped),
+        percent(run.dropped, run.offered),
+        bytes(run.bytes),
+        format!("{:.1} ms", 1e3 * run.seconds),
+        accuracy,
+    ]
+}
+
+/// A sentence on the rows that were trained on and held out.
 fn setting(report: &Comparison) -> String {
     let planted = match report.planted {
         0 => "no duplicates planted".into(),
         copies => format!("{} planted on purpose", plural(copies, "duplicate")),
     };
-    let skipped = Some(report.corpus.skipped).filter(|rows| *rows > 0);
-    let skipped = skipped
-        .map(|rows| format!("; {} with no text or label left out", count(rows)))
-        .unwrap_or_default();
-    let leaked = Some(report.leaked)
-        .filter(|rows| *rows > 0)
-        .map(|rows| format!(", but {} of those are also in training", count(rows)));
-    let skipped = leaked.unwrap_or_default() + &skipped;
-    format!(
-        "{} to train on, with {planted}; {} held out{skipped}.",
+    let mut text = format!(
+        "{} to train on, with {planted}; {} held out",
         plural(report.rows, "row"),
         count(report.held_out)
-    )
+    );
+    if report.leaked > 0 {
+        let leaked = count(report.leaked);
+        text += &format!(", but {leaked} of those are also in training");
+    }
+    if report.corpus.skipped > 0 {
+        let skipped = count(report.corpus.skipped);
+        text += &format!("; {skipped} with no text or label left out");
+    }
+    text + "."
 }
 
-/// Only what the figures support.
+/// Sentences that claim only what the figures support.
 fn findings(report: &Comparison) -> Vec<String> {
-    let [_, exact, bloom] = &report.runs[..] else {
+    let [_ungated, exact, bloom] = &report.runs[..] else {
         return Vec::new();
-    };
-    let seeds = exact.accuracies.len() as u64;
-    let effect = match report.effect {
-        None => "That is too few seeds to say whether the gate changed accuracy.".into(),
-        Some(Effect { mean, margin }) => {
-            let meaning = match mean {
-                _ if mean.abs() <= margin => "no change that these runs can show",
-                ..0.0 => "lower on this stream",
-                _ => "higher on this stream",
-            };
-            format!(
-                "The exact gate changed accuracy by {mean:+.4} ± {margin:.4} (95% interval): {meaning}."
-            )
-        }
     };
     vec![
         format!(
@@ -89,74 +131,42 @@ fn findings(report: &Comparison) -> Vec<String> {
             "The Bloom gate lost {} that the exact gate kept.",
             plural(exact.trained - bloom.trained, "new row")
         ),
-        match report.probes {
-            0 => "Its error rate was not measured, since no held-out text is new to it.".into(),
-            _ => format!(
-                "Of {} that it had never seen, it called {} seen ({}; it was sized for {}).",
-                plural(report.probes, "held-out text"),
-                count(report.false_positives),
-                percent(report.false_positives, report.probes),
-                rate(report.error_rate)
-            ),
-        },
+        measured_error_rate(report),
         format!(
-            "Counts are for seed {}. Accuracy is the mean over {}, with its standard deviation if there is one.",
+            "Counts are for seed {}. Accuracy is the mean over {}, with its standard deviation \
+             if there is one.",
             report.seed,
-            plural(seeds, "seed")
+            plural(exact.accuracies.len() as u64, "seed")
         ),
-        effect,
+        effect_on_accuracy(report),
     ]
 }
 
-impl Summary for Comparison {
-    fn summary(&self) -> String {
-        let title = format!("Data: {}\n{}", printable(&self.corpus.name), setting(self));
-        paragraphs([
-            title,
-            table("lrrrrrrr", cells(self)),
-            findings(self).join("\n"),
-        ])
+fn measured_error_rate(report: &Comparison) -> String {
+    if report.probes == 0 {
+        return "Its error rate was not measured, since no held-out text is new to it.".into();
     }
-}
-
-pub(crate) fn chart_title(report: &Comparison) -> String {
     format!(
-        "{}, {} planted",
-        short(&report.corpus.name),
-        plural(report.planted, "duplicate")
+        "Of {} that it had never seen, it called {} seen ({}; it was sized for {}).",
+        plural(report.probes, "held-out text"),
+        count(report.false_positives),
+        percent(report.false_positives, report.probes),
+        rate(report.error_rate)
     )
 }
 
-pub(crate) fn results_page(report: &Comparison, chart: &str) -> String {
-    // A file's name must not become markup.
-    let escaped = |sign: char| {
-        if r"\`*_[]<>&|~$!#:@".contains(sign) {
-            format!("\\{sign}")
-        } else {
-            sign.into()
-        }
+fn effect_on_accuracy(report: &Comparison) -> String {
+    let Some(Effect { mean, margin }) = report.effect else {
+        return "That is too few seeds to say whether the gate changed accuracy.".into();
     };
-    let name: String = printable(&report.corpus.name)
-        .chars()
-        .map(escaped)
-        .collect();
-    let mut lines: Vec<_> = cells(report)
-        .map(|cells| format!("| {} |", cells.join(" | ")))
-        .collect();
-    lines.insert(1, format!("|---|{}", "--:|".repeat(7)));
-    let findings: Vec<_> = findings(report)
-        .iter()
-        .map(|finding| format!("- {finding}"))
-        .collect();
-    paragraphs([
-        "# What a gate does to training".into(),
-        format!("Data: {name}. {}", setting(report)),
-        lines.join("\n"),
-        format!("![Rows trained on, memory and accuracy behind each gate]({chart})"),
-        findings.join("\n"),
-        format!(
-            "The learner is a linear model with {} loss on hashed words, in one pass. Made by `bloomgate report`.\n",
-            format!("{:?}", report.loss).to_lowercase()
-        ),
-    ])
+    let meaning = if mean.abs() <= margin {
+        "no change that these runs can show"
+    } else if mean < 0.0 {
+        "lower on this stream"
+    } else {
+        "higher on this stream"
+    };
+    format!(
+        "The exact gate changed accuracy by {mean:+.4} ± {margin:.4} (95% interval): {meaning}."
+    )
 }

@@ -1,84 +1,81 @@
-use bloomgate::jobs::DedupeReport;
+//! What `dedupe` passed on, and how its filter fared.
 
-use super::words::{bytes, count, percent, plural, rate};
-use super::{Summary, no_key_row, notes, paragraphs, read_from, row, section, wrote};
+use bloomgate::Stats;
+use bloomgate::jobs::{DedupeReport, GateReport};
+
+use super::gate::time_rows;
+use super::words::{bytes, count, plural, rate};
+use super::{
+    Summary, no_key_row, notes, paragraphs, read_from, row, section, share_row, similar, wrote,
+};
 
 impl Summary for DedupeReport {
     fn summary(&self) -> String {
-        let (gate, filter) = (&self.gate, &self.gate.filter);
-        let mut figures = vec![
-            row([&"kept", &count(self.kept)]),
-            row([
-                &"dropped",
-                &count(self.dropped),
-                &percent(self.dropped, self.rows),
-            ]),
-        ];
-        figures.extend(no_key_row(self.no_key));
-        figures.extend(super::gate::time_rows(filter));
-        figures.extend(gate.exact_bytes.map(|size| {
-            row([
-                if self.methods.near.is_some() {
-                    &"shingles"
-                } else {
-                    &"exact set"
-                },
-                &bytes(size),
-                &"confirmed every drop",
-            ])
-        }));
-
-        let history = [(filter.growths, "grew"), (filter.rotations, "rotated")]
-            .into_iter()
-            .filter(|(times, _)| *times > 0);
-        let history: String = history
-            .map(|(times, verb)| format!(", {verb} {}", plural(times, "time")))
-            .collect();
-        let mut measures = vec![
-            row([
-                &"memory",
-                &bytes(filter.bytes),
-                &format!(
-                    "sized for {}{history}",
-                    plural(filter.capacity.unwrap_or(0), "key")
-                ),
-            ]),
-            row([
-                &"bits set",
-                &format!("{:.1}%", 100.0 * filter.fill_ratio.unwrap_or(0.0)),
-            ]),
-            row([
-                &"error rate now",
-                &rate(filter.error_rate),
-                &format!("at most {}", rate(gate.target_error_rate)),
-            ]),
-        ];
-        measures.extend(filter.false_positives.map(|wrong| {
-            row([
-                &"false positives",
-                &count(wrong),
-                &format!("of its {}", plural(filter.dropped, "drop")),
-            ])
-        }));
-        measures.retain(|_| filter.fill_ratio.is_some());
         paragraphs([
-            section(
-                &format!("{}: {}", read_from(&self.inputs), plural(self.rows, "row")),
-                "lrl",
-                figures,
-            ),
-            section(
-                if gate.confirmed {
-                    "The Bloom filter alone (--no-confirm)"
-                } else {
-                    "The Bloom filter, unconfirmed"
-                },
-                "lrl",
-                measures,
-            ),
-            super::similar::methods(&self.methods),
+            figures(self),
+            bloom_filter(&self.gate),
+            similar::methods(&self.methods),
             notes(&self.inputs),
             wrote(&self.written),
         ])
     }
+}
+
+fn figures(report: &DedupeReport) -> String {
+    let title = format!(
+        "{}: {}",
+        read_from(&report.inputs),
+        plural(report.rows, "row")
+    );
+    let mut rows = vec![
+        row([&"kept", &count(report.kept)]),
+        share_row("dropped", report.dropped, report.rows),
+    ];
+    rows.extend(no_key_row(report.no_key));
+    rows.extend(time_rows(&report.gate.filter));
+    if let Some(size) = report.gate.exact_bytes {
+        let evidence = if report.methods.near.is_some() {
+            "shingles"
+        } else {
+            "exact set"
+        };
+        rows.push(row([&evidence, &bytes(size), &"confirmed every drop"]));
+    }
+    section(&title, "lrl", rows)
+}
+
+/// A section on the gate's Bloom filter, if it has one.
+fn bloom_filter(gate: &GateReport) -> String {
+    let filter = &gate.filter;
+    let Some(fill_ratio) = filter.fill_ratio else {
+        return String::new();
+    };
+    let title = if gate.confirmed {
+        "The Bloom filter alone (--no-confirm)"
+    } else {
+        "The Bloom filter, unconfirmed"
+    };
+    let target = format!("at most {}", rate(gate.target_error_rate));
+    let mut rows = vec![
+        row([&"memory", &bytes(filter.bytes), &size_history(filter)]),
+        row([&"bits set", &format!("{:.1}%", 100.0 * fill_ratio)]),
+        row([&"error rate now", &rate(filter.error_rate), &target]),
+    ];
+    if let Some(mistakes) = filter.false_positives {
+        let drops = format!("of its {}", plural(filter.dropped, "drop"));
+        rows.push(row([&"false positives", &count(mistakes), &drops]));
+    }
+    section(title, "lrl", rows)
+}
+
+/// The filter's capacity, and how often it ran out.
+fn size_history(filter: &Stats) -> String {
+    let mut text = format!("sized for {}", plural(filter.capacity.unwrap_or(0), "key"));
+    if filter.growths > 0 {
+        text += &format!(", grew {}", plural(filter.growths, "time"));
+    }
+    if filter.rotations > 0 {
+        text += &format!(", rotated {}", plural(filter.rotations, "time"));
+    }
+    text
 }

@@ -1,86 +1,100 @@
+//! The digests of datasets, and how the datasets are related.
+
 use bloomgate::jobs::{DatasetPrint, FingerprintReport, Relation, Verdict};
 
 use super::words::{count, plural, printable};
 use super::{Summary, notes, paragraphs, row, section, wrote};
 
-/// With more pairs than this, the unrelated ones are only counted.
-const PAIRS_SHOWN: usize = 10;
+/// With more pairs than this, saved fingerprints are not listed, and unrelated pairs only counted.
+const MOST_PAIRS: usize = 10;
 
 impl Summary for FingerprintReport {
     fn summary(&self) -> String {
-        let crowded = self.pairs.len() > PAIRS_SHOWN;
-        let (hidden, shown): (Vec<_>, Vec<_>) = self
-            .pairs
-            .iter()
-            .partition(|pair| crowded && pair.verdict == Verdict::Unrelated);
-        let mut parts: Vec<_> = self
-            .datasets
-            .iter()
-            .filter(|dataset| !(crowded && dataset.saved))
-            .map(digests)
-            .collect();
-        parts.extend(shown.into_iter().map(relation));
-        parts.extend(
-            (!hidden.is_empty())
-                .then(|| format!("Unrelated: {}", plural(hidden.len() as u64, "pair"))),
-        );
-        paragraphs(
-            parts
-                .into_iter()
-                .chain([notes(&self.inputs), wrote(&self.written)]),
-        )
+        let is_crowded = self.pairs.len() > MOST_PAIRS;
+        let mut parts = Vec::new();
+        for dataset in &self.datasets {
+            if !(is_crowded && dataset.saved) {
+                parts.push(digests(dataset));
+            }
+        }
+        let mut left_out = 0;
+        for pair in &self.pairs {
+            if is_crowded && pair.verdict == Verdict::Unrelated {
+                left_out += 1;
+            } else {
+                parts.push(relation(pair));
+            }
+        }
+        if left_out > 0 {
+            parts.push(format!("Unrelated: {}", plural(left_out, "pair")));
+        }
+        parts.push(notes(&self.inputs));
+        parts.push(wrote(&self.written));
+        paragraphs(parts)
     }
 }
 
 fn digests(dataset: &DatasetPrint) -> String {
-    let rows = dataset
-        .rows
-        .map(|rows| format!(": {} rows", count(rows)))
-        .unwrap_or_default();
-    let digests = [("bytes", &dataset.digest), ("rows", &dataset.rows_digest)];
-    let digests = digests
-        .into_iter()
-        .filter_map(|(name, digest)| Some(row([&name, digest.as_ref()?])));
-    section(&(printable(&dataset.name) + &rows), "ll", digests)
+    let mut title = printable(&dataset.name);
+    if let Some(rows) = dataset.rows {
+        title += &format!(": {} rows", count(rows));
+    }
+    let mut rows = Vec::new();
+    if let Some(digest) = &dataset.digest {
+        rows.push(row([&"bytes", digest]));
+    }
+    if let Some(digest) = &dataset.rows_digest {
+        rows.push(row([&"rows", digest]));
+    }
+    section(&title, "ll", rows)
 }
 
 fn relation(pair: &Relation) -> String {
-    let (a, b) = (printable(&pair.a), printable(&pair.b));
-    let mut text = match pair.verdict {
-        Verdict::Identical => format!("{a} and {b} are identical"),
-        Verdict::SameRows => format!("{a} and {b} have the same rows"),
-        Verdict::Subset => format!("{a} is a subset of {b}"),
-        Verdict::Superset => format!("{a} is a superset of {b}"),
-        Verdict::Overlapping => format!("{a} and {b} overlap"),
-        Verdict::Unrelated => format!("{a} and {b} are unrelated"),
-        Verdict::Unknown => {
-            format!(
-                "{a} and {b}: unknown; a saved sample is too thin to tell, or rows were not read (--rows)"
-            )
-        }
-    };
-    text += if pair.renamed {
-        ", under another schema"
-    } else {
-        ""
-    };
-    text += if pair.normalized {
-        ", once normalised"
-    } else {
-        ""
+    let mut text = verdict(pair);
+    if pair.renamed {
+        text += ", under another schema";
+    }
+    if pair.normalized {
+        text += ", once normalised";
+    }
+    text + &shares(pair)
+}
+
+fn verdict(pair: &Relation) -> String {
+    let first = printable(&pair.a);
+    let second = printable(&pair.b);
+    match pair.verdict {
+        Verdict::Identical => format!("{first} and {second} are identical"),
+        Verdict::SameRows => format!("{first} and {second} have the same rows"),
+        Verdict::Subset => format!("{first} is a subset of {second}"),
+        Verdict::Superset => format!("{first} is a superset of {second}"),
+        Verdict::Overlapping => format!("{first} and {second} overlap"),
+        Verdict::Unrelated => format!("{first} and {second} are unrelated"),
+        Verdict::Unknown => format!(
+            "{first} and {second}: unknown; a saved sample is too thin to tell, or rows were not \
+             read (--rows)"
+        ),
+    }
+}
+
+/// How much of each dataset is in the other, as far as the verdict does not already say it.
+fn shares(pair: &Relation) -> String {
+    let Some((first_in_second, second_in_first)) = pair.a_in_b.zip(pair.b_in_a) else {
+        return String::new();
     };
     let error = if pair.error > 0.0 {
         format!(", give or take {:.1} points", 100.0 * pair.error)
     } else {
         String::new()
     };
-    match (pair.verdict, pair.a_in_b.zip(pair.b_in_a)) {
-        (Verdict::Identical | Verdict::SameRows, _) | (_, None) => text,
-        (Verdict::Unrelated, _) => text + &error,
-        (_, Some((a_in_b, b_in_a))) => format!(
-            "{text}\n  {:.2}% of the first is in the second, and {:.2}% of the second in the first{error}",
-            100.0 * a_in_b,
-            100.0 * b_in_a
+    match pair.verdict {
+        Verdict::Identical | Verdict::SameRows => String::new(),
+        Verdict::Unrelated => error,
+        _ => format!(
+            "\n  {:.2}% of the first is in the second, and {:.2}% of the second in the \
+             first{error}",
+            100.0 * first_in_second,
+            100.0 * second_in_first
         ),
     }
 }

@@ -1,75 +1,83 @@
+//! What `inspect` counted, and the sizing table.
+
 use bloomgate::Matching;
 use bloomgate::jobs::{InspectReport, Sizing};
 
-use super::words::{bytes, count, percent, plural, rate, short};
+use super::words::{bytes, count, plural, rate, short};
 use super::{
-    Summary, compared, no_key_row, notes, paragraphs, place, read_from, row, section, similar,
-    table,
+    Summary, compared, no_key_row, notes, paragraphs, place, read_from, row, section, share_row,
+    similar, table,
 };
 
 impl Summary for InspectReport {
     fn summary(&self) -> String {
-        let duplicates = |level: Matching, rows| {
-            row([
-                &format!("duplicates, {}", level.name()),
-                &count(rows),
-                &percent(rows, self.rows),
-            ])
-        };
-        let mut figures = vec![
-            row([&"distinct", &count(self.distinct)]),
-            duplicates(self.matching, self.duplicates),
-        ];
-        figures.extend(
-            (self.matching != Matching::Normalized)
-                .then(|| duplicates(Matching::Normalized, self.duplicates_normalized)),
+        let borderline = self.thresholds.iter().flat_map(|near| &near.borderline);
+        let sizing = format!(
+            "A Bloom filter for {}\n{}",
+            plural(self.distinct, "key"),
+            sizing_table(&self.sizing)
         );
-        figures.extend(no_key_row(self.no_key));
-        figures.push(row([
-            &"average length",
-            &format!("{:.1}", self.average_length),
-            &"characters",
-        ]));
-        let title = format!(
-            "{}: {}, compared on {}",
-            read_from(&self.inputs),
-            plural(self.rows, "row"),
-            compared(&self.fields)
-        );
-        let top = self.top.iter().map(|top| {
-            row([
-                &format!("{}×", count(top.count)),
-                &place(&top.first, &self.inputs),
-                &short(&top.first.value),
-            ])
-        });
-        let levels = self.thresholds.iter().map(|level| {
-            row([
-                &format!("--near={}", level.threshold),
-                &count(level.dropped),
-                &percent(level.dropped, self.rows),
-            ])
-        });
         paragraphs([
-            section(&title, "lrl", figures),
-            section("Most repeated", "rll", top),
-            section("Rows that prep --near would drop", "lrr", levels),
-            similar::pairs(
-                "Borderline pairs",
-                self.thresholds.iter().flat_map(|level| &level.borderline),
-                &self.inputs,
-            ),
+            figures(self),
+            most_repeated(self),
+            near_thresholds(self),
+            similar::pairs("Borderline pairs", borderline, &self.inputs),
             similar::methods(&self.methods),
-            format!(
-                "A Bloom filter for {}\n{}",
-                plural(self.distinct, "key"),
-                sizing_table(&self.sizing)
-            ),
+            sizing,
             notes(&self.inputs),
         ])
     }
 }
 
+fn figures(report: &InspectReport) -> String {
+    let title = format!(
+        "{}: {}, compared on {}",
+        read_from(&report.inputs),
+        plural(report.rows, "row"),
+        compared(&report.fields)
+    );
+    let duplicates_row = |matching: Matching, duplicates: u64| {
+        let name = format!("duplicates, {}", matching.name());
+        share_row(&name, duplicates, report.rows)
+    };
+    let mut rows = vec![
+        row([&"distinct", &count(report.distinct)]),
+        duplicates_row(report.matching, report.duplicates),
+    ];
+    if report.matching != Matching::Normalized {
+        rows.push(duplicates_row(
+            Matching::Normalized,
+            report.duplicates_normalized,
+        ));
+    }
+    rows.extend(no_key_row(report.no_key));
+    let length = format!("{:.1}", report.average_length);
+    rows.push(row([&"average length", &length, &"characters"]));
+    section(&title, "lrl", rows)
+}
+
+fn most_repeated(report: &InspectReport) -> String {
+    let mut rows = Vec::new();
+    for repeated in &report.top {
+        rows.push(vec![
+            format!("{}×", count(repeated.count)),
+            place(&repeated.first, &report.inputs),
+            short(&repeated.first.value),
+        ]);
+    }
+    section("Most repeated", "rll", rows)
+}
+
+fn near_thresholds(report: &InspectReport) -> String {
+    let mut rows = Vec::new();
+    for near in &report.thresholds {
+        let flag = format!("--near={}", near.threshold);
+        rows.push(share_row(&flag, near.dropped, report.rows));
+    }
+    section("Rows that prep --near would drop", "lrr", rows)
+}
+
+/// A filter's size at each error rate and headroom.
 pub(crate) fn sizing_table(sizing: &[Sizing]) -> String {
     let header = row([
         &"error rate",
@@ -80,17 +88,17 @@ pub(crate) fn sizing_table(sizing: &[Sizing]) -> String {
         &"size",
         &"as a gate",
     ]);
-    let rows = sizing.iter().map(|size| {
-        let (headroom, capacity) = (format!("{}×", size.headroom), count(size.capacity));
-        row([
-            &rate(size.error_rate),
-            &headroom,
-            &capacity,
-            &count(size.bits),
-            &size.hashes,
-            &bytes(size.bytes),
-            &bytes(size.gate_bytes),
-        ])
-    });
-    table("rrrrrrr", [header].into_iter().chain(rows))
+    let mut rows = vec![header];
+    for size in sizing {
+        rows.push(vec![
+            rate(size.error_rate),
+            format!("{}×", size.headroom),
+            count(size.capacity),
+            count(size.bits),
+            size.hashes.to_string(),
+            bytes(size.bytes),
+            bytes(size.gate_bytes),
+        ]);
+    }
+    table("rrrrrrr", rows)
 }

@@ -1,103 +1,107 @@
-use bloomgate::jobs::{Excerpt, Leak, LeakageReport, Overlap, Pair};
+//! The rows that `leakage` found in more than one split.
 
-use super::words::{count, percent, plural, printable, short};
-use super::{Summary, compared, notes, paragraphs, place, row, section, similar};
+use bloomgate::jobs::{Excerpt, Inputs, Leak, LeakageReport, Overlap, Pair};
+
+use super::words::{count, plural, printable, short};
+use super::{
+    Summary, compared, label_of, lines, notes, paragraphs, place, row, section, share_row, similar,
+};
+
+/// The examples of each kind that are shown for a pair of splits.
+const MOST_EXAMPLES: usize = 3;
 
 impl Summary for LeakageReport {
     fn summary(&self) -> String {
-        let splits = self.splits.iter().map(|split| {
-            let no_key = if split.no_key > 0 {
-                format!("{} with no key", count(split.no_key))
-            } else {
-                String::new()
-            };
-            row([&printable(&split.name), &plural(split.rows, "row"), &no_key])
-        });
-        let mut parts = vec![section(
-            &format!("Splits, compared on {}", compared(&self.fields)),
-            "lrl",
-            splits,
-        )];
-        parts.extend(self.pairs.iter().map(|pair| describe(pair, self)));
-        parts.extend(self.label_conflicts.map(|texts| {
-            format!(
+        let mut parts = vec![splits(self)];
+        for pair in &self.pairs {
+            parts.push(lines([
+                figures(pair, self),
+                leaks("  For example", &pair.examples, &self.inputs),
+                alike(pair, &self.inputs),
+                leaks("  Groups on both sides", &pair.group_examples, &self.inputs),
+            ]));
+        }
+        if let Some(texts) = &self.label_conflicts {
+            parts.push(format!(
                 "Texts with more than one label: {} exact, {} {}",
                 count(texts.exact),
                 count(texts.normalized),
                 self.matching.name()
-            )
-        }));
-        paragraphs(
-            parts
-                .into_iter()
-                .chain([similar::methods(&self.methods), notes(&self.inputs)]),
-        )
+            ));
+        }
+        parts.push(similar::methods(&self.methods));
+        parts.push(notes(&self.inputs));
+        paragraphs(parts)
     }
 }
 
-fn describe(pair: &Pair, report: &LeakageReport) -> String {
+fn splits(report: &LeakageReport) -> String {
+    let title = format!("Splits, compared on {}", compared(&report.fields));
+    let mut rows = Vec::new();
+    for split in &report.splits {
+        let blank = match split.no_key {
+            0 => String::new(),
+            no_key => format!("{} with no key", count(no_key)),
+        };
+        rows.push(vec![
+            printable(&split.name),
+            plural(split.rows, "row"),
+            blank,
+        ]);
+    }
+    section(&title, "lrl", rows)
+}
+
+fn figures(pair: &Pair, report: &LeakageReport) -> String {
     let title = format!(
         "Rows of {} that are in {}",
         printable(&pair.target),
         printable(&pair.source)
     );
-    let overlap = |name: &str, overlap: &Overlap| {
-        row([
-            &name,
-            &count(overlap.rows),
-            &percent(overlap.rows, pair.target_rows),
-            &format!("{} distinct", count(overlap.distinct)),
-        ])
-    };
-    let mut figures = vec![
-        overlap("exact", &pair.exact),
-        overlap(report.matching.name(), &pair.normalized),
+    let mut rows = vec![
+        overlap_row("exact", pair.exact, pair),
+        overlap_row(report.matching.name(), pair.normalized, pair),
     ];
-    figures.extend(
-        [("near", &pair.near), ("semantic", &pair.semantic)]
-            .iter()
-            .filter_map(|(name, found)| Some(overlap(name, found.as_ref()?))),
-    );
-    figures.extend(
-        pair.label_conflicts
-            .map(|rows| row([&"with another label", &count(rows)])),
-    );
-    figures.extend(pair.group.as_ref().map(|group| overlap("by group", group)));
+    if let Some(near) = pair.near {
+        rows.push(overlap_row("near", near, pair));
+    }
+    if let Some(semantic) = pair.semantic {
+        rows.push(overlap_row("semantic", semantic, pair));
+    }
+    if let Some(conflicts) = pair.label_conflicts {
+        rows.push(row([&"with another label", &count(conflicts)]));
+    }
+    if let Some(group) = pair.group {
+        rows.push(overlap_row("by group", group, pair));
+    }
+    section(&title, "lrrl", rows)
+}
 
-    let shown = |excerpt: &Excerpt, sign: &str| {
-        row([
-            &format!("{sign}{}", place(excerpt, &report.inputs)),
-            &short(&excerpt.value),
-            &short(excerpt.label.as_deref().unwrap_or_default()),
-        ])
+fn overlap_row(name: &str, overlap: Overlap, pair: &Pair) -> Vec<String> {
+    let mut cells = share_row(name, overlap.rows, pair.target_rows);
+    cells.push(format!("{} distinct", count(overlap.distinct)));
+    cells
+}
+
+/// A section with each leaked row above the row that it equals.
+fn leaks(title: &str, leaks: &[Leak], inputs: &Inputs) -> String {
+    let excerpt_row = |sign: &str, excerpt: &Excerpt| {
+        let place = format!("{sign} {}", place(excerpt, inputs));
+        vec![place, short(&excerpt.value), label_of(excerpt)]
     };
-    let examples = |leaks: &[Leak]| {
-        leaks
-            .iter()
-            .take(3)
-            .flat_map(|leak| [shown(&leak.target, "  "), shown(&leak.source, "= ")])
-            .collect::<Vec<_>>()
-    };
-    let parts = [
-        section(&title, "lrrl", figures),
-        section("  For example", "lll", examples(&pair.examples)),
-        similar::pairs(
-            "  Alike",
-            pair.similar_examples
-                .iter()
-                .filter(|pair| pair.similarity < 1.0)
-                .take(3),
-            &report.inputs,
-        ),
-        section(
-            "  Groups on both sides",
-            "lll",
-            examples(&pair.group_examples),
-        ),
-    ];
-    parts
-        .into_iter()
-        .filter(|part| !part.is_empty())
-        .collect::<Vec<_>>()
-        .join("\n")
+    let mut rows = Vec::new();
+    for leak in leaks.iter().take(MOST_EXAMPLES) {
+        rows.push(excerpt_row(" ", &leak.target));
+        rows.push(excerpt_row("=", &leak.source));
+    }
+    section(title, "lll", rows)
+}
+
+/// A section of the rows that are like their match, and not equal to it.
+fn alike(pair: &Pair, inputs: &Inputs) -> String {
+    let unequal = pair
+        .similar_examples
+        .iter()
+        .filter(|example| example.similarity < 1.0);
+    similar::pairs("  Alike", unequal.take(MOST_EXAMPLES), inputs)
 }

@@ -1,4 +1,4 @@
-//! Reports as text for people.
+//! Reports as text for people. This file has the phrases that several reports share.
 
 mod audit;
 mod compare;
@@ -8,19 +8,25 @@ mod fingerprint;
 mod gate;
 mod inspect;
 mod lab;
+mod layout;
 mod leakage;
 mod prep;
 mod similar;
 mod words;
 
-pub use audit::{AuditView, PAGE_PAIRS};
+use bloomgate::Format;
 use bloomgate::jobs::{Excerpt, Inputs};
-use comfy_table::{CellAlignment, Table, presets};
-pub(crate) use compare::{chart_title, results_page};
-pub(crate) use gate::describe_gate;
-pub(crate) use inspect::sizing_table;
-pub use words::printable;
-use words::{count, plural, short};
+
+pub use self::audit::{AuditView, PAGE_PAIRS};
+pub(crate) use self::compare::{chart_title, results_page};
+pub(crate) use self::gate::describe_gate;
+pub(crate) use self::inspect::sizing_table;
+use self::layout::{lines, paragraphs, row, section, table};
+pub use self::words::printable;
+use self::words::{count, percent, plural, short};
+
+/// The notes that a summary has room for.
+const MOST_NOTES: usize = 5;
 
 /// A report that can be shown in a terminal.
 pub trait Summary {
@@ -28,139 +34,110 @@ pub trait Summary {
     fn summary(&self) -> String;
 }
 
-/// Indented columns. `alignment` has an `l` or an `r` for each.
-fn table(alignment: &str, rows: impl IntoIterator<Item = Vec<String>>) -> String {
-    let mut table = Table::new();
-    table.load_style(presets::NOTHING).add_rows(rows);
-    for (column, side) in table.column_iter_mut().zip(alignment.chars()) {
-        column.set_padding((2, 0));
-        column.set_cell_alignment(if side == 'r' {
-            CellAlignment::Right
-        } else {
-            CellAlignment::Left
-        });
-    }
-    table.trim_fmt()
-}
-
-/// A row of a [`table`].
-fn row<const N: usize>(cells: [&dyn ToString; N]) -> Vec<String> {
-    cells.iter().map(|cell| cell.to_string()).collect()
-}
-
-/// A titled table, or nothing if there are no rows.
-fn section(title: &str, alignment: &str, rows: impl IntoIterator<Item = Vec<String>>) -> String {
-    let rows: Vec<_> = rows.into_iter().collect();
-    if rows.is_empty() {
-        String::new()
-    } else {
-        format!("{title}\n{}", table(alignment, rows))
-    }
-}
-
-fn paragraphs(parts: impl IntoIterator<Item = String>) -> String {
-    parts
-        .into_iter()
-        .filter(|part| !part.is_empty())
-        .collect::<Vec<_>>()
-        .join("\n\n")
-}
-
-/// `train.csv` or `12 files`.
-fn files<'a>(mut names: impl ExactSizeIterator<Item = &'a String>) -> String {
-    match names.len() {
-        1 => names.next().map(|name| printable(name)).unwrap_or_default(),
-        many => plural(many as u64, "file"),
-    }
-}
-
+/// What was read: `train.csv` or `12 files`.
 fn read_from(inputs: &Inputs) -> String {
-    files(inputs.files.iter().map(|file| &file.file))
+    match &inputs.files[..] {
+        [only] => printable(&only.file),
+        files => plural(files.len() as u64, "file"),
+    }
 }
 
-fn compared(fields: &[String]) -> String {
-    let named = fields.iter().map(|field| {
-        if field.parse::<usize>().is_ok() {
-            format!("column {field}")
-        } else {
-            field.clone()
-        }
-    });
-    if fields.is_empty() {
-        "whole rows".into()
-    } else {
-        short(&named.collect::<Vec<_>>().join(", "))
+/// What was written: `Wrote clean.csv`, `Wrote 12 files`, or nothing.
+fn wrote(written: &[String]) -> String {
+    match written {
+        [] => String::new(),
+        [only] => format!("Wrote {}", printable(only)),
+        files => format!("Wrote {}", plural(files.len() as u64, "file")),
     }
+}
+
+/// What was compared: `title, column 2` or `whole rows`.
+fn compared(fields: &[String]) -> String {
+    if fields.is_empty() {
+        return "whole rows".into();
+    }
+    let mut names = Vec::new();
+    for field in fields {
+        let is_position = field.parse::<usize>().is_ok();
+        if is_position {
+            names.push(format!("column {field}"));
+        } else {
+            names.push(field.clone());
+        }
+    }
+    short(&names.join(", "))
 }
 
 /// Where a row is. The file is left out if there is only one.
 fn place(excerpt: &Excerpt, inputs: &Inputs) -> String {
-    if inputs
-        .files
-        .first()
-        .is_some_and(|file| file.format == bloomgate::Format::Files)
-    {
-        return printable(&excerpt.file);
-    }
-    let spot = excerpt.line.map_or(format!("row {}", excerpt.row), |line| {
-        format!("line {line}")
-    });
-    if inputs.files.len() > 1 {
-        format!("{} {spot}", printable(&excerpt.file))
+    let first_file = inputs.files.first();
+    let rows_are_files = first_file.is_some_and(|file| file.format == Format::Files);
+    if rows_are_files {
+        printable(&excerpt.file)
+    } else if inputs.files.len() > 1 {
+        format!("{} {}", printable(&excerpt.file), line_or_row(excerpt))
     } else {
-        spot
+        line_or_row(excerpt)
     }
 }
 
-fn no_key_row(no_key: u64) -> Option<Vec<String>> {
-    (no_key > 0).then(|| row([&"no key", &count(no_key), &"blank, so they match nothing"]))
+/// Where a row is in its file: `line 7`, or `row 6` if the file has no lines.
+fn line_or_row(excerpt: &Excerpt) -> String {
+    match excerpt.line {
+        Some(line) => format!("line {line}"),
+        None => format!("row {}", excerpt.row),
+    }
 }
 
+/// A row's label, or nothing.
+fn label_of(excerpt: &Excerpt) -> String {
+    excerpt.label.as_deref().map_or_default(short)
+}
+
+/// A table's row for `part` of `whole`: a name, the count and its share.
+fn share_row(name: &str, part: u64, whole: u64) -> Vec<String> {
+    row([&name, &count(part), &percent(part, whole)])
+}
+
+/// A table's row for the blank rows of a dataset, if there are any.
+fn no_key_row(no_key: u64) -> Option<Vec<String>> {
+    if no_key == 0 {
+        return None;
+    }
+    Some(row([
+        &"no key",
+        &count(no_key),
+        &"blank, so they match nothing",
+    ]))
+}
+
+/// What the readers noticed, and the rows that they skipped.
 fn notes(inputs: &Inputs) -> String {
-    const SHOWN: usize = 5;
-    let mut lines: Vec<_> = inputs
-        .notes
-        .iter()
-        .take(SHOWN)
-        .map(|note| format!("Note: {note}"))
-        .collect();
-    if inputs.notes.len() > SHOWN {
-        lines.push(format!(
-            "… and {}; --json has them all",
-            plural((inputs.notes.len() - SHOWN) as u64, "more note")
-        ));
+    let mut notes = Vec::new();
+    for note in inputs.notes.iter().take(MOST_NOTES) {
+        notes.push(format!("Note: {note}"));
+    }
+    if inputs.notes.len() > MOST_NOTES {
+        let more = plural((inputs.notes.len() - MOST_NOTES) as u64, "more note");
+        notes.push(format!("… and {more}; --json has them all"));
     }
     if inputs.bad_rows > 0 {
-        let aside = inputs
-            .bad_rows_file
-            .as_ref()
-            .map(|file| format!(", set aside in {file}"))
-            .unwrap_or_default();
-        lines.push(format!(
-            "Skipped {}{aside}:",
-            plural(inputs.bad_rows, "malformed row")
-        ));
-        let examples = inputs.bad_row_examples.iter();
-        lines.extend(examples.map(|bad| {
-            format!(
-                "  {}, line {}: {}",
-                bad.file,
-                bad.line.unwrap_or(0),
-                bad.problem
-            )
-        }));
+        notes.extend(skipped_rows(inputs));
     }
-    lines
-        .iter()
-        .map(|line| printable(line))
-        .collect::<Vec<_>>()
-        .join("\n")
+    lines(notes.iter().map(|note| printable(note)))
 }
 
-fn wrote(written: &[String]) -> String {
-    if written.is_empty() {
-        String::new()
-    } else {
-        format!("Wrote {}", files(written.iter()))
+/// A line that counts the malformed rows, and a line for each example.
+fn skipped_rows(inputs: &Inputs) -> Vec<String> {
+    let skipped = plural(inputs.bad_rows, "malformed row");
+    let title = match &inputs.bad_rows_file {
+        Some(file) => format!("Skipped {skipped}, set aside in {file}:"),
+        None => format!("Skipped {skipped}:"),
+    };
+    let mut lines = vec![title];
+    for bad in &inputs.bad_row_examples {
+        let line = bad.line.unwrap_or(0);
+        lines.push(format!("  {}, line {line}: {}", bad.file, bad.problem));
     }
+    lines
 }

@@ -1,70 +1,87 @@
-use bloomgate::jobs::{Excerpt, PrepReport};
+//! What `prep` kept and dropped.
 
-use super::words::{count, percent, plural, short};
+use bloomgate::jobs::PrepReport;
+
+use super::words::{count, plural, short};
 use super::{
-    Summary, compared, no_key_row, notes, paragraphs, place, read_from, row, section, similar,
-    wrote,
+    Summary, compared, label_of, no_key_row, notes, paragraphs, place, read_from, row, section,
+    share_row, similar, wrote,
 };
 
 impl Summary for PrepReport {
     fn summary(&self) -> String {
-        let (rows, inputs) = (plural(self.rows, "row"), &self.inputs);
-        let title = format!(
-            "{}: {rows}, compared on {} ({})",
-            read_from(inputs),
-            if self.methods.semantic.is_some() {
-                "vectors".into()
-            } else {
-                compared(&self.fields)
-            },
-            self.reason(false)
-        );
-        let with_share = |name: &str, rows| row([&name, &count(rows), &percent(rows, self.rows)]);
-        let mut figures = vec![
-            row([&"kept", &count(self.kept)]),
-            with_share("dropped", self.dropped),
-        ];
-        figures.extend(
-            (self.dropped_against > 0).then(|| with_share("  by --against", self.dropped_against)),
-        );
-        figures.extend(no_key_row(self.no_key));
-        figures.extend(self.label_conflicts.map(|texts| {
-            row([
-                &"label conflicts",
-                &count(texts),
-                &"texts with more than one label",
-            ])
-        }));
-
-        let dropped = self
-            .examples
-            .iter()
-            .map(|example| row([&place(example, inputs), &short(&example.value)]));
-        let labelled = |example: &Excerpt| {
-            row([
-                &place(example, inputs),
-                &short(example.label.as_deref().unwrap_or_default()),
-                &short(&example.value),
-            ])
-        };
-        let conflicts = self
-            .label_conflict_examples
-            .iter()
-            .flat_map(|conflict| [labelled(&conflict.first), labelled(&conflict.other)]);
+        let warning = self
+            .warning
+            .as_ref()
+            .map_or_default(|warning| format!("Warning: {warning}"));
         paragraphs([
-            section(&title, "lrl", figures),
-            self.warning
-                .as_ref()
-                .map(|warning| format!("Warning: {warning}"))
-                .unwrap_or_default(),
-            match &self.similar_examples[..] {
-                [] => section("First dropped", "ll", dropped),
-                pairs => similar::pairs("First dropped, each above its match", pairs, inputs),
-            },
+            figures(self),
+            warning,
+            first_dropped(self),
             similar::methods(&self.methods),
-            section("Same text, different label", "lll", conflicts),
-            notes(inputs),
+            label_conflicts(self),
+            notes(&self.inputs),
             wrote(&self.written),
         ])
     }
+}
+
+fn title(report: &PrepReport) -> String {
+    let subject = if report.methods.semantic.is_some() {
+        "vectors".into()
+    } else {
+        compared(&report.fields)
+    };
+    format!(
+        "{}: {}, compared on {subject} ({})",
+        read_from(&report.inputs),
+        plural(report.rows, "row"),
+        report.reason(false)
+    )
+}
+
+fn figures(report: &PrepReport) -> String {
+    let mut rows = vec![
+        row([&"kept", &count(report.kept)]),
+        share_row("dropped", report.dropped, report.rows),
+    ];
+    if report.dropped_against > 0 {
+        rows.push(share_row(
+            "  by --against",
+            report.dropped_against,
+            report.rows,
+        ));
+    }
+    rows.extend(no_key_row(report.no_key));
+    if let Some(texts) = report.label_conflicts {
+        let meaning = "texts with more than one label";
+        rows.push(row([&"label conflicts", &count(texts), &meaning]));
+    }
+    section(&title(report), "lrl", rows)
+}
+
+fn first_dropped(report: &PrepReport) -> String {
+    if !report.similar_examples.is_empty() {
+        let title = "First dropped, each above its match";
+        return similar::pairs(title, &report.similar_examples, &report.inputs);
+    }
+    let mut rows = Vec::new();
+    for dropped in &report.examples {
+        rows.push(vec![place(dropped, &report.inputs), short(&dropped.value)]);
+    }
+    section("First dropped", "ll", rows)
+}
+
+fn label_conflicts(report: &PrepReport) -> String {
+    let mut rows = Vec::new();
+    for conflict in &report.label_conflict_examples {
+        for side in [&conflict.first, &conflict.other] {
+            rows.push(vec![
+                place(side, &report.inputs),
+                label_of(side),
+                short(&side.value),
+            ]);
+        }
+    }
+    section("Same text, different label", "lll", rows)
 }

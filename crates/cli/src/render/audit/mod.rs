@@ -1,6 +1,5 @@
 //! An audit in its three forms: JSON, a summary for one screen, and a page.
 
-mod diff;
 mod page;
 mod summary;
 
