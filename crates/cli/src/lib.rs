@@ -1,5 +1,6 @@
 //! The `bloomgate` command: it turns flags into a job, runs it, and renders the report.
 
+mod allocator;
 mod commands;
 mod flags;
 mod logins;
@@ -91,7 +92,9 @@ impl Cli {
     fn run(&self) -> Result<Outcome> {
         let session = self.session();
         signals::cancel_on_signals(&session, INTERRUPTED);
-        keep_freed_memory(self.memory);
+        if let Some(cap) = self.memory {
+            allocator::fit_within(cap);
+        }
         silence_decoder_panics();
         let outcome = with_progress(self.shows_progress(), &session, || {
             self.command.run(&session)
@@ -159,17 +162,6 @@ fn print_usage(usage: &clap::Error, logins: &Logins) -> u8 {
 /// Prints an error or a notice.
 fn tell(message: &str) {
     let _ = writeln!(stderr(), "bloomgate: {}", render::printable(message));
-}
-
-/// glibc would hand each chunk's buffers back to the kernel, and fault them in again for the next.
-fn keep_freed_memory(cap: Option<u64>) {
-    let _most = cap.map_or(u64::MAX, |cap| cap / 16).min(128 << 20) as i32;
-    #[cfg(all(target_os = "linux", target_env = "gnu"))]
-    // SAFETY: these only set thresholds of the allocator, and no worker thread has started.
-    unsafe {
-        libc::mallopt(libc::M_TRIM_THRESHOLD, _most);
-        libc::mallopt(libc::M_MMAP_THRESHOLD, _most / 6);
-    }
 }
 
 /// Hides the panics of decoders, which the library turns into an error that names the damaged file.

@@ -19,6 +19,10 @@ mod values;
 
 use pyo3::prelude::*;
 
+/// The same allocator as the command's. It serves only this module, and not Python.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 // A gate is guarded by the GIL.
 #[pymodule(gil_used = true)]
 mod _native {
