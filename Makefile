@@ -8,6 +8,7 @@ export PATH := $(PATH):$(abspath $(VENV))/programs/bin
 
 test: $(VENV)/test programs
 	cargo test --locked
+	cargo build --locked
 	$(DEVELOP)
 	$(VENV)/bin/pytest
 

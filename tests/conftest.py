@@ -9,12 +9,26 @@ import pytest
 pytest_plugins = ["redis_servers"]
 
 ROOT = Path(__file__).resolve().parent.parent
+ENTRY_POINT = Path(sys.executable).with_name("bloomgate")
+"""The command that the Python package installs."""
+BINARY = ROOT / os.environ.get("CARGO_TARGET_DIR", "target") / "debug" / "bloomgate"
+"""The command that Cargo builds."""
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "smoke: the test runs Cargo's binary as well as Python's entry point")
+
+
+def pytest_generate_tests(metafunc):
+    if metafunc.definition.get_closest_marker("smoke"):
+        metafunc.parametrize("cli", [ENTRY_POINT, BINARY], ids=["python", "cargo"], indirect=True)
 
 
 class Command:
-    """Runs the installed command in a test's own folder."""
+    """Runs the command in a test's own folder."""
 
-    path = Path(sys.executable).with_name("bloomgate")
+    def __init__(self, path):
+        self.path = path
 
     def run(self, *args, status=0, stdin=b"", **options):
         command = [self.path, *map(str, args)]
@@ -45,8 +59,10 @@ def own_folder(tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def cli():
-    return Command()
+def cli(request):
+    path = getattr(request, "param", ENTRY_POINT)
+    assert path.exists(), f"{path} is missing; `make test` builds it"
+    return Command(path)
 
 
 @pytest.fixture

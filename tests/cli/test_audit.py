@@ -33,6 +33,7 @@ def test_public_datasets(cli, data, name, flags, expected):
     assert figures(cli("audit", data / name, *flags)) == expected
 
 
+@pytest.mark.smoke
 def test_the_summary_fits_a_screen_and_its_command_fixes_the_data(cli, samples, lines):
     shutil.copytree(samples, "it's here")
     summary = cli.run("audit", "it's here", "--fail-above", 0, status=1).stdout.decode()

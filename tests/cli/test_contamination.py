@@ -11,6 +11,7 @@ def numbered(first, count):
     return [f"w{number}" for number in range(first, first + count)]
 
 
+@pytest.mark.smoke
 def test_long_short_and_meaningless_items(cli, write, lines):
     items = [" ".join(numbered(0, 30)), " ".join(numbered(100, 8)), "B.", " ".join(numbered(200, 8)), ""]
     write("test.jsonl", "".join(json.dumps({"id": at, "q": item}) + "\n" for at, item in enumerate(items)))

@@ -69,6 +69,7 @@ def test_a_row_comes_out_while_the_pipe_is_open(cli, flags, first, repeat, secon
     assert process.wait(30) == 0
 
 
+@pytest.mark.smoke
 def test_a_closed_pipe_ends_the_run_quietly(cli):
     process = cli.start("dedupe")
     process.stdout.close()
@@ -76,6 +77,7 @@ def test_a_closed_pipe_ends_the_run_quietly(cli):
     assert (process.wait(30), process.stderr.read()) == (0, b"")
 
 
+@pytest.mark.smoke
 def test_a_bad_row_ends_the_run_while_the_pipe_is_open(cli):
     process = cli.start("dedupe")
     process.stdin.write(b'{"a":1}\n{oops\n')
@@ -90,6 +92,7 @@ def test_append_adds_rows_under_the_same_header(cli, write):
     assert output.read_text() == "a,b\n1,x\n2,y\n"
 
 
+@pytest.mark.smoke
 def test_the_sizing_table(cli):
     (row,) = cli("size", "--capacity", "1M", "--error-rate", "0.01", "--headroom", "1")["sizing"]
     assert 1 < row["bits"] / (-1e6 * math.log(0.01) / math.log(2) ** 2) < 1.1

@@ -92,6 +92,7 @@ def test_a_workbook_may_not_unpack_to_any_size(cli):
     assert "unpacks to more than the limit of 512 MiB" in refusal(cli, name)
 
 
+@pytest.mark.smoke
 def test_numbers_that_are_long_when_written_out(cli):
     name = write_zstd("a.jsonl.zst", b'{"a":[1]}\n{"a":[' + b"1e399," * 1_000_000 + b"1]}\n")
     assert "line 2: with each number written out in full, this row passes the limit" in refusal(cli, name)

@@ -59,6 +59,7 @@ def test_a_folder_that_cannot_be_written(cli, command):
 
 
 @writers
+@pytest.mark.smoke
 def test_a_closed_pipe_ends_a_command_quietly(cli, command):
     process = cli.start(*command.replace("{}", "out").split())
     process.stdout.close()
@@ -99,12 +100,14 @@ def test_input_past_a_limit_is_refused_within_little_memory(cli, write):
     assert "cut short" in cli.error("prep", "rows.csv", "--vectors", "huge.npy", **limited(resource.RLIMIT_AS, 2 << 30))
 
 
+@pytest.mark.smoke
 def test_completions_know_the_commands(cli):
     script = cli.run("completions", "bash").stdout.decode()
     ask = 'COMP_WORDS=(bloomgate prep --ne); COMP_CWORD=2; _bloomgate bloomgate --ne prep; echo "${COMPREPLY[@]}"'
     assert subprocess.check_output(["bash"], input=f"{script}\n{ask}", text=True) == "--near\n"
 
 
+@pytest.mark.smoke
 def test_a_closed_pipe_does_not_pass_a_check(cli, write):
     write("in.txt", "".join(f"{number % 90_000}\n" for number in range(100_000)))
     with cli.start("prep", "in.txt", "-w", "-", "--fail-above", 0) as run:

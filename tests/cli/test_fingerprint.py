@@ -61,6 +61,7 @@ def test_verdicts(cli, write, saved, other, verdict, shares, normalized, renamed
     assert (pair["a_in_b"], pair["b_in_a"]) == pytest.approx(shares)
 
 
+@pytest.mark.smoke
 def test_an_upload_is_checked_against_a_folder_of_saved_fingerprints(cli, write):
     known = {
         "half": range(10_000, 50_000),

@@ -40,6 +40,7 @@ def test_the_newsgroups_experiment(cli, data):
     assert counts(again) == counts(report) and again["runs"][2]["accuracies"] == bloom["accuracies"][:2]
 
 
+@pytest.mark.smoke
 def test_synthetic_data_says_so_in_every_output(cli):
     report = cli("report", "--synthetic", "--seeds", 5, "--out", "out")
     assert report["synthetic"] and report["planted"] == 533 and report["effect"]["margin"] > 0
@@ -85,6 +86,7 @@ def test_a_failed_download_names_the_ways_round_it(cli, write, port):
     assert not os.listdir(os.environ["BLOOMGATE_CACHE"])
 
 
+@pytest.mark.smoke
 def test_the_demos_false_positive_is_real(cli):
     demo = cli("demo", "--seeds", 1)
     assert [step["new"] for step in demo["insertions"]] == [True, True, True, False]
@@ -93,6 +95,7 @@ def test_the_demos_false_positive_is_real(cli):
     assert demo["comparison"]["synthetic"]
 
 
+@pytest.mark.smoke
 def test_figures_and_bench(cli):
     charts = [ElementTree.parse(name).getroot() for name in cli("figures", "--out", "out")["written"]]
     assert len(charts) == 4 and all(len(chart.findall(".//{*}circle")) > 5 for chart in charts)
@@ -100,6 +103,7 @@ def test_figures_and_bench(cli):
     assert 20_000 < bloom["bytes"] < grown["bytes"] < exact["bytes"] and bloom["single"] > 0
 
 
+@pytest.mark.smoke
 def test_doctor_says_how_to_fix_things(cli, start):
     server = start("maxmemory 100mb", "maxmemory-policy allkeys-lru")
     checks = {check["name"]: check for check in cli("doctor", "--redis", server.url)["checks"]}

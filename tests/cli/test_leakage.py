@@ -44,6 +44,7 @@ def test_splits_must_share_a_column(cli, write):
 
 
 @pytest.mark.parametrize(("limit", "status"), [("0", 1), ("1", 1), ("2", 0), ("24.9%", 1), ("25%", 0)])
+@pytest.mark.smoke
 def test_fail_above(cli, samples, limit, status):
     splits = [f"{name}={samples / name}.csv" for name in ["train", "test"]]
     report = cli("leakage", *splits, "--fail-above", limit, status=status)

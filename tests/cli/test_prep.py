@@ -11,6 +11,7 @@ import pyarrow as pa
 import pytest
 
 
+@pytest.mark.smoke
 def test_evidence_names_both_rows(cli, samples, lines):
     train, test = samples / "train.csv", samples / "test.csv"
     report = cli("prep", train, "-f", "text", "--against", test, "--dropped", "why.jsonl", "--dry-run")
@@ -86,6 +87,7 @@ def test_an_output_is_replaced_whole_and_keeps_its_mode(cli, write):
     assert (output.read_text(), stat.S_IMODE(output.stat().st_mode)) == ("a\n1\n", 0o640)
 
 
+@pytest.mark.smoke
 def test_a_full_disk_leaves_no_partial_file(cli, write):
     def limit_file_size():
         signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
@@ -95,6 +97,7 @@ def test_a_full_disk_leaves_no_partial_file(cli, write):
     assert "out.txt" in cli.error("prep", source, "-w", "new/out.txt", preexec_fn=limit_file_size)
 
 
+@pytest.mark.smoke
 def test_ctrl_c_leaves_no_file(cli):
     process = cli.start("prep", "-", "-w", "out.txt", env=os.environ | {"TMPDIR": "."})
     process.stdin.write(b"some line\n" * 200_000)
@@ -105,6 +108,7 @@ def test_ctrl_c_leaves_no_file(cli):
     assert list(Path().iterdir()) == []
 
 
+@pytest.mark.smoke
 def test_text_cannot_drive_the_terminal(cli, write):
     source = write("a\x1b[1m.txt", "\x1b[2J\u202egone\n" * 2)
     for command in ["inspect", "prep"]:

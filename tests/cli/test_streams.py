@@ -128,6 +128,7 @@ def test_a_failed_run_commits_none_of_the_rows_that_it_did_not_write(cli, write)
 
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.smoke
 def test_a_signal_finishes_cleanly_and_a_second_writer_is_refused(cli, stop):
     process = cli.start("dedupe", "--state", "seen", "--json")
     process.stdin.write(b"a\nb\nhalf a li")
@@ -171,6 +172,7 @@ def test_kills_lose_no_row(cli, write):
 
 
 @pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.smoke
 def test_merge_stats_and_clear(cli, kind):
     for name, rows in {"1": b"a\nb\n", "2": b"b\nc\n"}.items():
         cli("dedupe", "--state", name, "--window", "1h", *kind, stdin=rows)
