@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::{AuditReport, BenchmarkReport, Pair};
+use super::{AuditReport, BenchmarkReport, Duplicates, Pair};
 
 /// A leak of this share of a test set can move the score by a point.
 const SERIOUS_LEAK: f64 = 0.01;
@@ -273,7 +273,7 @@ fn wasted_rows(report: &AuditReport) -> Vec<Finding> {
         let repeated = Problem::Repeated {
             split: duplicates.split.clone(),
         };
-        let repeats = duplicates.near.max(duplicates.semantic.unwrap_or(0));
+        let repeats = most_repeats(duplicates);
         findings.push(Finding::new(repeated, repeats, duplicates.rows));
         let blank = Problem::Blank {
             split: split.name.clone(),
@@ -281,6 +281,12 @@ fn wasted_rows(report: &AuditReport) -> Vec<Finding> {
         findings.push(Finding::new(blank, split.no_key, split.rows));
     }
     findings
+}
+
+/// The rows that repeat, at the level that finds the most.
+fn most_repeats(duplicates: &Duplicates) -> u64 {
+    let counts = duplicates.counts().into_iter();
+    counts.map(|(_level, rows)| rows).max().unwrap_or(0)
 }
 
 fn conflicting_labels(report: &AuditReport) -> Option<Finding> {

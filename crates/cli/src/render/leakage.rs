@@ -1,6 +1,6 @@
 //! The rows that `leakage` found in more than one split.
 
-use bloomgate::jobs::{Excerpt, Inputs, Leak, LeakageReport, Overlap, Pair};
+use bloomgate::jobs::{Excerpt, Inputs, Leak, LeakageReport, Level, Overlap, Pair};
 
 use super::words::{count, plural, printable, short};
 use super::{
@@ -58,15 +58,14 @@ fn figures(pair: &Pair, report: &LeakageReport) -> String {
         printable(&pair.target),
         printable(&pair.source)
     );
-    let mut rows = vec![
-        overlap_row("exact", pair.exact, pair),
-        overlap_row(report.matching.name(), pair.normalized, pair),
-    ];
-    if let Some(near) = pair.near {
-        rows.push(overlap_row("near", near, pair));
-    }
-    if let Some(semantic) = pair.semantic {
-        rows.push(overlap_row("semantic", semantic, pair));
+    let mut rows = Vec::new();
+    for (level, overlap) in pair.overlaps() {
+        // With `--normalize=url`, the figures called normalised are those of addresses.
+        let name = match level {
+            Level::Normalized => report.matching.name(),
+            _ => level.name(),
+        };
+        rows.push(overlap_row(name, overlap, pair));
     }
     if let Some(conflicts) = pair.label_conflicts {
         rows.push(row([&"with another label", &count(conflicts)]));

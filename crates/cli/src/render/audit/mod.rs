@@ -101,9 +101,12 @@ impl<'a> AuditView<'a> {
 
     /// The header of [`Self::match_counts`].
     fn match_count_header(&self) -> Vec<String> {
-        let mut header = row([&"matches", &"rows", &"exact", &"normalized", &"near"]);
-        if self.report.methods.semantic.is_some() {
-            header.push("semantic".into());
+        let mut header = row([&"matches", &"rows"]);
+        // Every split was searched at the same levels.
+        if let Some(within) = self.report.duplicates.first() {
+            for (level, _rows) in within.counts() {
+                header.push(level.name().into());
+            }
         }
         header
     }
@@ -114,15 +117,15 @@ impl<'a> AuditView<'a> {
         for within in &self.report.duplicates {
             let name = format!("within {}", short(&within.split));
             let mut cells = vec![name, count(within.rows)];
-            cells.extend([within.exact, within.normalized, within.near].map(count));
-            cells.extend(within.semantic.map(count));
+            for (_level, repeats) in within.counts() {
+                cells.push(count(repeats));
+            }
             rows.push(cells);
         }
         for pair in &self.report.pairs {
             let name = format!("{} in {}", short(&pair.target), short(&pair.source));
             let mut cells = vec![name, count(pair.target_rows)];
-            cells.extend([pair.exact.rows, pair.normalized.rows].map(count));
-            for overlap in [pair.near, pair.semantic].into_iter().flatten() {
+            for (_level, overlap) in pair.overlaps() {
                 cells.push(count(overlap.rows));
             }
             rows.push(cells);
