@@ -6,7 +6,7 @@ use std::time::{Instant, SystemTime, UNIX_EPOCH};
 #[derive(Clone)]
 pub struct Clock {
     source: Arc<dyn Fn() -> i64 + Send + Sync>,
-    /// What has been added for the steps back.
+    /// The sum of the steps back that the source has made.
     correction: i64,
 }
 
@@ -22,9 +22,8 @@ impl Clock {
     /// The time now, which is not before `latest`.
     pub(super) fn now(&mut self, latest: i64) -> i64 {
         let now = (self.source)().saturating_add(self.correction);
-        self.correction = self
-            .correction
-            .saturating_add(latest.saturating_sub(now).max(0));
+        let step_back = latest.saturating_sub(now).max(0);
+        self.correction = self.correction.saturating_add(step_back);
         now.max(latest)
     }
 }
@@ -33,12 +32,10 @@ impl Clock {
 /// monotonic clock from there.
 impl Default for Clock {
     fn default() -> Self {
-        let (wall, start) = (
-            SystemTime::now()
-                .duration_since(UNIX_EPOCH)
-                .unwrap_or_default(),
-            Instant::now(),
-        );
-        Self::new(move || (wall + start.elapsed()).as_millis() as i64)
+        let wall_at_start = SystemTime::now()
+            .duration_since(UNIX_EPOCH)
+            .unwrap_or_default();
+        let start = Instant::now();
+        Self::new(move || (wall_at_start + start.elapsed()).as_millis() as i64)
     }
 }

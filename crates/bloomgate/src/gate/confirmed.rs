@@ -1,4 +1,7 @@
+//! A filter's "seen", checked against an exact record.
+
 use std::collections::HashSet;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use bloomgate_core::count_flags;
 
@@ -7,8 +10,8 @@ use crate::{Key, Result};
 
 /// The exact record that a [`ConfirmedGate`] checks its filter against.
 ///
-/// A closure `FnMut(Key) -> Result<bool>` is one: it says whether your own store has the key. Put
-/// each new key in that store before its next copy is offered.
+/// A closure `FnMut(Key) -> Result<bool>` is a history: it says whether your own store has the key.
+/// Put each new key in that store before its next copy is offered.
 pub trait History {
     /// Whether `key` was really seen.
     fn contains(&mut self, key: Key) -> Result<bool>;
@@ -18,25 +21,34 @@ pub trait History {
         settle_batch(keys, new, |position| self.contains(keys[position]))
     }
 
-    /// The memory that it holds in this process.
+    /// The memory that the record holds in this process.
     fn bytes(&self) -> u64 {
         0
     }
 }
 
-/// Corrects a filter's verdicts on a batch. `is_stored` gets the position of each key that was called
-/// seen, except for the repeats within the batch, which the caller has had no chance to store.
+/// Corrects a filter's verdicts on a batch. `is_stored` gets the position of each key that was
+/// called seen, except for the repeats within the batch, which the caller has had no chance to
+/// store.
 pub fn settle_batch<E>(
     keys: &[Key],
     new: &mut [bool],
     mut is_stored: impl FnMut(usize) -> Result<bool, E>,
 ) -> Result<(), E> {
     let mut met = HashSet::with_capacity(keys.len());
-    for (position, (key, new)) in keys.iter().zip(new).enumerate() {
+    for (position, (key, is_new)) in keys.iter().zip(new).enumerate() {
         let is_first = met.insert(key);
-        *new = *new || (is_first && !is_stored(position)?);
+        if is_first && !*is_new {
+            *is_new = !is_stored(position)?;
+        }
     }
     Ok(())
+}
+
+/// The number of keys that are `new` but did not pass the filter.
+pub(crate) fn count_false_positives(new: &[bool], passed: &[bool]) -> u64 {
+    let verdicts = new.iter().zip(passed);
+    verdicts.filter(|&(new, passed)| new & !passed).count() as u64
 }
 
 impl<F: FnMut(Key) -> Result<bool>> History for F {
@@ -48,7 +60,7 @@ impl<F: FnMut(Key) -> Result<bool>> History for F {
 /// An exact gate keeps the record itself, so it has the last word on every key.
 impl History for ExactSetGate {
     fn contains(&mut self, key: Key) -> Result<bool> {
-        self.peek_key(key).map(|new| !new)
+        Ok(!self.peek_key(key)?)
     }
 
     fn settle(&mut self, keys: &[Key], new: &mut [bool]) -> Result<()> {
@@ -58,6 +70,72 @@ impl History for ExactSetGate {
 
     fn bytes(&self) -> u64 {
         self.stats().bytes
+    }
+}
+
+/// The rules of a [`ConfirmedGate`] without its filter and its history, for a caller who must not
+/// hold the filter's lock while the history is asked. Threads may share a confirmer.
+#[derive(Debug, Default)]
+pub struct Confirmer {
+    false_positives: AtomicU64,
+}
+
+impl Confirmer {
+    /// A confirmer that has found this many false positives already.
+    pub fn resume(false_positives: u64) -> Self {
+        Self {
+            false_positives: AtomicU64::new(false_positives),
+        }
+    }
+
+    /// The number of new keys that the filter alone would have dropped.
+    pub fn false_positives(&self) -> u64 {
+        self.false_positives.load(Relaxed)
+    }
+
+    /// The verdicts on an offer, from the filter's (`passed`) as `settle` corrects them; see
+    /// [`settle_batch`]. If `settle` fails, nothing is counted.
+    pub fn confirm_offer<E>(
+        &self,
+        passed: &[bool],
+        settle: impl FnOnce(&mut [bool]) -> Result<(), E>,
+    ) -> Result<Vec<bool>, E> {
+        let mut new = passed.to_vec();
+        settle(&mut new)?;
+        let found = count_false_positives(&new, passed);
+        self.false_positives.fetch_add(found, Relaxed);
+        Ok(new)
+    }
+
+    /// The verdicts on a peek, from the filter's (`passed`). `is_stored` gets the position of each
+    /// key that was called seen.
+    pub fn confirm_peek<E>(
+        &self,
+        passed: &[bool],
+        mut is_stored: impl FnMut(usize) -> Result<bool, E>,
+    ) -> Result<Vec<bool>, E> {
+        let mut new = Vec::with_capacity(passed.len());
+        for (position, &has_passed) in passed.iter().enumerate() {
+            new.push(has_passed || !is_stored(position)?);
+        }
+        Ok(new)
+    }
+
+    /// The filter's figures, with its false positives counted as kept.
+    pub fn correct(&self, filter: Stats) -> Stats {
+        let false_positives = self.false_positives();
+        Stats {
+            kept: filter.kept + false_positives,
+            dropped: filter.dropped.saturating_sub(false_positives),
+            false_positives: Some(false_positives),
+            ..filter
+        }
+    }
+}
+
+impl Clone for Confirmer {
+    fn clone(&self) -> Self {
+        Self::resume(self.false_positives())
     }
 }
 
@@ -76,9 +154,10 @@ impl History for ExactSetGate {
 pub struct ConfirmedGate<G, H> {
     filter: G,
     history: H,
+    confirmer: Confirmer,
+    /// The gate's own counts. The filter's also have the keys that it knew beforehand.
     offered: u64,
     kept: u64,
-    false_positives: u64,
 }
 
 impl<G: Gate, H: History> ConfirmedGate<G, H> {
@@ -87,9 +166,9 @@ impl<G: Gate, H: History> ConfirmedGate<G, H> {
         Self {
             filter,
             history,
+            confirmer: Confirmer::default(),
             offered: 0,
             kept: 0,
-            false_positives: 0,
         }
     }
 
@@ -101,7 +180,7 @@ impl<G: Gate, H: History> ConfirmedGate<G, H> {
 
 impl<G: Gate, H: History> Gate for ConfirmedGate<G, H> {
     fn offer_key(&mut self, key: Key) -> Result<bool> {
-        Ok(self.offer_keys(&[key])?[0])
+        Ok(self.offer_keys(&[key])? == [true])
     }
 
     fn peek_key(&mut self, key: Key) -> Result<bool> {
@@ -109,36 +188,28 @@ impl<G: Gate, H: History> Gate for ConfirmedGate<G, H> {
     }
 
     fn offer_keys(&mut self, keys: &[Key]) -> Result<Vec<bool>> {
-        let filtered = self.filter.offer_keys(keys)?;
-        let mut new = filtered.clone();
-        self.history.settle(keys, &mut new)?;
+        let passed = self.filter.offer_keys(keys)?;
+        let settle = |new: &mut [bool]| self.history.settle(keys, new);
+        let new = self.confirmer.confirm_offer(&passed, settle)?;
         self.offered += keys.len() as u64;
         self.kept += count_flags(&new);
-        self.false_positives += new
-            .iter()
-            .zip(filtered)
-            .filter(|(new, passed)| **new & !passed)
-            .count() as u64;
         Ok(new)
     }
 
     fn peek_keys(&mut self, keys: &[Key]) -> Result<Vec<bool>> {
-        let filtered = self.filter.peek_keys(keys)?;
-        keys.iter()
-            .zip(filtered)
-            .map(|(&key, new)| Ok(new || !self.history.contains(key)?))
-            .collect()
+        let passed = self.filter.peek_keys(keys)?;
+        let is_stored = |position: usize| self.history.contains(keys[position]);
+        self.confirmer.confirm_peek(&passed, is_stored)
     }
 
     fn stats(&self) -> Stats {
-        let filter = self.filter.stats();
+        let filter = self.confirmer.correct(self.filter.stats());
         Stats {
             offered: self.offered,
             kept: self.kept,
             dropped: self.offered - self.kept,
             bytes: filter.bytes + self.history.bytes(),
             error_rate: 0.0,
-            false_positives: Some(self.false_positives),
             ..filter
         }
     }

@@ -1,39 +1,47 @@
 //! Gates answer "seen this before?". They hold hashes, never the items.
 
+mod any;
+mod batch;
 mod clock;
 mod confirmed;
 mod local;
 mod metrics;
 mod near;
 mod null;
+mod options;
 #[cfg(feature = "redis")]
 mod redis;
 mod row_kind;
 mod settings;
 mod shared;
+mod stats;
 mod store;
 
 use std::time::Duration;
 
+pub use any::AnyGate;
+pub use batch::Batch;
 pub use bloomgate_core::window::Window;
 pub use clock::Clock;
-pub use confirmed::{ConfirmedGate, History, settle_batch};
+pub(crate) use confirmed::count_false_positives;
+pub use confirmed::{ConfirmedGate, Confirmer, History, settle_batch};
 pub use local::{BloomGate, ExactSetGate, LocalGate};
 pub use metrics::MetricsServer;
 pub use near::{NearGate, Sketch, Sketcher};
 pub use null::NullGate;
+pub use options::{Capacity, GateOptions};
 #[cfg(feature = "redis")]
 pub use redis::{
     Layout, RedisGate, RedisOptions, RedisUrl, Verdict, WaitingOffer, Worker, check_log_snapshot,
 };
 pub(crate) use row_kind::{Column, RowKind, is_reordering};
-use serde::Serialize;
-pub use settings::{Capacity, GateOptions, Kind, OnFull, Settings};
+pub use settings::{Kind, OnFull, Settings};
 pub use shared::SharedGate;
+pub use stats::Stats;
+pub(crate) use store::Change;
 pub use store::{
-    AnyGate, Store, filter_from_bytes, filter_to_bytes, gate_from_bytes, gate_to_bytes, load, save,
+    Store, filter_from_bytes, filter_to_bytes, gate_from_bytes, gate_to_bytes, load, save,
 };
-pub(crate) use store::{Change, Stored};
 
 use crate::{Error, Key, Result};
 
@@ -46,6 +54,9 @@ fn no_such_span() -> Error {
 }
 
 /// The interface of every gate. To use one from several threads, wrap it in a [`SharedGate`].
+///
+/// Every gate takes items, and a [`Batch`] that was made for it. Most gates compare the items'
+/// keys, and so take keys too. A [`NearGate`] compares their sketches, and refuses keys.
 pub trait Gate {
     /// Says whether `key` is new, and remembers it.
     fn offer_key(&mut self, key: Key) -> Result<bool>;
@@ -69,6 +80,30 @@ pub trait Gate {
         Err(no_such_span())
     }
 
+    /// The maker of the gate's sketches, if the gate compares sketches and not keys.
+    #[inline(always)]
+    fn sketcher(&self) -> Option<&Sketcher> {
+        None
+    }
+
+    /// Offers a batch in order. On event time, `times` has the time of each item.
+    fn offer_batch(&mut self, batch: Batch, times: Option<&[i64]>) -> Result<Vec<bool>> {
+        let keys = batch.into_keys()?;
+        match times {
+            Some(times) => self.offer_keys_at(keys, times),
+            None => self.offer_keys(keys),
+        }
+    }
+
+    /// Peeks at each item of a batch, over the whole window or only its last `span`.
+    fn peek_batch(&mut self, batch: Batch, span: Option<Duration>) -> Result<Vec<bool>> {
+        let keys = batch.into_keys()?;
+        match span {
+            Some(span) => self.peek_keys_within(keys, span),
+            None => self.peek_keys(keys),
+        }
+    }
+
     /// Counts and measures the gate. For a filter this reads all of its bits.
     fn stats(&self) -> Stats;
 
@@ -78,7 +113,10 @@ pub trait Gate {
     where
         Self: Sized,
     {
-        self.offer_key(Key::of(item))
+        match self.sketcher() {
+            Some(_) => Ok(self.offer_many([item])? == [true]),
+            None => self.offer_key(Key::of(item)),
+        }
     }
 
     /// What [`offer`](Self::offer) would say, without remembering.
@@ -87,7 +125,10 @@ pub trait Gate {
     where
         Self: Sized,
     {
-        self.peek_key(Key::of(item))
+        match self.sketcher() {
+            Some(_) => Ok(self.peek_many([item])? == [true]),
+            None => self.peek_key(Key::of(item)),
+        }
     }
 
     /// Offers `items` in order. Several times faster than one at a time on a large gate.
@@ -95,7 +136,10 @@ pub trait Gate {
     where
         Self: Sized,
     {
-        self.offer_keys(&items.into_iter().map(Key::of).collect::<Vec<_>>())
+        match self.sketcher() {
+            Some(sketcher) => self.offer_batch(Batch::Sketches(sketcher.of_texts(items)), None),
+            None => self.offer_keys(&keys_of(items)),
+        }
     }
 
     /// Peeks at each of `items`.
@@ -103,8 +147,15 @@ pub trait Gate {
     where
         Self: Sized,
     {
-        self.peek_keys(&items.into_iter().map(Key::of).collect::<Vec<_>>())
+        match self.sketcher() {
+            Some(sketcher) => self.peek_batch(Batch::Sketches(sketcher.of_texts(items)), None),
+            None => self.peek_keys(&keys_of(items)),
+        }
     }
+}
+
+fn keys_of(items: impl IntoIterator<Item: AsRef<[u8]>>) -> Vec<Key> {
+    items.into_iter().map(Key::of).collect()
 }
 
 impl<G: Gate + ?Sized> Gate for Box<G> {
@@ -132,39 +183,19 @@ impl<G: Gate + ?Sized> Gate for Box<G> {
         (**self).peek_keys_within(keys, span)
     }
 
+    fn sketcher(&self) -> Option<&Sketcher> {
+        (**self).sketcher()
+    }
+
+    fn offer_batch(&mut self, batch: Batch, times: Option<&[i64]>) -> Result<Vec<bool>> {
+        (**self).offer_batch(batch, times)
+    }
+
+    fn peek_batch(&mut self, batch: Batch, span: Option<Duration>) -> Result<Vec<bool>> {
+        (**self).peek_batch(batch, span)
+    }
+
     fn stats(&self) -> Stats {
         (**self).stats()
     }
-}
-
-/// What a gate has done and what it holds.
-#[derive(Debug, Clone, Default, PartialEq, Serialize)]
-#[non_exhaustive]
-pub struct Stats {
-    /// Keys offered.
-    pub offered: u64,
-    /// Keys called new.
-    pub kept: u64,
-    /// Keys called seen.
-    pub dropped: u64,
-    /// Keys remembered now.
-    pub keys: u64,
-    /// The number of keys that the gate was sized for, if it was.
-    pub capacity: Option<u64>,
-    /// The memory held.
-    pub bytes: u64,
-    /// The share of a filter's bits that are set.
-    pub fill_ratio: Option<f64>,
-    /// The chance, right now, that a new key is called seen.
-    pub error_rate: f64,
-    /// The layers that its filters have added.
-    pub growths: u64,
-    /// How often the gate started a new generation or slice.
-    pub rotations: u64,
-    /// With event time: keys that came so late that some or all of their window was forgotten.
-    pub late: u64,
-    /// With event time: keys dated more than a window ahead of those around them.
-    pub stray: u64,
-    /// For a confirmed gate: new keys that its filter alone would have dropped.
-    pub false_positives: Option<u64>,
 }

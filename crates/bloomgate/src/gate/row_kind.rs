@@ -1,5 +1,5 @@
-//! What a stored gate's keys were made from. Later runs must make theirs in the same way, or equal keys
-//! would stand for different rows.
+//! What a stored gate's keys were made from. Later runs must make their keys in the same way, or
+//! equal keys would stand for different rows.
 
 use serde::{Deserialize, Serialize};
 
@@ -35,7 +35,7 @@ pub(crate) struct Column {
 impl RowKind {
     #[cfg(feature = "redis")]
     pub(crate) fn to_json(&self) -> String {
-        serde_json::to_string(self).expect("it has only string keys")
+        serde_json::to_string(self).expect("a row kind has only string keys")
     }
 
     /// `gate` names the gate that `json` was kept with.
@@ -49,22 +49,20 @@ impl RowKind {
 
     /// Whether equal keys of the two kinds stand for equal rows.
     pub(super) fn can_merge_with(&self, other: &Self) -> bool {
-        match (self, other) {
-            (Self::Lines { header: own }, Self::Lines { header: theirs }) => {
-                !is_reordering(own, theirs)
-            }
-            (
-                Self::Records { positions: own, .. },
-                Self::Records {
-                    positions: theirs, ..
-                },
-            ) => own
-                .iter()
-                .zip(theirs)
-                .all(|(own, theirs)| fold_name(&own.name) == fold_name(&theirs.name)),
-            // No line has the key of a whole record, and a field that both have means the same in both.
-            _ => true,
+        if let Self::Lines { header: own } = self
+            && let Self::Lines { header: theirs } = other
+        {
+            return !is_reordering(own, theirs);
         }
+        if let Self::Records { positions: own, .. } = self
+            && let Self::Records { positions, .. } = other
+        {
+            let mut pairs = own.iter().zip(positions);
+            return pairs.all(|(own, theirs)| fold_name(&own.name) == fold_name(&theirs.name));
+        }
+        // No line has the key of a whole record, and a field that both kinds have means the same in
+        // both.
+        true
     }
 }
 

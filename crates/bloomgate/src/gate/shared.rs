@@ -1,30 +1,40 @@
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use super::{Gate, Stats};
+use super::{Batch, Gate, Sketcher, Stats};
 use crate::{Key, Result};
 
 /// A handle on a gate that several threads use. Exactly one of them is told that a key is new.
 ///
 /// Give each thread a clone. Items are hashed before the lock is taken, and a batch takes it once.
 #[derive(Debug)]
-pub struct SharedGate<G>(Arc<Mutex<G>>);
+pub struct SharedGate<G> {
+    gate: Arc<Mutex<G>>,
+    /// A copy of the gate's sketcher, so that texts too are made ready outside the lock.
+    sketcher: Option<Sketcher>,
+}
 
-impl<G> SharedGate<G> {
+impl<G: Gate> SharedGate<G> {
     /// Shares `gate`.
     pub fn new(gate: G) -> Self {
-        Self(Arc::new(Mutex::new(gate)))
+        Self {
+            sketcher: gate.sketcher().cloned(),
+            gate: Arc::new(Mutex::new(gate)),
+        }
     }
 
     /// The gate itself, for as long as the guard lives.
     pub fn lock(&self) -> MutexGuard<'_, G> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.gate.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
 impl<G> Clone for SharedGate<G> {
     fn clone(&self) -> Self {
-        Self(Arc::clone(&self.0))
+        Self {
+            gate: Arc::clone(&self.gate),
+            sketcher: self.sketcher.clone(),
+        }
     }
 }
 
@@ -51,6 +61,18 @@ impl<G: Gate> Gate for SharedGate<G> {
 
     fn peek_keys_within(&mut self, keys: &[Key], span: Duration) -> Result<Vec<bool>> {
         self.lock().peek_keys_within(keys, span)
+    }
+
+    fn sketcher(&self) -> Option<&Sketcher> {
+        self.sketcher.as_ref()
+    }
+
+    fn offer_batch(&mut self, batch: Batch, times: Option<&[i64]>) -> Result<Vec<bool>> {
+        self.lock().offer_batch(batch, times)
+    }
+
+    fn peek_batch(&mut self, batch: Batch, span: Option<Duration>) -> Result<Vec<bool>> {
+        self.lock().peek_batch(batch, span)
     }
 
     fn stats(&self) -> Stats {

@@ -1,13 +1,11 @@
 use std::path::{Path, PathBuf};
 
-use bloomgate::gate::{
-    self, AnyGate, GateOptions, Layout, NearGate, RedisGate, RedisOptions, Settings, Store,
-};
+use bloomgate::gate::{self, AnyGate, GateOptions, Layout, RedisGate, RedisOptions, Settings, Store};
 use bloomgate::{Error, Result, Stats};
 
 use super::Outcome;
 use crate::flags::RedisFlags;
-use crate::render::{Summary, describe_gate, printable};
+use crate::render::{NearSettings, Summary, describe_gate, printable};
 
 /// Look after stored gates
 #[derive(clap::Args)]
@@ -77,60 +75,28 @@ struct Report {
     stats: Stats,
 }
 
-#[derive(serde::Serialize)]
-struct NearSettings {
-    threshold: f64,
-    shingle: String,
-}
-
 impl Report {
-    fn of_near(path: &Path, gate: NearGate) -> Self {
-        let shingle = gate
-            .near()
-            .shingle
-            .map(|shingle| shingle.to_string())
-            .unwrap_or_default();
-        let near = Some(NearSettings {
-            threshold: gate.near().threshold,
-            shingle,
-        });
+    fn of_file(path: &Path, gate: &dyn AnyGate) -> Self {
         Self {
             state: path.display().to_string(),
             layout: None,
-            near,
-            settings: gate.settings().clone(),
-            stats: gate.stats(),
-        }
-    }
-
-    fn of_file(path: &Path, gate: Box<dyn AnyGate>) -> Self {
-        Self {
-            state: path.display().to_string(),
-            layout: None,
-            near: None,
+            near: gate.sketcher().map(NearSettings::of),
             settings: gate.settings().clone(),
             stats: gate.stats(),
         }
     }
 
     fn of_redis(place: RedisOptions) -> Result<Self> {
-        let gate = RedisGate::open(
-            &RedisOptions {
-                must_exist: true,
-                ..place
-            },
-            &GateOptions::default(),
-        )?;
-        let (state, layout, settings) = (
-            gate.label().into(),
-            Some(gate.layout()),
-            gate.settings().clone(),
-        );
+        let existing = RedisOptions {
+            must_exist: true,
+            ..place
+        };
+        let gate = RedisGate::open(&existing, &GateOptions::default())?;
         Ok(Self {
-            state,
-            layout,
+            state: gate.label().into(),
+            layout: Some(gate.layout()),
             near: None,
-            settings,
+            settings: gate.settings().clone(),
             stats: gate.try_stats()?,
         })
     }
@@ -138,20 +104,11 @@ impl Report {
 
 impl Summary for Report {
     fn summary(&self) -> String {
-        let layout = self
-            .layout
-            .map(|layout| format!(" ({} layout)", layout.name()))
-            .unwrap_or_default();
-        let near = self
-            .near
-            .as_ref()
-            .map(|near| format!("a near gate at {} on {}", near.threshold, near.shingle));
-        describe_gate(
-            &format!("{}{layout}", self.state),
-            near,
-            &self.settings,
-            &self.stats,
-        )
+        let name = match self.layout {
+            Some(layout) => format!("{} ({} layout)", self.state, layout.name()),
+            None => self.state.clone(),
+        };
+        describe_gate(&name, self.near.as_ref(), &self.settings, &self.stats)
     }
 }
 
@@ -166,59 +123,62 @@ impl Summary for Deleted {
     }
 }
 
-fn change(
-    path: &Path,
-    change: impl FnOnce(&mut dyn AnyGate) -> Result<()>,
-) -> Result<Box<dyn AnyGate>> {
+fn stats(place: &Place) -> Result<Report> {
+    if let Some(in_redis) = place.redis.options()? {
+        return Report::of_redis(in_redis);
+    }
+    let gate = gate::load(place.file())?;
+    Ok(Report::of_file(place.file(), &*gate))
+}
+
+fn clear(place: &Place) -> Result<Report> {
+    if let Some(in_redis) = place.redis.options()? {
+        in_redis.clear()?;
+        return Report::of_redis(in_redis);
+    }
+    let path = place.file();
+    // Opening would make a gate where there is none.
     path.metadata().map_err(|source| Error::Io {
         name: path.display().to_string(),
         source,
     })?;
-    let (mut store, mut gate) = Store::open(path, &GateOptions::default())?;
-    change(&mut *gate)?;
-    store.commit(&mut *gate).map(|()| gate)
+    let (mut store, mut gate) = Store::open_any(path, &GateOptions::default())?;
+    gate.clear()?;
+    store.commit(&mut *gate)?;
+    Ok(Report::of_file(path, &*gate))
 }
 
-fn merge(gate: &mut dyn AnyGate, parts: &[PathBuf]) -> Result<()> {
-    parts.iter().try_for_each(|part| {
-        gate.merge(&*gate::load(part)?)
-            .map_err(|error| Error::State {
-                file: part.display().to_string(),
-                problem: error.to_string(),
-            })
-    })
+fn merge(parts: &[PathBuf], state: &Path) -> Result<Report> {
+    if state.exists() {
+        let (mut store, mut gate) = Store::open(state, &GateOptions::default())?;
+        add_parts(&mut *gate, parts)?;
+        store.commit(&mut *gate)?;
+        return Ok(Report::of_file(state, &*gate));
+    }
+    let (first, others) = parts.split_first().expect("the flags require a part");
+    let mut gate = gate::load(first)?;
+    add_parts(&mut *gate, others)?;
+    gate::save(&*gate, state)?;
+    Ok(Report::of_file(state, &*gate))
+}
+
+fn add_parts(gate: &mut dyn AnyGate, parts: &[PathBuf]) -> Result<()> {
+    for path in parts {
+        let part = gate::load(path)?;
+        gate.merge(&*part).map_err(|error| Error::State {
+            file: path.display().to_string(),
+            problem: error.to_string(),
+        })?;
+    }
+    Ok(())
 }
 
 impl Flags {
     pub fn run(&self) -> Result<Outcome> {
         let report = match &self.action {
-            Action::Stats(at) if let Some(place) = at.redis.options()? => Report::of_redis(place)?,
-            Action::Clear(at) if let Some(place) = at.redis.options()? => {
-                place.clear().and_then(|()| Report::of_redis(place))?
-            }
-            Action::Stats(at) if NearGate::is_stored_at(at.file()) => {
-                Report::of_near(at.file(), NearGate::load(at.file())?)
-            }
-            Action::Clear(at) if NearGate::is_stored_at(at.file()) => {
-                let (mut store, mut gate) =
-                    NearGate::open(at.file(), None, None, &GateOptions::default())?;
-                gate.clear();
-                gate.commit(&mut store)
-                    .map(|()| Report::of_near(at.file(), gate))?
-            }
-            Action::Stats(at) => Report::of_file(at.file(), gate::load(at.file())?),
-            Action::Clear(at) => {
-                Report::of_file(at.file(), change(at.file(), |gate| gate.clear())?)
-            }
-            Action::Merge { parts, state } if state.exists() => {
-                Report::of_file(state, change(state, |gate| merge(gate, parts))?)
-            }
-            Action::Merge { parts, state } => {
-                let mut gate = gate::load(&parts[0])?;
-                merge(&mut *gate, &parts[1..])?;
-                gate::save(&*gate, state)?;
-                Report::of_file(state, gate)
-            }
+            Action::Stats(place) => stats(place)?,
+            Action::Clear(place) => clear(place)?,
+            Action::Merge { parts, state } => merge(parts, state)?,
             Action::AcceptLoss { redis, name } => {
                 let place = RedisOptions::new(redis, name)?;
                 place.accept_loss()?;
@@ -226,12 +186,10 @@ impl Flags {
             }
             Action::Delete { redis, name } => {
                 RedisOptions::new(redis, name)?.delete()?;
-                return Ok(Outcome::new(
-                    &Deleted {
-                        deleted: name.clone(),
-                    },
-                    false,
-                ));
+                let report = Deleted {
+                    deleted: name.clone(),
+                };
+                return Ok(Outcome::new(&report, false));
             }
         };
         Ok(Outcome::new(&report, false))

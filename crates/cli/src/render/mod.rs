@@ -19,7 +19,7 @@ use bloomgate::jobs::{Excerpt, Inputs};
 
 pub use self::audit::{AuditView, PAGE_PAIRS};
 pub(crate) use self::compare::{chart_title, results_page};
-pub(crate) use self::gate::describe_gate;
+pub(crate) use self::gate::{NearSettings, describe_gate};
 pub(crate) use self::inspect::sizing_table;
 use self::layout::{lines, paragraphs, row, section, table};
 pub use self::words::printable;

@@ -1,32 +1,25 @@
 //! A gate for texts that are nearly the same, such as a story that several sites carry.
 
+mod index;
 mod sketch;
 mod stored;
 
-use bloomgate_core::text::{Outline, Shingle};
-use fearless_simd::{Level, dispatch};
-use foldhash::HashMap;
+use std::time::Duration;
+
+use index::{KeptText, TextIndex};
 pub use sketch::{Sketch, Sketcher};
 
+use super::batch::needs_texts;
 use super::local::State;
-use super::{Clock, GateOptions, Kind, OnFull, Settings, Stats};
-use crate::key::Value;
+use super::{AnyGate, Batch, Clock, Gate, GateOptions, Kind, OnFull, Settings, Stats};
 use crate::spec::Near;
-use crate::{Error, Matching, Result};
+use crate::{Error, Key, Matching, Result};
 
-const NO_ROW: u32 = u32::MAX;
+/// The fewest texts that a gate keeps between two sweeps.
+const TEXTS_BETWEEN_SWEEPS: usize = 64;
 
-struct Kept {
-    sketch: Sketch,
-    time: i64,
-    /// For each band, the row before this one with the same key.
-    earlier: Vec<u32>,
-    /// The last search that met it.
-    met: u64,
-}
-
-/// Says whether a text is new: unlike every text that it has kept. Each match is verified, so it holds
-/// their shingle hashes, 8 bytes each, and only a window bounds its memory.
+/// Says whether a text is new: unlike every text that the gate has kept. Each match is verified, so
+/// the gate holds the texts' shingle hashes, 8 bytes each, and only a window bounds its memory.
 ///
 /// ```
 /// use bloomgate::gate::{GateOptions, NearGate};
@@ -40,19 +33,34 @@ struct Kept {
 /// ```
 pub struct NearGate {
     settings: Settings,
-    threshold: f64,
     sketcher: Sketcher,
     state: State,
     clock: Clock,
-    rows: Vec<Kept>,
-    /// The last row with each band key.
-    latest: HashMap<u64, u32>,
-    searches: u64,
-    shingles: u64,
-    /// When the rows reach this many, the expired ones are swept out.
+    index: TextIndex,
+    /// When the index has this many texts, the expired ones are swept out.
     sweep_at: usize,
-    /// The last rows, which its store does not have yet. `None` if only a snapshot will do.
+    /// How many of the last texts the gate's store lacks. `None` if only a snapshot will do.
     unstored: Option<usize>,
+}
+
+/// The settings of a new near gate.
+fn settings_of(options: &GateOptions) -> Result<Settings> {
+    // Each text keeps its exact time, so the window is a single step.
+    let unsliced = GateOptions {
+        resolution: options.resolution.or(options.window),
+        ..options.clone()
+    };
+    let settings = unsliced.settings()?;
+    let asks_for_filter = settings.kind == Kind::Bloom || options.error_rate.is_some();
+    let asks_for_bound = settings.capacity.is_some() || settings.on_full != OnFull::Grow;
+    let asks_for_slices = options.resolution.is_some() || settings.refresh;
+    if asks_for_filter || asks_for_bound || asks_for_slices || settings.matching == Matching::Url {
+        return Err(Error::options(
+            "a near gate verifies each match and keeps exact times; it takes a window, but no \
+             filter, capacity, resolution, refreshing or URL matching",
+        ));
+    }
+    Ok(settings)
 }
 
 impl NearGate {
@@ -60,107 +68,46 @@ impl NearGate {
     /// event time and the fields apply.
     pub fn new(near: Near, options: &GateOptions) -> Result<Self> {
         near.check()?;
-        let shingle = near.shingle.ok_or_else(|| {
-            Error::options(
-                "a stream's shingle must be named: word:5 for documents, or char:5 for short texts",
-            )
-        })?;
-        let settings = GateOptions {
-            resolution: options.resolution.or(options.window),
-            ..options.clone()
-        }
-        .settings()?;
-        let is_sized = settings.capacity.is_some()
-            || options.error_rate.is_some()
-            || settings.on_full != OnFull::Grow;
-        if is_sized
-            || settings.kind == Kind::Bloom
-            || settings.refresh
-            || options.resolution.is_some()
-            || settings.matching == Matching::Url
-        {
+        let Some(shingle) = near.shingle else {
             return Err(Error::options(
-                "a near gate verifies each match and keeps exact times; it takes a window, but no filter, capacity, resolution, refreshing or URL matching",
+                "a stream's shingle must be named: word:5 for documents, or char:5 for short texts",
             ));
-        }
-        Ok(Self::empty(settings, near.threshold, shingle))
+        };
+        let settings = settings_of(options)?;
+        Ok(Self::empty(settings, Sketcher::new(near.threshold, shingle)))
     }
 
-    fn empty(settings: Settings, threshold: f64, shingle: Shingle) -> Self {
-        let (sketcher, (state, clock, rows, latest)) =
-            (Sketcher::new(threshold, shingle), Default::default());
+    fn empty(settings: Settings, sketcher: Sketcher) -> Self {
         Self {
             settings,
-            threshold,
             sketcher,
-            state,
-            clock,
-            rows,
-            latest,
-            searches: 0,
-            shingles: 0,
+            state: State::default(),
+            clock: Clock::default(),
+            index: TextIndex::default(),
             sweep_at: 0,
             unstored: None,
         }
     }
 
-    /// Its threshold and shingle.
+    /// The gate's threshold and shingle.
     pub fn near(&self) -> Near {
-        Near {
-            threshold: self.threshold,
-            shingle: Some(self.sketcher.shingle),
-        }
-    }
-
-    /// Its window and fields.
-    pub fn settings(&self) -> &Settings {
-        &self.settings
-    }
-
-    /// What makes texts ready for it.
-    pub fn sketcher(&self) -> &Sketcher {
-        &self.sketcher
-    }
-
-    /// Gives a windowed gate another clock than the machine's.
-    pub fn set_clock(&mut self, clock: Clock) {
-        self.clock = clock;
-    }
-
-    /// Forgets every text and count.
-    pub fn clear(&mut self) {
-        *self = Self {
-            clock: self.clock.clone(),
-            ..Self::empty(self.settings.clone(), self.threshold, self.sketcher.shingle)
-        };
+        self.sketcher.near()
     }
 
     /// Says whether `text` is new, and if so remembers it. A blank text is always new.
     pub fn offer(&mut self, text: impl AsRef<[u8]>) -> Result<bool> {
-        Ok(self.offer_sketches(self.sketcher.sketch([Value::Text(text.as_ref())]), None)?[0])
+        Gate::offer(self, text)
     }
 
     /// What [`offer`](Self::offer) would say, without remembering.
     pub fn peek(&mut self, text: impl AsRef<[u8]>) -> bool {
-        self.peek_sketches(&self.sketcher.sketch([Value::Text(text.as_ref())]))[0]
+        let sketches = self.sketcher.of_texts([text]);
+        self.peek_sketches(&sketches) == [true]
     }
 
-    fn now(&mut self) -> i64 {
-        let timeline = &mut self.state.timeline;
-        match self.settings.window {
-            None => 0,
-            Some(_) if self.settings.event_time => timeline.latest(),
-            Some(_) => timeline.tick(self.clock.now(timeline.watermark())),
-        }
-    }
-
-    /// Peeks at each.
+    /// Peeks at each of `sketches`.
     pub fn peek_sketches(&mut self, sketches: &[Sketch]) -> Vec<bool> {
-        let now = self.now();
-        sketches
-            .iter()
-            .map(|sketch| !self.has_match(sketch, now))
-            .collect()
+        self.peek_over(sketches, self.whole_window())
     }
 
     /// Offers texts in order. On event time, each needs its time in milliseconds since 1970.
@@ -169,121 +116,170 @@ impl NearGate {
         sketches: Vec<Sketch>,
         times: Option<&[i64]>,
     ) -> Result<Vec<bool>> {
-        let timed = match times {
-            Some(times) => Some((times, self.settings.window_for(sketches.len(), times)?)),
-            None => self.settings.check_clocked().map(|()| None)?,
-        };
-        let now = self.now();
-        let offer = |(at, sketch): (usize, Sketch)| {
-            if sketch.set.is_empty() {
-                return true;
+        let mut verdicts = Vec::with_capacity(sketches.len());
+        if let Some(times) = times {
+            let window = self.settings.window_for(sketches.len(), times)?;
+            for (sketch, &time) in sketches.into_iter().zip(times) {
+                if !sketch.shingles.is_empty() {
+                    self.state.timeline.observe(time, window);
+                }
+                verdicts.push(self.decide(sketch, time));
             }
-            let mut time = now;
-            if let Some((times, window)) = timed {
-                time = times[at];
-                self.state.timeline.observe(time, window);
+        } else {
+            self.settings.check_clocked()?;
+            let now = self.now();
+            for sketch in sketches {
+                verdicts.push(self.decide(sketch, now));
             }
-            let is_new = !self.has_match(&sketch, time);
-            if is_new {
-                self.sweep();
-                self.keep(sketch, time);
-                self.unstored.iter_mut().for_each(|rows| *rows += 1);
-            }
-            (self.state.offered, self.state.kept) =
-                (self.state.offered + 1, self.state.kept + u64::from(is_new));
-            is_new
-        };
-        Ok(sketches.into_iter().enumerate().map(offer).collect())
+        }
+        Ok(verdicts)
     }
 
-    fn has_match(&mut self, sketch: &Sketch, time: i64) -> bool {
-        let (slack, span) = (
-            Outline::slack(self.threshold),
-            self.settings
-                .window
-                .map_or(u64::MAX, |window| window.length),
-        );
-        self.searches += 1;
-        // For the instructions that count bits.
-        dispatch!(Level::new(), _simd => {
-            for (band, key) in sketch.keys.iter().enumerate() {
-                let mut at = self.latest.get(key).copied().unwrap_or(NO_ROW);
-                while let Some(row) = self.rows.get_mut(at as usize) {
-                    if std::mem::replace(&mut row.met, self.searches) != self.searches
-                        && row.time.abs_diff(time) <= span
-                        && row.sketch.matches(sketch, self.threshold, slack)
-                    {
-                        return true;
-                    }
-                    at = row.earlier[band];
-                }
-            }
-            false
-        })
+    /// Says whether a text is new, and if so keeps it. A blank text is neither kept nor counted.
+    fn decide(&mut self, sketch: Sketch, time: i64) -> bool {
+        if sketch.shingles.is_empty() {
+            return true;
+        }
+        self.state.offered += 1;
+        if self.has_match(&sketch, time, self.whole_window()) {
+            return false;
+        }
+        self.state.kept += 1;
+        self.keep(sketch, time);
+        if let Some(unstored) = &mut self.unstored {
+            *unstored += 1;
+        }
+        true
+    }
+
+    fn peek_over(&mut self, sketches: &[Sketch], span: u64) -> Vec<bool> {
+        let now = self.now();
+        sketches
+            .iter()
+            .map(|sketch| !self.has_match(sketch, now, span))
+            .collect()
+    }
+
+    /// The time now. A gate with no window gives every text the time 0.
+    fn now(&mut self) -> i64 {
+        match self.settings.window {
+            Some(_) => self.state.now(&self.settings, &mut self.clock),
+            None => 0,
+        }
+    }
+
+    /// The longest time between two texts that match, in milliseconds.
+    fn whole_window(&self) -> u64 {
+        self.settings.window.map_or(u64::MAX, |window| window.length)
+    }
+
+    fn has_match(&mut self, sketch: &Sketch, time: i64, span: u64) -> bool {
+        let threshold = self.sketcher.threshold();
+        self.index.has_match(sketch, threshold, time, span)
     }
 
     fn keep(&mut self, sketch: Sketch, time: i64) {
-        let earlier = sketch
-            .keys
-            .iter()
-            .map(|key| {
-                self.latest
-                    .insert(*key, self.rows.len() as u32)
-                    .unwrap_or(NO_ROW)
-            })
-            .collect();
-        self.shingles += sketch.set.len() as u64;
-        self.rows.push(Kept {
-            sketch,
-            time,
-            earlier,
-            met: 0,
-        });
+        if self.settings.window.is_some() && self.index.texts().len() >= self.sweep_at {
+            self.sweep();
+        }
+        self.index.add(sketch, time);
     }
 
-    fn is_live(&self, row: &Kept) -> bool {
-        self.settings.window.is_none_or(|window| {
-            row.time.saturating_add(window.length as i64) >= self.state.timeline.watermark()
-        })
+    fn is_live(&self, text: &KeptText) -> bool {
+        let Some(window) = self.settings.window else {
+            return true;
+        };
+        text.time.saturating_add(window.length as i64) >= self.state.timeline.watermark()
     }
 
-    /// Each time that the rows have doubled, so that it costs each a constant.
+    /// Forgets the expired texts. The next sweep comes when the texts have doubled, so that
+    /// sweeping costs each text a constant time.
     fn sweep(&mut self) {
-        if self.settings.window.is_some() && self.rows.len() >= self.sweep_at {
-            let first_unstored = self.rows.len() - self.unstored.unwrap_or(0);
-            (self.latest, self.shingles) = Default::default();
-            for (at, row) in std::mem::take(&mut self.rows).into_iter().enumerate() {
-                match self.is_live(&row) {
-                    true => self.keep(row.sketch, row.time),
-                    false => self
-                        .unstored
-                        .iter_mut()
-                        .for_each(|rows| *rows -= usize::from(at >= first_unstored)),
-                }
+        let texts = std::mem::take(&mut self.index).into_texts();
+        let first_unstored = texts.len() - self.unstored.unwrap_or(0);
+        for (position, text) in texts.into_iter().enumerate() {
+            if self.is_live(&text) {
+                self.index.add(text.sketch, text.time);
+            } else if position >= first_unstored
+                && let Some(unstored) = &mut self.unstored
+            {
+                *unstored -= 1;
             }
-            self.sweep_at = 2 * self.rows.len() + 64;
         }
+        self.sweep_at = 2 * self.index.texts().len() + TEXTS_BETWEEN_SWEEPS;
+    }
+}
+
+impl Gate for NearGate {
+    fn offer_key(&mut self, _: Key) -> Result<bool> {
+        Err(needs_texts())
     }
 
-    /// Counts and measures the gate.
-    pub fn stats(&self) -> Stats {
-        let State {
-            offered,
-            kept,
-            ref timeline,
-            ..
-        } = self.state;
-        let each = size_of::<Kept>() + 12 * self.sketcher.bands.count;
+    fn peek_key(&mut self, _: Key) -> Result<bool> {
+        Err(needs_texts())
+    }
+
+    fn offer_keys(&mut self, _: &[Key]) -> Result<Vec<bool>> {
+        Err(needs_texts())
+    }
+
+    fn peek_keys(&mut self, _: &[Key]) -> Result<Vec<bool>> {
+        Err(needs_texts())
+    }
+
+    fn offer_keys_at(&mut self, _: &[Key], _: &[i64]) -> Result<Vec<bool>> {
+        Err(needs_texts())
+    }
+
+    fn peek_keys_within(&mut self, _: &[Key], _: Duration) -> Result<Vec<bool>> {
+        Err(needs_texts())
+    }
+
+    fn sketcher(&self) -> Option<&Sketcher> {
+        Some(&self.sketcher)
+    }
+
+    fn offer_batch(&mut self, batch: Batch, times: Option<&[i64]>) -> Result<Vec<bool>> {
+        self.offer_sketches(batch.into_sketches()?, times)
+    }
+
+    fn peek_batch(&mut self, batch: Batch, span: Option<Duration>) -> Result<Vec<bool>> {
+        let sketches = batch.into_sketches()?;
+        let Some(span) = span else {
+            return Ok(self.peek_sketches(&sketches));
+        };
+        let (_, span) = self.settings.window_over(span)?;
+        Ok(self.peek_over(&sketches, span))
+    }
+
+    fn stats(&self) -> Stats {
+        let live_texts = self.index.texts().iter().filter(|text| self.is_live(text));
         Stats {
-            offered,
-            kept,
-            dropped: offered.saturating_sub(kept),
-            keys: self.rows.iter().filter(|row| self.is_live(row)).count() as u64,
-            bytes: self.shingles * 17 / 2
-                + (each * self.rows.len() + 17 * self.latest.capacity()) as u64,
-            late: timeline.late,
-            stray: timeline.stray,
-            ..Stats::default()
+            keys: live_texts.count() as u64,
+            bytes: self.index.bytes(self.sketcher.bands.count),
+            ..self.state.stats()
         }
+    }
+}
+
+impl AnyGate for NearGate {
+    fn settings(&self) -> &Settings {
+        &self.settings
+    }
+
+    fn set_clock(&mut self, clock: Clock) {
+        self.clock = clock;
+    }
+
+    fn merge(&mut self, _: &dyn AnyGate) -> Result<()> {
+        Err(Error::options("near gates cannot be merged"))
+    }
+
+    fn clear(&mut self) -> Result<()> {
+        *self = Self {
+            clock: self.clock.clone(),
+            ..Self::empty(self.settings.clone(), self.sketcher.clone())
+        };
+        Ok(())
     }
 }

@@ -2,133 +2,153 @@
 
 use std::io::{self, Read, Write};
 
-use super::any::{AnyGate, Stored, read_snapshot};
 use super::codec::{Bounded, damaged, put, put_filter, take_filter};
+use super::stored::{ANY_GATE, Decoder, Stored};
+use super::summed::Summed;
+use crate::gate::AnyGate;
 use crate::{BloomFilter, Error, Result};
 
-pub(in crate::gate) const NEAR_GATE: &[u8; 8] = b"BLOOMNG\n";
-pub(super) const GATE: &[u8; 8] = b"BLOOMGT\n";
-const FILTER: &[u8; 8] = b"BLOOMFL\n";
 const VERSION: u64 = 1;
+const MAGIC_BYTES: usize = 8;
+/// The magic, the version and the two numbers of the committed length.
+const HEADER_BYTES: u64 = 32;
+const CHECKSUM_BYTES: u64 = 8;
 /// Where the header says how much of the file is known to be whole.
 pub(super) const COMMITTED_AT: u64 = 16;
+/// A record's length and its checksum.
+pub(super) const RECORD_HEAD_BYTES: u64 = 16;
+/// Enough room for the frame, the settings and the counts, as a rule.
+const OVERHEAD_BYTES: usize = 1024;
+/// What an error calls bytes that come from no file.
+const IN_MEMORY: &str = "the bytes";
 
-/// How a kind of gate's file starts, and what reads its snapshot.
-pub(in crate::gate) type Kind<G> = (&'static [u8; 8], fn(&mut Bounded) -> io::Result<Box<G>>);
-pub(super) const KEYS: Kind<dyn AnyGate> = (GATE, read_snapshot);
-
-/// Passes bytes on and sums them.
-struct Summed<T> {
-    inner: T,
-    sum: crc32fast::Hasher,
-    count: u64,
+/// What a file holds.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Content {
+    KeyGate,
+    NearGate,
+    Filter,
 }
 
-impl<T> Summed<T> {
-    fn new(inner: T) -> Self {
-        Self {
-            inner,
-            sum: crc32fast::Hasher::new(),
-            count: 0,
+impl Content {
+    /// The first bytes of the file.
+    fn magic(self) -> &'static [u8; MAGIC_BYTES] {
+        match self {
+            Self::KeyGate => b"BLOOMGT\n",
+            Self::NearGate => b"BLOOMNG\n",
+            Self::Filter => b"BLOOMFL\n",
         }
     }
 
-    fn note(&mut self, bytes: &[u8]) -> usize {
-        self.sum.update(bytes);
-        self.count += bytes.len() as u64;
-        bytes.len()
+    fn of_magic(magic: &[u8]) -> Option<Self> {
+        [Self::KeyGate, Self::NearGate, Self::Filter]
+            .into_iter()
+            .find(|content| content.magic() == magic)
+    }
+
+    /// What `file` holds, going by its first bytes.
+    pub(in crate::gate) fn of_file(mut file: impl Read) -> Option<Self> {
+        let mut magic = [0; MAGIC_BYTES];
+        file.read_exact(&mut magic).ok()?;
+        Self::of_magic(&magic)
     }
 }
 
-impl<T: Write> Write for Summed<T> {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.inner
-            .write(bytes)
-            .map(|count| self.note(&bytes[..count]))
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        self.inner.flush()
-    }
-}
-
-impl<T: Read> Read for Summed<T> {
-    fn read(&mut self, bytes: &mut [u8]) -> io::Result<usize> {
-        self.inner
-            .read(bytes)
-            .map(|count| self.note(&bytes[..count]))
-    }
-}
-
-/// A length and its complement, so that damage to it shows.
+/// A length and its complement, so that damage to the length shows.
 pub(super) fn committed(length: u64) -> [u64; 2] {
     [length, !length]
 }
 
-/// Returns the number of bytes written.
-fn write_framed(
-    out: &mut dyn Write,
-    magic: &[u8; 8],
-    body: impl FnOnce(&mut dyn Write) -> io::Result<()>,
-) -> io::Result<u64> {
-    out.write_all(magic)?;
-    put(out, &[&[VERSION][..], &committed(0)].concat())?;
-    let mut summed = Summed::new(&mut *out);
-    body(&mut summed)?;
-    let (sum, count) = (summed.sum.finalize(), summed.count);
-    put(out, &[sum.into()]).map(|()| 40 + count)
-}
-
-pub(super) fn write_gate(out: &mut dyn Write, gate: &(impl Stored + ?Sized)) -> io::Result<u64> {
-    write_framed(out, gate.magic(), |out| gate.write_snapshot(out))
-}
-
-/// What goes before a record in the log.
+/// The numbers that go before a record in the log.
 pub(super) fn record_head(record: &[u8]) -> [u64; 2] {
     [record.len() as u64, crc32fast::hash(record).into()]
 }
 
-/// The body, and the committed length.
-fn read_framed<T>(
-    bytes: &mut Bounded,
-    magic: &[u8; 8],
-    body: impl FnOnce(&mut Bounded) -> io::Result<T>,
-) -> io::Result<(T, u64)> {
-    let refuse = |problem: String| Err(io::Error::new(io::ErrorKind::Unsupported, problem));
-    let mut start = [0u8; 8];
-    if bytes.fill(&mut start, "").is_err() || start != *magic {
-        return refuse(match (magic, &start) {
-            (GATE, NEAR_GATE) => "this is a near gate, which holds shingles and not keys".into(),
-            (NEAR_GATE, GATE) => "this gate holds keys, and is no near gate".into(),
-            _ => format!(
-                "this is not a stored {}",
-                if magic == FILTER { "filter" } else { "gate" }
-            ),
-        });
-    }
-    let [version, length, check] = bytes.numbers("its header")?;
+/// Writes a header, a body and its checksum, and returns the number of bytes written.
+fn write_framed(
+    out: &mut dyn Write,
+    content: Content,
+    write_body: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+) -> io::Result<u64> {
+    out.write_all(content.magic())?;
+    put(out, &[VERSION])?;
+    put(out, &committed(0))?;
+    let mut summed = Summed::new(&mut *out);
+    write_body(&mut summed)?;
+    let body = summed.finish();
+    put(out, &[body.checksum])?;
+    Ok(HEADER_BYTES + body.count + CHECKSUM_BYTES)
+}
+
+/// Writes a gate with an empty log, and returns the number of bytes written.
+pub(super) fn write_gate(out: &mut dyn Write, gate: &(impl Stored + ?Sized)) -> io::Result<u64> {
+    write_framed(out, gate.content(), |out| gate.write_snapshot(out))
+}
+
+/// The error for a file that is sound, but is not what the caller can use.
+fn unsupported(problem: &str) -> io::Error {
+    io::Error::new(io::ErrorKind::Unsupported, problem)
+}
+
+struct Header {
+    content: Content,
+    /// The length that the file had at its last commit.
+    committed: u64,
+}
+
+fn read_content(bytes: &mut Bounded, accepted: &[Content]) -> io::Result<Content> {
+    let mut magic = [0u8; MAGIC_BYTES];
+    let found = match bytes.fill(&mut magic, "its header") {
+        Ok(()) => Content::of_magic(&magic),
+        Err(_) => None,
+    };
+    let problem = match found {
+        Some(content) if accepted.contains(&content) => return Ok(content),
+        _ if accepted == [Content::Filter] => "this is not a stored filter",
+        Some(Content::NearGate) => "this is a near gate, which holds shingles and not keys",
+        Some(Content::KeyGate) => "this gate holds keys, and is no near gate",
+        Some(Content::Filter) | None => "this is not a stored gate",
+    };
+    Err(unsupported(problem))
+}
+
+fn read_header(bytes: &mut Bounded, accepted: &[Content]) -> io::Result<Header> {
+    let content = read_content(bytes, accepted)?;
+    let [version, length, complement] = bytes.numbers("its header")?;
     if version != VERSION {
-        return refuse(format!(
+        return Err(unsupported(&format!(
             "this has format version {version}; upgrade bloomgate to read it"
-        ));
+        )));
     }
-    if committed(length) != [length, check] || length.saturating_sub(32) > bytes.left {
+    let is_cut_short = length.saturating_sub(HEADER_BYTES) > bytes.left;
+    if committed(length) != [length, complement] || is_cut_short {
         return Err(damaged("it is shorter than its header says"));
     }
+    Ok(Header {
+        content,
+        committed: length,
+    })
+}
+
+/// Reads the body that follows a header, and compares it with its checksum.
+fn read_body<T>(
+    bytes: &mut Bounded,
+    decode: impl FnOnce(&mut Bounded) -> io::Result<T>,
+) -> io::Result<T> {
     let mut summed = Summed::new(&mut *bytes.bytes);
-    let value = body(&mut Bounded {
+    let value = decode(&mut Bounded {
         bytes: &mut summed,
         left: bytes.left,
     })?;
-    let (sum, count) = (summed.sum.finalize(), summed.count);
-    bytes.left -= count;
-    if bytes.numbers("its checksum")? == [u64::from(sum)] {
-        Ok((value, length))
-    } else {
-        Err(damaged("its checksum is wrong"))
+    let body = summed.finish();
+    bytes.left -= body.count;
+    if bytes.number("its checksum")? != body.checksum {
+        return Err(damaged("its checksum is wrong"));
     }
+    Ok(value)
 }
 
+/// The library's error for a failure to read the file `name`.
 fn explain(name: &str, error: io::Error) -> Error {
     let problem = match error.kind() {
         io::ErrorKind::Unsupported => error.to_string(),
@@ -148,96 +168,103 @@ fn explain(name: &str, error: io::Error) -> Error {
     }
 }
 
-/// The gate, and how many of the `length` bytes are good. What a crash tore off the log is left out.
-pub(super) fn read_gate<G: Stored + ?Sized>(
-    name: &str,
-    reader: &mut dyn Read,
-    length: u64,
-    (magic, snapshot): Kind<G>,
-) -> Result<(Box<G>, u64)> {
-    let bytes = &mut Bounded {
-        bytes: reader,
-        left: length,
-    };
-    let mut read = || {
-        let (mut gate, committed) = read_framed(bytes, magic, snapshot)?;
-        let mut good = length - bytes.left;
-        while let Some(record) = next_record(bytes)? {
-            gate.replay(&mut Bounded {
-                bytes: &mut &record[..],
-                left: record.len() as u64,
-            })?;
-            good = length - bytes.left;
-        }
-        if good < committed {
-            Err(damaged("a record of its log is wrong"))
-        } else {
-            Ok((gate, good))
-        }
-    };
-    read().map_err(|error| explain(name, error))
+/// A gate that was read from a file.
+pub(super) struct Loaded<G: ?Sized> {
+    pub(super) gate: Box<G>,
+    /// The number of the file's bytes that are good. What a crash tore off the log is left out.
+    pub(super) good_length: u64,
 }
 
+impl<G: Stored + ?Sized> Decoder<G> {
+    /// Reads the `length` bytes of the file `name`.
+    pub(super) fn read(&self, name: &str, reader: &mut dyn Read, length: u64) -> Result<Loaded<G>> {
+        let mut bytes = Bounded {
+            bytes: reader,
+            left: length,
+        };
+        self.read_snapshot_and_log(&mut bytes)
+            .map_err(|error| explain(name, error))
+    }
+
+    fn read_snapshot_and_log(&self, bytes: &mut Bounded) -> io::Result<Loaded<G>> {
+        let length = bytes.left;
+        let header = read_header(bytes, self.accepted)?;
+        let mut gate = read_body(bytes, |body| (self.read_snapshot)(header.content, body))?;
+        let mut good_length = length - bytes.left;
+        while let Some(record) = next_record(bytes)? {
+            gate.replay(&mut Bounded {
+                bytes: &mut record.as_slice(),
+                left: record.len() as u64,
+            })?;
+            good_length = length - bytes.left;
+        }
+        if good_length < header.committed {
+            return Err(damaged("a record of its log is wrong"));
+        }
+        Ok(Loaded { gate, good_length })
+    }
+
+    /// The gate in these bytes.
+    pub(in crate::gate) fn decode(&self, mut bytes: &[u8]) -> Result<Box<G>> {
+        let length = bytes.len() as u64;
+        Ok(self.read(IN_MEMORY, &mut bytes, length)?.gate)
+    }
+}
+
+/// `None` at the end of the log, and at a record that is torn.
 fn next_record(bytes: &mut Bounded) -> io::Result<Option<Vec<u8>>> {
-    if bytes.left < 16 {
+    if bytes.left < RECORD_HEAD_BYTES {
         return Ok(None);
     }
-    let head @ [length, _] = bytes.numbers("a record")?;
+    let [length, checksum] = bytes.numbers("a record")?;
     if length == 0 || length > bytes.left {
         return Ok(None);
     }
     let mut record = vec![0u8; length as usize];
     bytes.fill(&mut record, "a record")?;
-    Ok((record_head(&record) == head).then_some(record))
+    let is_whole = record_head(&record) == [length, checksum];
+    Ok(is_whole.then_some(record))
 }
 
 /// A gate as the bytes that [`save`](super::save) writes.
 pub fn gate_to_bytes(gate: &dyn AnyGate) -> Vec<u8> {
-    stored_bytes(gate)
-}
-
-pub(in crate::gate) fn stored_bytes(gate: &dyn Stored) -> Vec<u8> {
-    let mut bytes = Vec::with_capacity(gate.snapshot_size() as usize + 1024);
+    let mut bytes = Vec::with_capacity(gate.snapshot_size() as usize + OVERHEAD_BYTES);
     write_gate(&mut bytes, gate).expect("writing to memory");
     bytes
 }
 
 /// The gate in these bytes.
 pub fn gate_from_bytes(bytes: &[u8]) -> Result<Box<dyn AnyGate>> {
-    from_bytes_as(bytes, KEYS)
-}
-
-pub(in crate::gate) fn from_bytes_as<G: Stored + ?Sized>(
-    mut bytes: &[u8],
-    kind: Kind<G>,
-) -> Result<Box<G>> {
-    let length = bytes.len() as u64;
-    read_gate("the bytes", &mut bytes, length, kind).map(|(gate, _)| gate)
+    ANY_GATE.decode(bytes)
 }
 
 /// A plain filter as bytes, with a version and a checksum.
 pub fn filter_to_bytes(filter: &BloomFilter) -> Vec<u8> {
-    let mut bytes = Vec::with_capacity(size_of_val(filter.words()) + 64);
-    write_framed(&mut bytes, FILTER, |out| put_filter(out, filter)).expect("writing to memory");
+    let mut bytes = Vec::with_capacity(size_of_val(filter.words()) + OVERHEAD_BYTES);
+    write_framed(&mut bytes, Content::Filter, |out| put_filter(out, filter))
+        .expect("writing to memory");
     bytes
 }
 
 /// The filter in these bytes.
-pub fn filter_from_bytes(mut bytes: &[u8]) -> Result<BloomFilter> {
-    let left = bytes.len() as u64;
-    let read = read_framed(
-        &mut Bounded {
-            bytes: &mut bytes,
-            left,
-        },
-        FILTER,
-        take_filter,
-    );
-    read.map(|(filter, _)| filter)
-        .map_err(|error| explain("the bytes", error))
+pub fn filter_from_bytes(bytes: &[u8]) -> Result<BloomFilter> {
+    read_filter(bytes).map_err(|error| explain(IN_MEMORY, error))
+}
+
+fn read_filter(mut bytes: &[u8]) -> io::Result<BloomFilter> {
+    let mut bytes = Bounded {
+        left: bytes.len() as u64,
+        bytes: &mut bytes,
+    };
+    read_header(&mut bytes, &[Content::Filter])?;
+    read_body(&mut bytes, take_filter)
 }
 
 pub(super) fn is_gate_or_empty(file: impl Read) -> bool {
-    let mut start = Vec::new();
-    file.take(8).read_to_end(&mut start).is_ok() && (start.is_empty() || start == GATE)
+    let mut magic = Vec::new();
+    if file.take(MAGIC_BYTES as u64).read_to_end(&mut magic).is_err() {
+        return false;
+    }
+    let content = Content::of_magic(&magic);
+    magic.is_empty() || matches!(content, Some(Content::KeyGate | Content::NearGate))
 }

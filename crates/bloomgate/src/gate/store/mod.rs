@@ -1,61 +1,59 @@
-//! Gates in files: a snapshot, and a log of the keys since then.
+//! Gates in files: a snapshot, and a log of the changes since then.
 
-mod any;
 pub(super) mod codec;
 mod format;
+mod stored;
+mod summed;
 
 use std::fs::{File, TryLockError};
 use std::io::{self, BufReader, BufWriter, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 
-pub use any::AnyGate;
-pub(super) use any::Journal;
-pub(crate) use any::Stored;
 use codec::put;
-use format::Kind;
-pub(super) use format::NEAR_GATE;
+pub(super) use format::Content;
+use format::Loaded;
 pub use format::{filter_from_bytes, filter_to_bytes, gate_from_bytes, gate_to_bytes};
-pub(super) use format::{from_bytes_as, stored_bytes};
+use stored::{ANY_GATE, Decoder, KEY_GATE};
+pub(super) use stored::{NEAR_GATE, Stored};
 
-use super::GateOptions;
+use super::{AnyGate, GateOptions};
 use crate::error::InFile;
 use crate::staging::{self, Staged};
 use crate::system::{self, identity};
 use crate::{Error, Result};
 
-/// A file is rewritten once it is twice its snapshot plus this.
+/// A file is rewritten once it is twice its snapshot plus this many bytes.
 const LOG_ALLOWANCE: u64 = 8 << 20;
+const READ_BUFFER_BYTES: usize = 256 << 10;
 
-/// Reads a stored gate into memory. The file is neither locked nor changed.
+/// Reads a stored gate of any kind into memory. The file is neither locked nor changed.
 pub fn load(path: impl AsRef<Path>) -> Result<Box<dyn AnyGate>> {
-    load_as(path.as_ref(), format::KEYS)
-}
-
-pub(super) fn load_as<G: Stored + ?Sized>(path: &Path, kind: Kind<G>) -> Result<Box<G>> {
-    let name = path.display().to_string();
-    read(&File::open(path).in_file(&name)?, &name, kind).map(|(gate, _)| gate)
+    ANY_GATE.load(path.as_ref())
 }
 
 /// Writes `gate` to `path`, whole or not at all. A file that is not a gate is never replaced.
 pub fn save(gate: &dyn AnyGate, path: impl AsRef<Path>) -> Result<()> {
     let mut store = Store::at(path.as_ref());
-    if store
-        .lock()?
-        .is_some_and(|file| !format::is_gate_or_empty(file))
+    if let Some(file) = store.lock()?
+        && !format::is_gate_or_empty(file)
     {
         return Err(store.error("this is not a stored gate, so it is not replaced"));
     }
     store.replace(|out| format::write_gate(out, gate))
 }
 
-fn read<G: Stored + ?Sized>(file: &File, name: &str, kind: Kind<G>) -> Result<(Box<G>, u64)> {
-    let length = file.metadata().in_file(name)?.len();
-    format::read_gate(
-        name,
-        &mut BufReader::with_capacity(256 << 10, file),
-        length,
-        kind,
-    )
+impl<G: Stored + ?Sized> Decoder<G> {
+    pub(super) fn load(&self, path: &Path) -> Result<Box<G>> {
+        let name = path.display().to_string();
+        let file = File::open(path).in_file(&name)?;
+        Ok(self.read_file(&file, &name)?.gate)
+    }
+
+    fn read_file(&self, file: &File, name: &str) -> Result<Loaded<G>> {
+        let length = file.metadata().in_file(name)?.len();
+        let mut reader = BufReader::with_capacity(READ_BUFFER_BYTES, file);
+        self.read(name, &mut reader, length)
+    }
 }
 
 /// The file of a gate, locked against other writers.
@@ -82,16 +80,18 @@ fn read<G: Stored + ?Sized>(file: &File, name: &str, kind: Kind<G>) -> Result<(B
 #[derive(Debug)]
 pub struct Store {
     path: PathBuf,
+    /// The path as the user gave it, for errors.
     name: String,
     file: Option<File>,
-    /// The bytes of the file that are good.
+    /// The number of the file's bytes that are good.
     length: u64,
-    /// About its length once the changes that were taken have been applied.
-    planned: u64,
+    /// About the file's length once the changes that were taken have been applied.
+    planned_length: u64,
     /// The gate's count of offers at the last change that was taken from it.
     offered: u64,
     /// A change was taken from the gate and may not have been written, so the log has a gap.
-    behind: bool,
+    has_gap: bool,
+    /// The process that opened the store.
     process: u32,
 }
 
@@ -103,44 +103,44 @@ pub(crate) enum Change {
 
 impl Store {
     fn at(path: &Path) -> Self {
-        let (name, path) = (
-            path.display().to_string(),
-            path.canonicalize()
-                .or_else(|_| std::path::absolute(path))
-                .unwrap_or(path.into()),
-        );
+        let full_path = path.canonicalize().or_else(|_| std::path::absolute(path));
         Self {
-            path,
-            name,
+            path: full_path.unwrap_or(path.into()),
+            name: path.display().to_string(),
             file: None,
             length: 0,
-            planned: 0,
+            planned_length: 0,
             offered: 0,
-            behind: false,
+            has_gap: false,
             process: std::process::id(),
         }
     }
 
-    fn error(&self, problem: impl Into<String>) -> Error {
+    fn error(&self, problem: &str) -> Error {
         Error::State {
             file: self.name.clone(),
             problem: problem.into(),
         }
     }
 
-    /// Opens the gate at `path`, or makes it if there is no such file.
+    /// Opens the exact gate or Bloom gate at `path`, or makes it if there is no such file.
     pub fn open(path: impl AsRef<Path>, options: &GateOptions) -> Result<(Self, Box<dyn AnyGate>)> {
-        Self::open_as(
-            path.as_ref(),
-            format::KEYS,
-            || options.build(),
-            |gate| options.contradiction(gate.settings()),
-        )
+        Self::open_as(path.as_ref(), KEY_GATE, || options.build(), |gate| options.contradiction(gate.settings()))
     }
 
+    /// As [`open`](Self::open), but the file may also hold a [`NearGate`](super::NearGate).
+    pub fn open_any(
+        path: impl AsRef<Path>,
+        options: &GateOptions,
+    ) -> Result<(Self, Box<dyn AnyGate>)> {
+        Self::open_as(path.as_ref(), ANY_GATE, || options.build(), |gate| options.contradiction(gate.settings()))
+    }
+
+    /// Opens the gate at `path`, or stores the one that `make` gives. `contradiction` names the
+    /// first thing that the caller asked for and the gate is not.
     pub(super) fn open_as<G: Stored + ?Sized>(
         path: &Path,
-        kind: Kind<G>,
+        decoder: Decoder<G>,
         make: impl FnOnce() -> Result<Box<G>>,
         contradiction: impl FnOnce(&G) -> Result<Option<String>>,
     ) -> Result<(Self, Box<G>)> {
@@ -149,28 +149,28 @@ impl Store {
         staging::sweep(staging::folder_of(&store.path));
         let mut gate = match store.lock()? {
             Some(file) => {
-                let (gate, length) = read(file, &name, kind)?;
-                store.length = length;
-                gate
+                let loaded = decoder.read_file(file, &name)?;
+                store.length = loaded.good_length;
+                loaded.gate
             }
             None => {
                 let gate = make()?;
-                store
-                    .replace(|out| format::write_gate(out, &*gate))
-                    .map(|()| gate)?
+                store.replace(|out| format::write_gate(out, &*gate))?;
+                gate
             }
         };
         if let Some(contradiction) = contradiction(&gate)? {
-            return Err(store.error(format!(
+            return Err(store.error(&format!(
                 "{contradiction}; leave that option out, or use another file"
             )));
         }
+        // The gate notes its changes from here on.
         store.take_record(&mut *gate);
-        store.planned = store.length;
+        store.planned_length = store.length;
         Ok((store, gate))
     }
 
-    /// `None` if there is no file.
+    /// Opens the file and locks it. `None` if there is no file.
     fn lock(&mut self) -> Result<Option<&File>> {
         loop {
             let file = match File::options().read(true).write(true).open(&self.path) {
@@ -190,103 +190,114 @@ impl Store {
         }
     }
 
+    fn open_file(&self) -> &File {
+        self.file.as_ref().expect("an open store has a file")
+    }
+
+    /// Puts a new file in the place of the old one. `write` returns the number of bytes written.
     fn replace(&mut self, write: impl FnOnce(&mut dyn Write) -> io::Result<u64>) -> Result<()> {
-        let replace = || {
-            let (file, temporary) = Staged::beside(&self.path)?;
-            system::try_lock(&file)?;
-            let mut out = BufWriter::new(&file);
-            let length = write(&mut out).and_then(|length| out.flush().map(|()| length))?;
-            drop(out);
-            file.sync_all()?;
-            if self.file.is_some() {
-                temporary.replace(&self.path)?;
-            } else {
-                temporary.place(&self.path)?;
-            }
-            system::sync_folder(staging::folder_of(&self.path));
-            Ok((Some(file), length))
-        };
-        (self.file, self.length) = replace().in_file(&self.name)?;
+        self.write_new_file(write).in_file(&self.name)
+    }
+
+    fn write_new_file(
+        &mut self,
+        write: impl FnOnce(&mut dyn Write) -> io::Result<u64>,
+    ) -> io::Result<()> {
+        let (file, temporary) = Staged::beside(&self.path)?;
+        system::try_lock(&file)?;
+        let mut out = BufWriter::new(&file);
+        let length = write(&mut out)?;
+        out.flush()?;
+        drop(out);
+        file.sync_all()?;
+        if self.file.is_some() {
+            temporary.replace(&self.path)?;
+        } else {
+            temporary.place(&self.path)?;
+        }
+        system::sync_folder(staging::folder_of(&self.path));
+        self.file = Some(file);
+        self.length = length;
         Ok(())
     }
 
-    /// The journal as a record, unless it is time for a snapshot.
+    /// The gate's changes as a record, unless it is time for a snapshot.
     fn take_record(&mut self, gate: &mut (impl Stored + ?Sized)) -> Option<Vec<u8>> {
-        let limit = 2 * gate.snapshot_size() + LOG_ALLOWANCE;
+        let longest_file = 2 * gate.snapshot_size() + LOG_ALLOWANCE;
         self.offered = gate.offered();
-        let record = gate
-            .take_record(limit)
-            .filter(|record| self.planned + record.len() as u64 <= limit);
-        self.planned = record.as_ref().map_or(gate.snapshot_size(), |record| {
-            self.planned + record.len() as u64
-        });
-        record
+        if let Some(record) = gate.take_record(longest_file) {
+            self.planned_length += record.len() as u64;
+            if self.planned_length <= longest_file {
+                return Some(record);
+            }
+        }
+        self.planned_length = gate.snapshot_size();
+        None
     }
 
-    /// Whether `gate` was offered keys since the last commit.
+    /// Whether `gate` was offered items since the last commit.
     pub fn is_behind(&self, gate: &dyn AnyGate) -> bool {
-        self.lags(gate)
+        self.has_gap || self.offered != gate.offered()
     }
 
-    pub(super) fn lags(&self, gate: &dyn Stored) -> bool {
-        self.behind || self.offered != gate.offered()
-    }
-
-    /// Makes all that `gate` has taken last through a crash. It must be the gate that came with this store.
+    /// Makes all that `gate` has taken last through a crash. `gate` must be the gate that came with
+    /// this store.
     pub fn commit(&mut self, gate: &mut dyn AnyGate) -> Result<()> {
-        self.commit_any(gate)
-    }
-
-    pub(crate) fn commit_any(&mut self, gate: &mut dyn Stored) -> Result<()> {
         if self.process != std::process::id() {
             return Err(
                 self.error("this gate was opened before a fork; only the parent can commit it")
             );
         }
-        let was_behind = std::mem::replace(&mut self.behind, true);
-        match self.take_record(gate).filter(|_| !was_behind) {
-            Some(record) => self.apply(Change::Record(record))?,
-            None => self.replace(|out| format::write_gate(out, gate))?,
+        let had_gap = self.has_gap;
+        self.has_gap = true;
+        match self.take_record(gate) {
+            Some(record) if !had_gap => self.apply(Change::Record(record))?,
+            _ => self.replace(|out| format::write_gate(out, gate))?,
         }
-        let mut file = self.file.as_ref().expect("an open store has a file");
-        // Only what is on disk may be called whole.
-        let seal = file
-            .sync_data()
-            .and_then(|()| file.seek(SeekFrom::Start(format::COMMITTED_AT)));
-        seal.and_then(|_| put(&mut file, &format::committed(self.length)))
-            .in_file(&self.name)?;
-        self.behind = false;
+        self.seal().in_file(&self.name)?;
+        self.has_gap = false;
         Ok(())
     }
 
-    /// The first half of a commit, for a pipeline that goes on deciding while rows are written.
-    pub(crate) fn take_change(&mut self, gate: &mut dyn Stored) -> Change {
-        self.take_record(gate).map_or_else(
-            || Change::Snapshot(format::stored_bytes(gate)),
-            Change::Record,
-        )
+    /// Records in the header that the file is whole up to its length.
+    fn seal(&self) -> io::Result<()> {
+        let mut file = self.open_file();
+        // Only what is on disk may be called whole.
+        file.sync_data()?;
+        file.seek(SeekFrom::Start(format::COMMITTED_AT))?;
+        put(&mut file, &format::committed(self.length))
     }
 
-    /// The second half. It outlasts the process, and after [`commit`](Self::commit), the machine.
+    /// The first half of a commit, for a pipeline that goes on deciding while rows are written.
+    pub(crate) fn take_change(&mut self, gate: &mut dyn AnyGate) -> Change {
+        match self.take_record(gate) {
+            Some(record) => Change::Record(record),
+            None => Change::Snapshot(gate_to_bytes(gate)),
+        }
+    }
+
+    /// The second half of a commit. The change then outlasts the process, and after
+    /// [`commit`](Self::commit), the machine.
     pub(crate) fn apply(&mut self, change: Change) -> Result<()> {
-        let record = match change {
-            Change::Snapshot(bytes) => {
-                return self.replace(|out| out.write_all(&bytes).map(|()| bytes.len() as u64));
-            }
-            Change::Record(record) => record,
-        };
-        let mut file = self.file.as_ref().expect("an open store has a file");
-        let mut append = || {
-            // Cuts off what a crash tore.
-            if file.seek(SeekFrom::End(0))? != self.length {
-                file.set_len(self.length)?;
-                file.seek(SeekFrom::End(0))?;
-            }
-            put(&mut file, &format::record_head(&record))?;
-            file.write_all(&record)
-        };
-        append().in_file(&self.name)?;
-        self.length += 16 + record.len() as u64;
+        match change {
+            Change::Record(record) => self.append(&record).in_file(&self.name),
+            Change::Snapshot(bytes) => self.replace(|out| {
+                out.write_all(&bytes)?;
+                Ok(bytes.len() as u64)
+            }),
+        }
+    }
+
+    fn append(&mut self, record: &[u8]) -> io::Result<()> {
+        let mut file = self.open_file();
+        // A crash may have left a torn record after the good bytes.
+        if file.seek(SeekFrom::End(0))? != self.length {
+            file.set_len(self.length)?;
+            file.seek(SeekFrom::End(0))?;
+        }
+        put(&mut file, &format::record_head(record))?;
+        file.write_all(record)?;
+        self.length += format::RECORD_HEAD_BYTES + record.len() as u64;
         Ok(())
     }
 }

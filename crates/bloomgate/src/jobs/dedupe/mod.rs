@@ -1,10 +1,13 @@
 //! One pass through a gate.
 
+mod held;
 mod keeper;
 mod one_pass;
 mod open;
 mod pass;
+mod report;
 mod rows;
+mod run_gate;
 mod time;
 mod two_passes;
 mod waiting;
@@ -13,23 +16,23 @@ use std::path::PathBuf;
 use std::sync::Mutex;
 use std::time::Duration;
 
-use keeper::{Gates, Keeper, RunGate};
+use keeper::Keeper;
 use open::{Known, Opened};
-use pass::Pass;
+use pass::{Outcome, Pass};
+pub use report::{DedupeReport, GateReport};
 use rows::RowGuard;
-use serde::Serialize;
 pub use time::event_time;
 
 use super::sizing::{DEFAULT_HEADROOM, with_headroom};
-use super::{Inputs, Methods, Near};
-use crate::engine::lock;
+use super::{Methods, Near};
+use crate::gate::GateOptions;
 #[cfg(feature = "redis")]
 use crate::gate::RedisOptions;
-use crate::gate::{Capacity, GateOptions, Kind, MetricsServer};
+use crate::message::message;
 use crate::plan::{Member, Part, Plan, Request, Role};
-use crate::read::Selector;
+use crate::read::{Compression, Selector};
 use crate::write::{Output, Style};
-use crate::{BloomGate, Dataset, Destination, Error, Gate, Result, Session, Stats};
+use crate::{Dataset, Destination, Error, Hint, Message, Result, Session};
 
 const STYLE: Style = Style {
     terminate: true,
@@ -43,15 +46,17 @@ pub struct Dedupe {
     /// report then shows what a filter would have done. With no capacity, a file's is its distinct
     /// keys times `headroom`.
     pub gate: GateOptions,
-    /// See `gate`.
+    /// The factor between a file's distinct keys and the capacity of its filter.
     pub headroom: f64,
-    /// Drop near-duplicates, through a [`NearGate`](crate::gate::NearGate). A stored one is used without this.
+    /// Drop near-duplicates, through a [`NearGate`](crate::gate::NearGate). A stored near gate is
+    /// used without this option.
     pub near: Option<Near>,
     /// Take the window's time from this field, not from the clock.
     pub time_field: Option<String>,
     /// Keep the gate in this file between runs.
     pub state: Option<PathBuf>,
-    /// Share the gate through Redis. The run is always a worker: keys are pending until their rows are written.
+    /// Share the gate through Redis. The run is always a worker: keys are pending until their rows
+    /// are written.
     #[cfg(feature = "redis")]
     pub redis: Option<RedisOptions>,
     /// Serve Prometheus metrics at this address while the job runs.
@@ -74,48 +79,6 @@ impl Default for Dedupe {
             write: Destination::Nowhere,
         }
     }
-}
-
-/// What `dedupe` did. `rows` is `kept` + `dropped`.
-#[derive(Debug, Clone, PartialEq, Serialize)]
-#[non_exhaustive]
-pub struct DedupeReport {
-    /// All rows.
-    pub rows: u64,
-    /// Rows passed on, those with no key among them.
-    pub kept: u64,
-    /// Rows that the gate had seen.
-    pub dropped: u64,
-    /// Rows whose fields are all blank.
-    pub no_key: u64,
-    /// The gate.
-    pub gate: GateReport,
-    /// How a near gate compares.
-    #[serde(flatten)]
-    pub methods: Methods,
-    /// Whether this run made its gate in Redis.
-    pub created: bool,
-    /// The files written.
-    pub written: Vec<String>,
-    /// What was read.
-    #[serde(flatten)]
-    pub inputs: Inputs,
-}
-
-/// What the filter did, or in a confirmed run, what it would have done alone.
-#[derive(Debug, Clone, PartialEq, Serialize)]
-#[non_exhaustive]
-pub struct GateReport {
-    /// Whether an exact set had the last word.
-    pub confirmed: bool,
-    /// The memory of that exact set.
-    pub exact_bytes: Option<u64>,
-    /// The rate that the filter was sized for.
-    pub target_error_rate: f64,
-    /// The filter's own figures; its false positives are known only in a confirmed run. A stored
-    /// exact gate has no filter beside it, and these are then its own, over all its runs.
-    #[serde(flatten)]
-    pub filter: Stats,
 }
 
 impl Dedupe {
@@ -147,7 +110,7 @@ impl Dedupe {
                 .map(|settings| settings.matching)
                 .or(options.matching)
                 .unwrap_or_default(),
-            reads_words: self.is_near(),
+            reads_words: self.near.is_some() || known.is_near,
             style: STYLE,
             // The runs of a stored gate add up to one result.
             adds_to_folder: self.is_stored(),
@@ -161,39 +124,36 @@ impl Dedupe {
             ..
         } = Plan::resolve(&request, session)?.into_only_part();
 
-        let Opened {
-            gate,
-            store,
-            trial,
-            created,
-        } = match reopened {
-            Some(opened) => opened,
+        let opened = match reopened {
+            Some(gate) => Opened::new(gate),
             None => self.open(options, &dataset, session)?,
         };
-        let settings = gate.settings().clone();
+        let settings = opened.gate.settings().clone();
+        let sketcher = opened.gate.gate().sketcher().cloned();
         let mut methods = Methods {
             near: None,
             semantic: None,
         };
-        let mut sketcher = None;
-        if let RunGate::Near(gate) = &gate {
-            let near = gate.near();
-            methods.near = near
-                .shingle
-                .map(|shingle| near.method(shingle, near.threshold));
-            sketcher = Some(gate.sketcher().clone());
+        if let Some(sketcher) = &sketcher {
+            let near = sketcher.near();
+            methods.near = Some(near.method(sketcher.shingle(), near.threshold));
         }
-        let keeper = Keeper::new(gate, store, trial);
-        let _server = self.serve_metrics(&keeper)?;
+        let keeper = Keeper::new(opened.gate, opened.trial);
+        let _server = match &self.metrics {
+            Some(address) => Some(keeper.serve_metrics(address)?),
+            None => None,
+        };
         let guard = RowGuard {
             recorded: known.rows,
             may_record: settings.fields.is_some(),
             fields: fields.clone(),
             inputs_that_start_outputs: output.as_ref().map_or(0, Output::fresh_starts),
-            checked: None,
+            checked_input: None,
         };
         let mut selectors = vec![Selector::of(&fields)];
-        selectors.extend(self.time_field.as_deref().map(Selector::one));
+        if let Some(time_field) = &self.time_field {
+            selectors.push(Selector::one(time_field));
+        }
         let pass = Pass {
             keeper: &keeper,
             selectors,
@@ -204,20 +164,17 @@ impl Dedupe {
             drains: dataset.has_pipe() && self.write != Destination::Nowhere,
             lease: self.lease(),
         };
-        let (mut ledger, written) = match output {
+        let Outcome { mut ledger, written } = match output {
             Some(output) if needs_recording || self.may_write_twice(&output) => {
                 two_passes::run(&pass, &dataset, output, &self.write, session)?
             }
             output => one_pass::run(&pass, &dataset, output, session)?,
         };
         if pass.drains && session.check().is_err() {
-            ledger
-                .inputs
-                .notes
-                .push("a signal ended the input; the whole rows that had come were kept".into());
+            let note = "a signal ended the input; the whole rows that had come were kept";
+            ledger.inputs.notes.push(note.into());
         }
 
-        let judged = keeper.measure()?;
         let gates = keeper.lock();
         let dropped = gates.offered - gates.kept;
         Ok(DedupeReport {
@@ -225,9 +182,9 @@ impl Dedupe {
             kept: ledger.rows - dropped,
             dropped,
             no_key: ledger.rows - gates.offered,
-            gate: self.describe(&gates, judged)?,
+            gate: self.describe(&gates)?,
             methods,
-            created,
+            created: opened.created,
             written,
             inputs: ledger.inputs,
         })
@@ -254,14 +211,6 @@ impl Dedupe {
         (dataset, fields)
     }
 
-    fn serve_metrics(&self, keeper: &Keeper) -> Result<Option<MetricsServer>> {
-        let Some(address) = &self.metrics else {
-            return Ok(None);
-        };
-        let gates = keeper.gates.clone();
-        MetricsServer::start(address, move || lock(&gates).stats()).map(Some)
-    }
-
     fn is_shared(&self) -> bool {
         cfg_select! {
             feature = "redis" => self.redis.is_some(),
@@ -281,65 +230,45 @@ impl Dedupe {
         self.state.is_some() || self.is_shared()
     }
 
-    /// Whether a row that another worker has claimed could be added only by writing the file again.
+    /// Whether a row that another worker has claimed could be added only by writing the file
+    /// again.
     fn may_write_twice(&self, output: &Output) -> bool {
         self.is_shared() && !self.write.is_stream() && (!output.is_live() || output.is_converted())
     }
 
-    /// A stored gate would not pass the same rows again, so their only copy must not be put at risk.
+    /// A stored gate would not pass the same rows again, so their only copy must not be at risk.
     fn check_state(&self, dataset: &Dataset) -> Result<()> {
-        let problem = match &self.write {
-            _ if !self.is_stored() => return Ok(()),
-            _ if self.state.is_some() && self.is_shared() => "choose a file or Redis, not both".into(),
-            Destination::Nowhere | Destination::Beside => "name the output".into(),
-            Destination::Append(path) if crate::read::Compression::of_name(&path.to_string_lossy()).is_some() => {
-                "a crash would leave a compressed file unreadable; append to a plain one, or write a new file each run"
-                    .into()
-            }
-            replacing => match replacing.replaced(dataset)? {
-                Some(path) => format!(
-                    "{} holds an earlier run's rows and is never replaced; pass --append or another name",
-                    path.display()
-                ),
-                None => return Ok(()),
-            },
-        };
-        Err(Error::options(format!("with a stored gate, {problem}")))
+        if self.is_stored()
+            && let Some(problem) = self.problem_with_state(dataset)?
+        {
+            return Err(Error::options(message!["with a stored gate, ", problem]));
+        }
+        Ok(())
     }
 
-    fn describe(&self, gates: &Gates, judged: Stats) -> Result<GateReport> {
-        let settings = gates.judge.settings();
-        let confirmed = settings.kind == Kind::Exact;
-        let filter = match &gates.trial {
-            Some(trial) => Stats {
-                false_positives: Some(gates.false_positives),
-                ..trial.stats()
-            },
-            None if confirmed && !self.is_stored() && self.near.is_none() => {
-                let capacity = Some(Capacity::Keys(with_headroom(judged.kept, self.headroom)?));
-                let mut trial = BloomGate::with(&GateOptions {
-                    capacity,
-                    ..self.gate.clone()
-                })?;
-                for keys in gates.judge.exact_keys().chunks(1 << 16) {
-                    trial.offer_keys(keys)?;
-                }
-                let alone = trial.stats();
-                Stats {
-                    offered: judged.offered,
-                    dropped: alone.dropped + judged.dropped,
-                    false_positives: Some(alone.dropped),
-                    ..alone
-                }
-            }
-            None => judged.clone(),
+    fn problem_with_state(&self, dataset: &Dataset) -> Result<Option<Message>> {
+        if self.state.is_some() && self.is_shared() {
+            return Ok(Some("choose a file or Redis, not both".into()));
+        }
+        if matches!(self.write, Destination::Nowhere | Destination::Beside) {
+            return Ok(Some("name the output".into()));
+        }
+        if let Destination::Append(path) = &self.write
+            && Compression::of_name(&path.to_string_lossy()).is_some()
+        {
+            return Ok(Some(message![
+                "a crash would leave a compressed file unreadable; append to a plain one, or \
+                 write a new file each run"
+            ]));
+        }
+        let Some(replaced) = self.write.replaced(dataset)? else {
+            return Ok(None);
         };
-        let exact_bytes = confirmed.then_some(judged.bytes);
-        Ok(GateReport {
-            confirmed,
-            exact_bytes,
-            target_error_rate: settings.error_rate,
-            filter,
-        })
+        Ok(Some(message![
+            replaced.display().to_string(),
+            " holds an earlier run's rows and is never replaced; pass ",
+            Hint::Switch("append"),
+            " or another name",
+        ]))
     }
 }

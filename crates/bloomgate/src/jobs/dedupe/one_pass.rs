@@ -1,12 +1,14 @@
-//! Judging and writing in one pass. A stored gate is committed behind the rows, as they are delivered.
+//! Judging and writing in one pass. A stored gate is committed behind the rows, as they are
+//! delivered.
 
 use std::collections::VecDeque;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, OnceLock, mpsc};
 use std::time::{Duration, Instant};
 
-use super::keeper::{Commit, HeldKey};
-use super::pass::{BadTime, Judged, Pass, Prepared};
+use super::held::{HeldRow, HeldRows};
+use super::pass::{BadTime, Judged, Outcome, Pass, Prepared};
+use super::run_gate::Commit;
 use super::waiting::{Pacer, TICK};
 use crate::engine::{Decision, Ledger, lock};
 use crate::plan::commit_outputs;
@@ -14,33 +16,11 @@ use crate::read::Rows;
 use crate::write::{Outlet, Output};
 use crate::{Dataset, Error, Result, Session};
 
-/// Past this many bytes of held rows, reading waits until some are settled.
-const MOST_HELD_BYTES: usize = 32 << 20;
-
 /// How long a run that has failed or was interrupted waits for a reader that takes nothing.
 const GRACE: Duration = Duration::from_secs(1);
 
-/// A row whose key another worker has claimed. It is written only if that claim lapses.
-struct HeldRow {
-    key: HeldKey,
-    bytes: Vec<u8>,
-}
-
-#[derive(Default)]
-struct Held {
-    rows: Vec<HeldRow>,
-    bytes: usize,
-}
-
-impl Held {
-    fn add(&mut self, row: HeldRow) {
-        self.bytes += size_of::<HeldRow>() + row.bytes.len();
-        self.rows.push(row);
-    }
-}
-
 /// The keys of one offer, on their way to being final.
-struct Batch {
+struct Offer {
     commit: Commit,
     stage: Stage,
 }
@@ -58,48 +38,54 @@ struct OnePass<'a> {
     pass: &'a Pass<'a>,
     output: Option<&'a Output>,
     session: &'a Session,
-    /// In the order of the offers, since a commit covers all earlier offers too.
-    batches: Mutex<VecDeque<Batch>>,
-    held: Mutex<Held>,
+    /// The offers that are not committed, in order, since a commit covers all earlier offers too.
+    offers: Mutex<VecDeque<Offer>>,
+    held: Mutex<HeldRows>,
     /// Whether each row can be read as soon as it is written.
     is_row_by_row: AtomicBool,
     outlet: OnceLock<Arc<Outlet>>,
-    /// Ends the pass early.
+    /// The flag that ends the pass early.
     stopped: Arc<AtomicBool>,
 }
 
-/// Returns what was read, and the names of the files written.
 pub(super) fn run(
     pass: &Pass,
     dataset: &Dataset,
     output: Option<Output>,
     session: &Session,
-) -> Result<(Ledger, Vec<String>)> {
+) -> Result<Outcome> {
     let run = OnePass {
         pass,
         output: output.as_ref(),
         session,
-        batches: Mutex::default(),
+        offers: Mutex::default(),
         held: Mutex::default(),
         is_row_by_row: AtomicBool::new(false),
         outlet: OnceLock::new(),
         stopped: Arc::default(),
     };
     let is_stored = pass.guard.is_some();
-    let outcome = if is_stored {
+    let scanned = if is_stored {
         run.scan_while_committing(dataset)
     } else {
         run.scan(dataset)
     };
-    let mut ledger = outcome.inspect_err(|_| run.salvage())?;
-    if is_stored && let Some(outlet) = output.as_ref().and_then(Output::outlet) {
-        run.wait_for_delivery(&outlet, false)
-            .inspect_err(|_| drop(run.write_held(&outlet)))?;
+    if scanned.is_err() {
+        run.salvage();
+    }
+    let mut ledger = scanned?;
+    if is_stored
+        && let Some(outlet) = output.as_ref().and_then(Output::outlet)
+        && let Err(error) = run.wait_for_delivery(&outlet, false)
+    {
+        // The first error is the one to report.
+        let _ = run.write_held(&outlet);
+        return Err(error);
     }
     drop(run);
     let written = commit_outputs(output, None, &mut ledger.inputs)?;
     pass.keeper.commit()?;
-    Ok((ledger, written))
+    Ok(Outcome { ledger, written })
 }
 
 impl OnePass<'_> {
@@ -116,21 +102,12 @@ impl OnePass<'_> {
         )
     }
 
-    /// Commits go on in a thread of their own, because rows are delivered and claims lapse while the input is idle too.
+    /// Commits in a thread of its own, because rows are delivered and claims lapse while the input
+    /// is idle too.
     fn scan_while_committing(&self, dataset: &Dataset) -> Result<Ledger> {
         std::thread::scope(|scope| {
-            let (scanning, scan_ended) = mpsc::channel::<()>();
-            let committer = scope.spawn(move || -> Result<()> {
-                let mut pacer = Pacer::new();
-                while scan_ended.recv_timeout(TICK) == Err(mpsc::RecvTimeoutError::Timeout) {
-                    if let Some(outlet) = self.outlet.get() {
-                        let is_blocked = lock(&self.held).bytes > MOST_HELD_BYTES;
-                        self.step(outlet, &mut pacer, is_blocked)
-                            .inspect_err(|_| self.stopped.store(true, Relaxed))?;
-                    }
-                }
-                Ok(())
-            });
+            let (scanning, scan_ended) = mpsc::channel();
+            let committer = scope.spawn(move || self.commit_until(&scan_ended));
             let ledger = self.scan(dataset);
             drop(scanning);
             committer
@@ -140,36 +117,56 @@ impl OnePass<'_> {
         })
     }
 
-    fn decide(&self, rows: &Rows, prepared: Result<Prepared, BadTime>) -> Result<Decision> {
-        while lock(&self.held).bytes > MOST_HELD_BYTES
+    /// Takes a step at each tick, until the sender of `scan_ended` is dropped.
+    fn commit_until(&self, scan_ended: &mpsc::Receiver<()>) -> Result<()> {
+        let mut pacer = Pacer::new();
+        while scan_ended.recv_timeout(TICK) == Err(mpsc::RecvTimeoutError::Timeout) {
+            let Some(outlet) = self.outlet.get() else {
+                continue;
+            };
+            let is_blocked = lock(&self.held).is_full();
+            if let Err(error) = self.step(outlet, &mut pacer, is_blocked) {
+                self.stopped.store(true, Relaxed);
+                return Err(error);
+            }
+        }
+        Ok(())
+    }
+
+    fn wait_for_room_to_hold_rows(&self) {
+        while lock(&self.held).is_full()
             && self.session.check().is_ok()
             && !self.stopped.load(Relaxed)
         {
             std::thread::sleep(TICK);
         }
+    }
+
+    fn decide(&self, rows: &Rows, prepared: Result<Prepared, BadTime>) -> Result<Decision> {
+        self.wait_for_room_to_hold_rows();
         let mut gates = self.pass.keeper.lock();
-        let Judged { mut keep, held } = self.pass.judge(&mut gates, rows, prepared)?;
+        let Judged { mut keep, claimed } = self.pass.judge(&mut gates, rows, prepared)?;
         let output = match self.output {
             Some(output) if output.is_live() && output.holds_nothing_back(rows) => output,
             _ => {
                 // No row can be added to this output later, and a repeat is better than a loss.
-                for (row, _) in held {
-                    keep[row] = true;
+                for claimed in claimed {
+                    keep[claimed.row] = true;
                     gates.kept += 1;
                 }
                 return Ok(Decision::Keep(keep));
             }
         };
         self.is_row_by_row.store(true, Relaxed);
-        if let Some(commit) = self.pass.keeper.cut(&mut gates)? {
+        if let Some(commit) = gates.deciding.cut()? {
             let mut held_rows = Vec::new();
-            for (row, key) in held {
+            for claimed in claimed {
                 held_rows.push(HeldRow {
-                    key,
-                    bytes: output.encode_row(rows, row)?,
+                    key: claimed.key,
+                    bytes: output.encode_row(rows, claimed.row)?,
                 });
             }
-            lock(&self.batches).push_back(Batch {
+            lock(&self.offers).push_back(Offer {
                 commit,
                 stage: Stage::Judged(held_rows),
             });
@@ -177,7 +174,7 @@ impl OnePass<'_> {
         Ok(Decision::Keep(keep))
     }
 
-    /// Called in turn after each chunk.
+    /// The scan calls this after each chunk is written, in the order of the chunks.
     fn note_written(&self) {
         if !self.is_row_by_row.load(Relaxed) {
             return;
@@ -195,20 +192,19 @@ impl OnePass<'_> {
         }
     }
 
-    /// Marks the oldest batch that `is_meant` accepts, and returns the stage that it leaves.
+    /// Marks the oldest offer that `is_meant` accepts, and returns the stage that the offer leaves.
     fn mark_written(&self, outlet: &Outlet, is_meant: impl Fn(&Stage) -> bool) -> Option<Stage> {
-        let mut batches = lock(&self.batches);
-        let batch = batches.iter_mut().find(|batch| is_meant(&batch.stage))?;
-        Some(std::mem::replace(
-            &mut batch.stage,
-            Stage::Written(outlet.written()),
-        ))
+        let mut offers = lock(&self.offers);
+        let offer = offers.iter_mut().find(|offer| is_meant(&offer.stage))?;
+        let written = Stage::Written(outlet.written());
+        Some(std::mem::replace(&mut offer.stage, written))
     }
 
-    /// `is_blocked` says that the run can do nothing else until its held rows are settled.
+    /// Commits what was delivered, and looks after the held rows. `is_blocked` says that the run
+    /// can do nothing else until its held rows are settled.
     fn step(&self, outlet: &Outlet, pacer: &mut Pacer, is_blocked: bool) -> Result<()> {
         self.commit_delivered(outlet)?;
-        let held = lock(&self.held).rows.len();
+        let held = lock(&self.held).count();
         if is_blocked && pacer.is_standoff(held, self.pass, self.session)? {
             self.write_held(outlet)?;
         } else if held > 0 {
@@ -217,52 +213,47 @@ impl OnePass<'_> {
         Ok(())
     }
 
-    /// Commits the batches whose rows have been read from the pipe, or are on disk.
-    fn commit_delivered(&self, outlet: &Outlet) -> Result<()> {
-        let next_end = || match lock(&self.batches).front()?.stage {
+    /// The byte at which the rows of the oldest offer end, if they have been written.
+    fn end_of_oldest_offer(&self) -> Option<u64> {
+        match lock(&self.offers).front()?.stage {
             Stage::Written(end) => Some(end),
             _ => None,
-        };
-        if next_end().is_none() {
+        }
+    }
+
+    /// Commits the offers whose rows have been read from the pipe, or are on disk.
+    fn commit_delivered(&self, outlet: &Outlet) -> Result<()> {
+        if self.end_of_oldest_offer().is_none() {
             return Ok(());
         }
         let delivery = outlet.deliver()?;
-        while let Some(end) = next_end() {
+        while let Some(end) = self.end_of_oldest_offer() {
             if end > delivery.bytes {
-                return if delivery.reader_left {
-                    Err(outlet.closed())
-                } else {
-                    Ok(())
-                };
+                if delivery.reader_left {
+                    return Err(outlet.closed());
+                }
+                break;
             }
-            let batch = lock(&self.batches)
+            let offer = lock(&self.offers)
                 .pop_front()
-                .expect("only one thread takes batches");
-            self.pass.keeper.apply(batch.commit)?;
+                .expect("only one thread takes offers");
+            self.pass.keeper.apply(offer.commit)?;
         }
         Ok(())
     }
 
-    /// Writes the held rows whose claims have lapsed, and forgets those whose claims are final.
+    /// Writes the held rows whose claims have lapsed, and forgets the rows whose claims are final.
     fn settle_held(&self, outlet: &Outlet) -> Result<()> {
         let mut gates = self.pass.keeper.lock();
         let mut held = lock(&self.held);
-        let verdicts = gates.offer_again(held.rows.iter().map(|row| row.key))?;
-        let mut won = Vec::new();
-        let mut still_claimed = verdicts.claimed.into_iter().peekable();
-        for (at, row) in std::mem::take(&mut *held).rows.into_iter().enumerate() {
-            if verdicts.new[at] {
-                won.extend(row.bytes);
-            } else if still_claimed.next_if_eq(&at).is_some() {
-                held.add(row);
-            }
-        }
+        let verdicts = gates.offer_again(&held.keys())?;
+        let won = held.settle(verdicts);
         drop(held);
         if won.is_empty() {
             return Ok(());
         }
-        if let Some(commit) = self.pass.keeper.cut(&mut gates)? {
-            lock(&self.batches).push_back(Batch {
+        if let Some(commit) = gates.deciding.cut()? {
+            lock(&self.offers).push_back(Offer {
                 commit,
                 stage: Stage::Won,
             });
@@ -275,14 +266,9 @@ impl OnePass<'_> {
 
     /// Writes the held rows without waiting for their verdicts, so they may repeat.
     fn write_held(&self, outlet: &Outlet) -> Result<()> {
-        let rows = std::mem::take(&mut *lock(&self.held)).rows;
-        self.pass.keeper.lock().kept += rows.len() as u64;
-        outlet.add_rows(
-            &rows
-                .into_iter()
-                .flat_map(|row| row.bytes)
-                .collect::<Vec<_>>(),
-        )?;
+        let held = std::mem::take(&mut *lock(&self.held));
+        self.pass.keeper.lock().kept += held.count() as u64;
+        outlet.add_rows(&held.into_bytes())?;
         outlet.keep();
         Ok(())
     }
@@ -299,7 +285,7 @@ impl OnePass<'_> {
             }
             let delivery = outlet.deliver()?;
             self.step(outlet, &mut pacer, true)?;
-            let held = lock(&self.held).rows.len();
+            let held = lock(&self.held).count();
             if delivery.bytes == outlet.written() && held == 0 {
                 return Ok(());
             }
@@ -316,8 +302,8 @@ impl OnePass<'_> {
         }
     }
 
-    /// After an error: what was written from a pipe stays, since it cannot be read again, and a stored gate is
-    /// committed as far as its rows were delivered.
+    /// After an error: what was written from a pipe stays, since it cannot be read again, and a
+    /// stored gate is committed as far as its rows were delivered.
     fn salvage(&self) {
         let Some(outlet) = self.outlet.get() else {
             return;

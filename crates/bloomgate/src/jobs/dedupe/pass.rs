@@ -3,19 +3,21 @@
 use std::sync::Mutex;
 use std::time::Duration;
 
-use super::keeper::{Gates, HeldKey, Keeper};
+use super::keeper::{Gates, Keeper};
 use super::rows::RowGuard;
+use super::run_gate::HeldKey;
 use super::time::event_time;
-use crate::engine::{Entries, Scan, lock};
+use crate::engine::{Entries, Ledger, Scan, lock};
 use crate::error::quoted;
-use crate::gate::{Sketch, Sketcher};
+use crate::gate::{Batch, Sketch, Sketcher};
 use crate::jobs::Excerpt;
 use crate::key::Matcher;
 use crate::read::{Rows, Selector};
-use crate::{Dataset, Matching, Result, Session};
+use crate::{Dataset, Error, Matching, Result, Session};
 
-/// The position of each selector.
+/// The position of the key's selector.
 const KEY: usize = 0;
+/// The position of the time's selector.
 const TIME: usize = 1;
 
 pub(super) struct Pass<'a> {
@@ -23,12 +25,14 @@ pub(super) struct Pass<'a> {
     /// The key, and then the time if rows have one.
     pub(super) selectors: Vec<Selector>,
     pub(super) matching: Matching,
+    /// The gate's sketcher, if it is a near gate.
     pub(super) sketcher: Option<Sketcher>,
-    /// Only if the gate outlives the run.
+    /// The check of each input against the gate's record, if the gate outlives the run.
     pub(super) guard: Option<Mutex<RowGuard>>,
     /// Whether a row's time is the moment at which it is judged.
     pub(super) is_clocked: bool,
-    /// Rows that were taken from a pipe cannot be read again, so a signal ends the input and not the run.
+    /// Rows that were taken from a pipe cannot be read again, so a signal ends the input and not
+    /// the run.
     pub(super) drains: bool,
     /// How long a worker in Redis may be silent.
     pub(super) lease: Duration,
@@ -37,23 +41,51 @@ pub(super) struct Pass<'a> {
 /// What any thread can work out for a chunk, for its rows that have a key.
 pub(super) struct Prepared {
     entries: Entries,
-    sketches: Vec<Sketch>,
+    sketches: Option<Vec<Sketch>>,
     times: Option<Vec<i64>>,
 }
 
-/// The position of a row whose time cannot be read.
-pub(super) struct BadTime(usize);
+/// A row whose time cannot be read.
+pub(super) struct BadTime {
+    row: usize,
+}
+
+impl BadTime {
+    fn into_error(self, rows: &Rows) -> Error {
+        let value = quoted(&Excerpt::of(rows, self.row, TIME, None).value);
+        let problem = format!(
+            "a time is ISO 8601, such as 2024-01-31T10:00:00Z, or a number since 1970 that cannot \
+             be taken for a date, not {value}"
+        );
+        rows.error(self.row, problem)
+    }
+}
+
+/// A row of a chunk whose key another worker has claimed.
+pub(super) struct ClaimedRow {
+    /// The row's position in the chunk.
+    pub(super) row: usize,
+    pub(super) key: HeldKey,
+}
 
 /// The verdicts on a chunk.
 pub(super) struct Judged {
     pub(super) keep: Vec<bool>,
-    /// The rows, by position, whose keys another worker has claimed. They are not flagged in `keep`.
-    pub(super) held: Vec<(usize, HeldKey)>,
+    /// The rows that have no verdict yet. They are not flagged in `keep`.
+    pub(super) claimed: Vec<ClaimedRow>,
+}
+
+/// What a run read and wrote.
+pub(super) struct Outcome {
+    pub(super) ledger: Ledger,
+    /// The names of the files written.
+    pub(super) written: Vec<String>,
 }
 
 impl Pass<'_> {
     pub(super) fn scan<'a>(&'a self, dataset: &'a Dataset, session: &'a Session) -> Scan<'a> {
-        // Rows that waited to fill a chunk would share one moment, and repeats far apart would be dropped.
+        // Rows that waited to fill a chunk would share one moment, and repeats far apart would be
+        // dropped.
         Scan::new(dataset, &self.selectors, session, "reading")
             .draining(self.drains)
             .promptly(self.is_clocked)
@@ -64,15 +96,12 @@ impl Pass<'_> {
         let keyed_rows = || entries.rows.iter().map(|&row| row as usize);
         let mut times = None;
         if let Some(values) = rows.values.get(TIME) {
-            times = Some(
-                keyed_rows()
-                    .map(|row| event_time(values[row]).ok_or(BadTime(row)))
-                    .collect::<Result<_, _>>()?,
-            );
+            let parsed = keyed_rows().map(|row| event_time(values[row]).ok_or(BadTime { row }));
+            times = Some(parsed.collect::<Result<_, _>>()?);
         }
-        let mut sketches = Vec::new();
+        let mut sketches = None;
         if let Some(sketcher) = &self.sketcher {
-            sketches = sketcher.sketch(keyed_rows().map(|row| rows.values[KEY][row]));
+            sketches = Some(sketcher.sketch(keyed_rows().map(|row| rows.values[KEY][row])));
         }
         Ok(Prepared {
             entries,
@@ -81,44 +110,45 @@ impl Pass<'_> {
         })
     }
 
-    /// Takes the chunks in order.
+    /// Offers a chunk's rows. The chunks must come in order.
     pub(super) fn judge(
         &self,
         gates: &mut Gates,
         rows: &Rows,
         prepared: Result<Prepared, BadTime>,
     ) -> Result<Judged> {
-        let Prepared { entries, sketches, times } = prepared.map_err(|BadTime(row)| {
-            let value = quoted(&Excerpt::of(rows, row, TIME, None).value);
-            rows.error(
-                row,
-                format!("a time is ISO 8601, such as 2024-01-31T10:00:00Z, or a number since 1970 that cannot be taken for a date, not {value}"),
-            )
-        })?;
+        let prepared = prepared.map_err(|bad_time| bad_time.into_error(rows))?;
         let header_rows = match &self.guard {
-            Some(guard) => lock(guard).admit(gates, rows)?,
+            Some(guard) => lock(guard).admit(&mut *gates.deciding, rows)?,
             None => 0,
         };
-        let keys = &entries.columns[0];
-        let verdicts = gates.offer(keys, sketches, times.as_deref())?;
-        let mut held = Vec::new();
-        for at in verdicts.claimed {
-            let row = entries.rows[at] as usize;
+        let keys = &prepared.entries.columns[KEY];
+        let times = prepared.times.as_deref();
+        let batch = match prepared.sketches {
+            Some(sketches) => Batch::Sketches(sketches),
+            None => Batch::Keys(keys),
+        };
+        let verdicts = gates.offer(batch, times)?;
+
+        let mut claimed = Vec::new();
+        for position in verdicts.claimed {
+            let row = prepared.entries.rows[position] as usize;
             if row >= header_rows {
-                held.push((
-                    row,
-                    HeldKey {
-                        key: keys[at],
-                        time: times.as_ref().map(|times| times[at]),
-                    },
-                ));
+                let key = HeldKey {
+                    key: keys[position],
+                    time: times.map(|times| times[position]),
+                };
+                claimed.push(ClaimedRow { row, key });
             }
         }
-        let mut keep = entries.spread(verdicts.new, rows.len());
+        let mut keep = prepared.entries.spread(verdicts.new, rows.len());
+        // A header is written even if the gate has seen it.
         for is_kept in &mut keep[..header_rows] {
-            gates.kept += u64::from(!*is_kept);
-            *is_kept = true;
+            if !*is_kept {
+                *is_kept = true;
+                gates.kept += 1;
+            }
         }
-        Ok(Judged { keep, held })
+        Ok(Judged { keep, claimed })
     }
 }

@@ -1,12 +1,14 @@
-//! A stored gate records what a row is. A later run reads its input in the same way, or is refused.
+//! A stored gate records what a row is. A later run reads its input in the same way, or is
+//! refused.
 
-use super::keeper::Gates;
+use super::run_gate::RunGate;
 use crate::error::{list, quoted};
 use crate::gate::{Column, RowKind, is_reordering};
 use crate::key::fold_name;
+use crate::message::message;
 use crate::read::text::csv::Heading;
 use crate::read::{Assumed, Header, Rows, Source};
-use crate::{Dataset, Error, Format, Result};
+use crate::{Dataset, Error, Format, Hint, Message, Result};
 
 /// Enough names to tell a later header from a row of data.
 const COLUMNS_RECORDED: usize = 16;
@@ -59,29 +61,32 @@ pub(super) fn adopt_reading(dataset: &mut Dataset, recorded: &RowKind, whole_row
 /// Checks each input of a run against the gate's record, and makes that record if there is none.
 pub(super) struct RowGuard {
     pub(super) recorded: Option<RowKind>,
-    /// A program's gate holds whatever keys the program chose, so each run says what a row is.
+    /// Whether the gate takes a record. A program's gate holds whatever keys the program chose, so
+    /// there each run says what a row is.
     pub(super) may_record: bool,
     /// The fields that keys are made of in this run.
     pub(super) fields: Vec<String>,
     /// How many of the inputs start an output that has no header yet.
     pub(super) inputs_that_start_outputs: usize,
     /// The last input that was checked.
-    pub(super) checked: Option<usize>,
+    pub(super) checked_input: Option<usize>,
 }
 
 impl RowGuard {
-    /// Call before the chunk's keys are offered. Returns how many of its first rows are a header, which must
-    /// be written even if the gate has seen it.
-    pub(super) fn admit(&mut self, gates: &mut Gates, rows: &Rows) -> Result<usize> {
+    /// Call before the chunk's keys are offered. Returns how many of the chunk's first rows are a
+    /// header, which must be written even if the gate has seen it.
+    pub(super) fn admit(&mut self, gate: &mut dyn RunGate, rows: &Rows) -> Result<usize> {
         let source = &*rows.chunk.source;
-        if rows.len() == 0 || self.checked.replace(source.index) == Some(source.index) {
+        if rows.len() == 0 || self.checked_input == Some(source.index) {
             return Ok(0);
         }
+        self.checked_input = Some(source.index);
         let header_rows = self.header_rows(rows);
-        // A line is the same value as a field, so the record waits for a table, whose columns have names.
+        // A line is the same value as a field, so the record waits for a table, whose columns have
+        // names.
         let says_nothing = is_bare(source) && !self.fields.is_empty();
         if self.recorded.is_none() && self.may_record && !says_nothing {
-            self.recorded = Some(gates.propose_row_kind(self.describe(rows))?);
+            self.recorded = Some(gate.propose_row_kind(self.describe(rows))?);
         }
         let problem = match &self.recorded {
             None => None,
@@ -103,11 +108,8 @@ impl RowGuard {
     fn describe(&self, rows: &Rows) -> RowKind {
         let source = &*rows.chunk.source;
         if is_bare(source) {
-            return RowKind::Lines {
-                header: heading(source)
-                    .map(|heading| heading.names.clone())
-                    .unwrap_or_default(),
-            };
+            let header = heading(source).map_or_default(|heading| heading.names.clone());
+            return RowKind::Lines { header };
         }
         let no_header = rows.reading.options.no_header;
         let header = Header::new(&source.columns);
@@ -149,26 +151,33 @@ impl RowGuard {
         rows.spans.partition_point(|span| span.start < heading.end)
     }
 
-    fn conflict_with_lines(&self, header: &[String], source: &Source) -> Option<String> {
+    fn conflict_with_lines(&self, header: &[String], source: &Source) -> Option<Message> {
         if !self.fields.is_empty() {
             return None;
         }
         if !is_bare(source) {
             let format = source.format;
-            return Some(format!(
-                "the gate compares lines of text, and this is read as {format}; pass lines and name no format, or use another gate"
-            ));
+            return Some(message![format!(
+                "the gate compares lines of text, and this is read as {format}; pass lines and \
+                 name no format, or use another gate"
+            )]);
         }
         let own = heading(source)?;
         let is_other_table = own.is_certain && header.len() > 1 && own.names != header;
         if !is_other_table && !is_reordering(&own.names, header) {
             return None;
         }
-        Some(format!(
-            "the gate compares whole lines under the header {}, and this header is {}; use another gate, with --format csv, or pass --format txt if this line is data",
+        Some(message![
+            "the gate compares whole lines under the header ",
             list(header),
-            list(&own.names)
-        ))
+            ", and this header is ",
+            list(&own.names),
+            "; use another gate, with ",
+            Hint::value("format", "csv"),
+            ", or pass ",
+            Hint::value("format", "txt"),
+            " if this line is data",
+        ])
     }
 
     fn conflict_with_records(
@@ -176,7 +185,7 @@ impl RowGuard {
         no_header: bool,
         columns: &[String],
         rows: &Rows,
-    ) -> Option<String> {
+    ) -> Option<Message> {
         let source = &*rows.chunk.source;
         if !self.fields.is_empty() {
             return None;
@@ -187,26 +196,25 @@ impl RowGuard {
                     .into(),
             );
         }
-        let is_guessed = rows
-            .reading
-            .options
-            .format
-            .or_else(|| Format::of_name(&source.name))
-            .is_none();
+        let is_guessed =
+            rows.reading.options.format.is_none() && Format::of_name(&source.name).is_none();
         let header = Header::new(&source.columns);
         let has_known_column = columns
             .iter()
             .any(|name| !header.namesakes(name).is_empty());
         if is_bare(source) || (source.format == Format::Csv && is_guessed && !has_known_column) {
-            return Some(format!(
-                "the gate compares rows with the columns {}, and this has no such header; name its --format, or use another gate",
-                list(columns)
-            ));
+            return Some(message![
+                "the gate compares rows with the columns ",
+                list(columns),
+                ", and this has no such header; name its ",
+                Hint::Option("format"),
+                ", or use another gate",
+            ]);
         }
         None
     }
 
-    fn moved_column(&self, positions: &[Column], rows: &Rows) -> Option<String> {
+    fn moved_column(&self, positions: &[Column], rows: &Rows) -> Option<Message> {
         if rows.reading.options.no_header {
             return None;
         }
@@ -217,11 +225,14 @@ impl RowGuard {
                 && let Some(at) = header.numbered(field)
                 && fold_name(&columns[at]) != fold_name(name)
             {
-                return Some(format!(
-                    "column {field} was {} when the gate was made, and is {} here; leave --fields out to go by that name, or pass --no-header if the first row is data",
-                    quoted(name),
-                    quoted(&columns[at])
-                ));
+                return Some(message![
+                    format!("column {field} was {} when the gate was made, ", quoted(name)),
+                    format!("and is {} here; leave ", quoted(&columns[at])),
+                    Hint::Option("fields"),
+                    " out to go by that name, or pass ",
+                    Hint::Switch("no_header"),
+                    " if the first row is data",
+                ]);
             }
         }
         None

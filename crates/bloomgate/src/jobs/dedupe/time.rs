@@ -3,6 +3,10 @@
 use crate::key::Value;
 use crate::key::time::Timestamp;
 
+const NANOS_PER_MICRO: i128 = 1000;
+const NANOS_PER_MILLI: i128 = 1_000_000;
+const NANOS_PER_SECOND: i128 = 1_000_000_000;
+
 /// Milliseconds since 1970 from ISO 8601 or from an epoch number.
 ///
 /// A number's unit follows from its size: below 10¹¹ it is seconds, which reach the year 5138, and
@@ -14,35 +18,42 @@ pub fn event_time(value: Value) -> Option<i64> {
     let text = std::str::from_utf8(text).ok()?.trim();
     let nanos = match text.parse::<i64>() {
         Ok(_) if could_be_date(text) => return None,
-        Ok(whole) => i128::from(whole) * unit(whole as f64),
+        Ok(whole) => i128::from(whole) * nanos_per_unit(whole as f64),
         Err(_) if let Some(moment) = Timestamp::parse(text.as_bytes()) => moment.nanos(),
-        Err(_) => {
-            let number = text
-                .parse::<f64>()
-                .ok()
-                .filter(|number| number.abs() < 1e19)?;
-            // To the microsecond, so that 0.007 is not a hair under 7 ms.
-            (number * unit(number) as f64 / 1000.0).round() as i128 * 1000
-        }
+        Err(_) => fractional_nanos(text.parse().ok()?)?,
     };
-    nanos.div_euclid(1_000_000).try_into().ok()
+    nanos.div_euclid(NANOS_PER_MILLI).try_into().ok()
 }
 
-/// `20240301`, or that with a time of day. As a number since 1970 it would be another moment.
+/// The nanoseconds that a number with a fraction stands for. `None` if it is too large, or NaN.
+fn fractional_nanos(number: f64) -> Option<i128> {
+    const LIMIT: f64 = 1e19;
+    if number.is_nan() || number.abs() >= LIMIT {
+        return None;
+    }
+    // The time is rounded to the microsecond, so that 0.007 is not a hair under 7 ms.
+    let micros = (number * nanos_per_unit(number) as f64 / NANOS_PER_MICRO as f64).round();
+    Some(micros as i128 * NANOS_PER_MICRO)
+}
+
+/// Whether the digits read as `20240301`, with or without a time of day. As a number since 1970
+/// they would be another moment.
 fn could_be_date(digits: &str) -> bool {
-    [8, 14].contains(&digits.len())
-        && ("1990".."2100").contains(&&digits[..4])
-        && Timestamp::parse(
-            format!("{}-{}-{}", &digits[..4], &digits[4..6], &digits[6..8]).as_bytes(),
-        )
-        .is_some()
+    if digits.len() != "YYYYMMDD".len() && digits.len() != "YYYYMMDDhhmmss".len() {
+        return false;
+    }
+    let year = &digits[..4];
+    let month = &digits[4..6];
+    let day = &digits[6..8];
+    ("1990".."2100").contains(&year)
+        && Timestamp::parse(format!("{year}-{month}-{day}").as_bytes()).is_some()
 }
 
-fn unit(number: f64) -> i128 {
+fn nanos_per_unit(number: f64) -> i128 {
     match number.abs() {
-        ..1e11 => 1_000_000_000,
-        ..1e14 => 1_000_000,
-        ..1e17 => 1000,
+        ..1e11 => NANOS_PER_SECOND,
+        ..1e14 => NANOS_PER_MILLI,
+        ..1e17 => NANOS_PER_MICRO,
         _ => 1,
     }
 }

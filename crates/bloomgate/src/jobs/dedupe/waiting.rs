@@ -11,13 +11,32 @@ pub(super) const TICK: Duration = Duration::from_millis(100);
 /// After this long the user hears what the run is waiting for.
 const SILENCE: Duration = Duration::from_secs(2);
 
+const SHORTEST_PAUSE: Duration = Duration::from_micros(200);
+
+/// A pause lasts the time waited so far, divided by this.
+const WAIT_PER_PAUSE: u32 = 4;
+
+/// After a question, Redis is left alone for this many times as long as the answer took.
+const REST_PER_QUESTION: u32 = 4;
+
+/// A standoff is this many leases without progress.
+const STANDOFF_LEASES: u32 = 3;
+
+/// The figures that change while the workers get on.
+#[derive(Clone, Copy, PartialEq)]
+struct Activity {
+    /// The offers of all workers.
+    offered: u64,
+    /// The rows that this run holds.
+    held_rows: usize,
+}
+
 pub(super) struct Pacer {
     started: Instant,
     next_question: Instant,
     has_told: bool,
     last_look: Instant,
-    /// At the last look: the offers of all workers, and the rows that this run held.
-    last_seen: Option<(u64, usize)>,
+    last_activity: Option<Activity>,
 }
 
 impl Pacer {
@@ -28,7 +47,7 @@ impl Pacer {
             next_question: now,
             has_told: false,
             last_look: now,
-            last_seen: None,
+            last_activity: None,
         }
     }
 
@@ -37,25 +56,30 @@ impl Pacer {
         let start = Instant::now();
         if start >= self.next_question {
             ask()?;
-            self.next_question = Instant::now() + 4 * start.elapsed();
+            self.next_question = Instant::now() + REST_PER_QUESTION * start.elapsed();
         }
         Ok(())
     }
 
-    /// Whether for three leases no worker has offered a key, and no held row has been settled. The claimant may
-    /// then be waiting for this run, as when one program reads the outputs of both, one after the other.
+    /// Whether for some leases no worker has offered a key, and no held row has been settled. The
+    /// claimant may then be waiting for this run, as when one program reads the outputs of both,
+    /// one after the other.
     pub(super) fn is_standoff(
         &mut self,
         held_rows: usize,
         pass: &Pass,
         session: &Session,
     ) -> Result<bool> {
-        if held_rows == 0 || self.last_look.elapsed() < 3 * pass.lease {
+        if held_rows == 0 || self.last_look.elapsed() < STANDOFF_LEASES * pass.lease {
             return Ok(false);
         }
         self.last_look = Instant::now();
-        let seen = Some((pass.keeper.measure()?.offered, held_rows));
-        let is_standoff = std::mem::replace(&mut self.last_seen, seen) == seen;
+        let activity = Activity {
+            offered: pass.keeper.measure()?.offered,
+            held_rows,
+        };
+        let is_standoff = self.last_activity == Some(activity);
+        self.last_activity = Some(activity);
         if is_standoff {
             session.tell(&format!(
                 "the other workers are idle, so their claimed rows pass here too ({held_rows})"
@@ -73,6 +97,6 @@ impl Pacer {
                 "waiting for other workers to deliver the rows that they claimed ({held_rows} here)"
             ));
         }
-        std::thread::sleep((waited / 4).clamp(Duration::from_micros(200), TICK));
+        std::thread::sleep((waited / WAIT_PER_PAUSE).clamp(SHORTEST_PAUSE, TICK));
     }
 }

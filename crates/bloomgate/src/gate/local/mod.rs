@@ -1,15 +1,23 @@
-//! Gates in this process's memory: what they do as they fill and as time passes.
+//! Gates of keys in this process's memory: what they do as they fill and as time passes.
 
-use std::ops::RangeInclusive;
+mod event_time;
+mod journal;
+mod merge;
+mod stored;
+
 use std::time::Duration;
 
 use bloomgate_core::window::{Timeline, VOTERS, Window};
 use bloomgate_core::{KeyIndex, KeySet, Ring, Slice, count_flags};
+use journal::Journal;
 use serde::{Deserialize, Serialize};
+pub(super) use stored::read_snapshot;
 
-use super::store::Journal;
-use super::{Capacity, Clock, Gate, GateOptions, Kind, OnFull, RowKind, Settings, Stats};
+use super::{Capacity, Clock, Gate, GateOptions, Kind, OnFull, RowKind, Settings, Stats, keys_of};
 use crate::{Error, GrowingFilter, Key, Result};
+
+/// The span that stands for a whole window, however long that is.
+const WHOLE_WINDOW: u64 = u64::MAX;
 
 /// A gate on a Bloom filter: about 10 bits a key at 1%, and that share of new keys is called seen.
 pub type BloomGate = LocalGate<GrowingFilter>;
@@ -20,17 +28,17 @@ pub type ExactSetGate = LocalGate<KeyIndex>;
 /// The gate behind [`BloomGate`] and [`ExactSetGate`].
 #[derive(Clone)]
 pub struct LocalGate<S> {
-    pub(super) ring: Ring<S>,
+    ring: Ring<S>,
     pub(super) settings: Settings,
-    pub(super) state: State,
+    state: State,
     /// While `kept` is below this, a single offer needs nothing but the ring.
     plain_until: u64,
     pub(super) clock: Clock,
     /// The keys added since the last commit, if the gate is stored.
-    pub(super) journal: Option<Journal>,
+    journal: Option<Journal>,
 }
 
-/// All that changes, apart from the keys.
+/// Everything in a gate that changes, apart from the keys.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub(super) struct State {
     pub(super) offered: u64,
@@ -42,24 +50,32 @@ pub(super) struct State {
     pub(super) rows: Option<RowKind>,
 }
 
-/// The slices that concern a key with an event time.
-#[derive(Clone, PartialEq)]
-struct View {
-    /// The slice that takes the key. `None` if the key is so late that its slice has expired.
-    slice: Option<i64>,
-    /// The slices within the window of the key's own time that have not expired.
-    visible: RangeInclusive<i64>,
-}
+impl State {
+    fn count(&mut self, verdicts: &[bool]) {
+        self.offered += verdicts.len() as u64;
+        self.kept += count_flags(verdicts);
+    }
 
-impl View {
-    fn at(time: i64, watermark: i64, window: Window) -> Self {
-        let oldest = *window.around(watermark, u64::MAX).start();
-        let own = window.slice(time);
-        let around = window.around(time, u64::MAX);
-        Self {
-            slice: (own >= oldest).then_some(own),
-            visible: oldest.max(*around.start())..=*around.end(),
+    /// The figures that do not depend on what the gate holds.
+    pub(super) fn stats(&self) -> Stats {
+        Stats {
+            offered: self.offered,
+            kept: self.kept,
+            dropped: self.offered.saturating_sub(self.kept),
+            rotations: self.rotations,
+            late: self.timeline.late,
+            stray: self.timeline.stray,
+            ..Stats::default()
         }
+    }
+
+    /// The time now for a windowed gate: that of the last event, or else the clock's.
+    pub(super) fn now(&mut self, settings: &Settings, clock: &mut Clock) -> i64 {
+        if settings.event_time {
+            return self.timeline.latest();
+        }
+        let reading = clock.now(self.timeline.watermark());
+        self.timeline.tick(reading)
     }
 }
 
@@ -75,20 +91,16 @@ impl BloomGate {
 
     /// A gate that rotates, stops or has a window.
     pub fn with(options: &GateOptions) -> Result<Self> {
-        Self::empty(
-            GateOptions {
-                kind: Some(Kind::Bloom),
-                ..options.clone()
-            }
-            .settings()?,
-        )
+        let options = GateOptions {
+            kind: Some(Kind::Bloom),
+            ..options.clone()
+        };
+        Self::empty(options.settings()?)
     }
 
     pub(super) fn empty(settings: Settings) -> Result<Self> {
-        Ok(Self::over(
-            GrowingFilter::new(settings.slice_capacity(), settings.slice_rate())?,
-            settings,
-        ))
+        let filter = GrowingFilter::new(settings.slice_capacity(), settings.slice_rate())?;
+        Ok(Self::of_parts(ring_of(filter), settings, State::default()))
     }
 
     /// The filter that takes new keys.
@@ -105,17 +117,15 @@ impl ExactSetGate {
 
     /// A gate that rotates, stops or has a window.
     pub fn with(options: &GateOptions) -> Result<Self> {
-        Self::empty(
-            GateOptions {
-                kind: Some(Kind::Exact),
-                ..options.clone()
-            }
-            .settings()?,
-        )
+        let options = GateOptions {
+            kind: Some(Kind::Exact),
+            ..options.clone()
+        };
+        Ok(Self::empty(options.settings()?))
     }
 
-    pub(super) fn empty(settings: Settings) -> Result<Self> {
-        Ok(Self::over(KeyIndex::default(), settings))
+    pub(super) fn empty(settings: Settings) -> Self {
+        Self::of_parts(ring_of(KeyIndex::default()), settings, State::default())
     }
 
     /// The keys of the open slice, in order of arrival.
@@ -130,16 +140,13 @@ impl Default for ExactSetGate {
     }
 }
 
-impl<S: KeySet> LocalGate<S> {
-    fn over(set: S, settings: Settings) -> Self {
-        Self::of_parts(
-            Ring::new(Vec::new(), Slice { number: 0, set }),
-            settings,
-            State::default(),
-        )
-    }
+/// A ring whose only slice is `set`.
+fn ring_of<S: KeySet>(set: S) -> Ring<S> {
+    Ring::new(Vec::new(), Slice { number: 0, set })
+}
 
-    pub(super) fn of_parts(ring: Ring<S>, settings: Settings, state: State) -> Self {
+impl<S: KeySet> LocalGate<S> {
+    fn of_parts(ring: Ring<S>, settings: Settings, state: State) -> Self {
         Self {
             ring,
             settings,
@@ -150,19 +157,18 @@ impl<S: KeySet> LocalGate<S> {
         }
     }
 
-    /// New keys that can be taken before `on_full` applies.
+    /// The number of new keys that can be taken before `on_full` applies.
     fn room(&self) -> u64 {
-        let bound = self
-            .settings
-            .capacity
-            .filter(|_| self.settings.on_full != OnFull::Grow);
-        bound.map_or(u64::MAX, |capacity| {
-            capacity.saturating_sub(self.ring.open().set.count())
-        })
+        match self.settings.capacity {
+            Some(capacity) if self.settings.on_full != OnFull::Grow => {
+                capacity.saturating_sub(self.ring.open().set.count())
+            }
+            _ => u64::MAX,
+        }
     }
 
-    /// Call after any change but a plain offer.
-    pub(super) fn changed(&mut self) {
+    /// Works out `plain_until` again. Call it after any change but a plain offer.
+    fn note_change(&mut self) {
         let is_plain = self.settings.window.is_none() && self.journal.is_none();
         self.plain_until = if is_plain {
             self.state.kept.saturating_add(self.room())
@@ -177,69 +183,59 @@ impl<S: KeySet> LocalGate<S> {
         }
     }
 
-    /// Opens a slice, and forgets those that no longer count.
-    pub(super) fn move_to(&mut self, slice: i64) -> Result<bool> {
-        let watermark = self.state.timeline.watermark();
-        let current = self.settings.window.map_or(slice - 1..=slice, |window| {
-            window.around(watermark, u64::MAX)
-        });
+    /// Opens a slice, and forgets the slices that no longer count.
+    fn move_to(&mut self, slice: i64) -> Result<bool> {
+        let current = match self.settings.window {
+            Some(window) => window.around(self.state.timeline.watermark(), WHOLE_WINDOW),
+            None => slice - 1..=slice,
+        };
         // Room for rows ahead of the watermark, and a bound on what stray dates can take.
-        Ok(self
-            .ring
-            .move_to(slice, current, self.settings.slices() as usize + 2 * VOTERS)?)
+        let most_slices = self.settings.slices() as usize + 2 * VOTERS;
+        Ok(self.ring.move_to(slice, current, most_slices)?)
     }
 
     fn rotate_to(&mut self, slice: i64) -> Result<()> {
         let had_keys = self.ring.open().set.count() > 0;
-        self.state.rotations += u64::from(self.move_to(slice)? && had_keys);
+        let has_moved = self.move_to(slice)?;
+        if has_moved && had_keys {
+            self.state.rotations += 1;
+        }
         Ok(())
     }
 
-    /// `new` comes in all true, and the open slice has room.
+    /// Adds keys for which the open slice has room. `new` comes in all true.
     fn insert(&mut self, keys: &[Key], new: &mut [bool]) -> Result<()> {
         self.ring.insert_all(keys, new, self.settings.refresh)?;
-        self.state.offered += keys.len() as u64;
-        self.state.kept += count_flags(new);
+        self.state.count(new);
         if let Some(journal) = &mut self.journal {
-            journal.add(
-                self.ring.open().number,
-                keys,
-                (!self.settings.refresh).then_some(new),
-            );
+            let slice = self.ring.open().number;
+            if self.settings.refresh {
+                journal.add_all(slice, keys);
+            } else {
+                journal.add_new(slice, keys, new);
+            }
         }
         Ok(())
     }
 
     /// Decides keys that share a moment. `new` comes in all true.
-    fn decide(&mut self, mut keys: &[Key], mut new: &mut [bool]) -> Result<()> {
+    fn decide(&mut self, keys: &[Key], new: &mut [bool]) -> Result<()> {
         const STRIDE: u64 = 4096;
-        while let [next, ..] = keys {
+        let mut start = 0;
+        while let Some(&next) = keys.get(start) {
             // A repeat never fills or rotates a gate.
-            if self.room() == 0 && !self.ring.contains(*next) {
+            if self.room() == 0 && !self.ring.contains(next) {
                 match self.settings.on_full {
                     OnFull::Rotate => self.rotate_to(self.ring.open().number + 1)?,
                     _ => return Err(self.full()),
                 }
             }
-            let count = keys.len().min(self.room().clamp(1, STRIDE) as usize);
-            self.insert(
-                keys.split_off(..count).unwrap_or_default(),
-                new.split_off_mut(..count).unwrap_or_default(),
-            )?;
+            let stride = self.room().clamp(1, STRIDE) as usize;
+            let end = keys.len().min(start + stride);
+            self.insert(&keys[start..end], &mut new[start..end])?;
+            start = end;
         }
-        self.changed();
-        Ok(())
-    }
-
-    /// Decides keys with event times. The view's slice is open, if it has one.
-    fn decide_in(&mut self, view: &View, keys: &[Key], new: &mut [bool]) -> Result<()> {
-        self.ring.look_at(view.visible.clone());
-        if view.slice.is_some() {
-            return self.decide(keys, new);
-        }
-        self.ring.unflag_present(keys, new);
-        self.state.offered += keys.len() as u64;
-        self.state.kept += count_flags(new);
+        self.note_change();
         Ok(())
     }
 
@@ -248,24 +244,25 @@ impl<S: KeySet> LocalGate<S> {
         if self.settings.on_full != OnFull::Error || keys.len() as u64 <= self.room() {
             return Ok(());
         }
-        let mut new = vec![true; keys.len()];
-        self.ring.unflag_present(keys, &mut new);
+        let mut new = self.absent(keys);
+        // Only the first of several equal keys takes room.
         KeyIndex::default().insert_flagged(keys, &mut new)?;
         if count_flags(&new) > self.room() {
-            Err(self.full())
-        } else {
-            Ok(())
+            return Err(self.full());
         }
+        Ok(())
     }
 
-    /// Looks back over `span` from now: the clock's time, or that of the last event.
+    /// For each key, whether the visible slices lack it.
+    fn absent(&self, keys: &[Key]) -> Vec<bool> {
+        let mut absent = vec![true; keys.len()];
+        self.ring.unflag_present(keys, &mut absent);
+        absent
+    }
+
+    /// Makes the slices of the last `span` visible, and returns the time now.
     fn look_back(&mut self, window: Window, span: u64) -> i64 {
-        let timeline = &mut self.state.timeline;
-        let now = if self.settings.event_time {
-            timeline.latest()
-        } else {
-            timeline.tick(self.clock.now(timeline.watermark()))
-        };
+        let now = self.state.now(&self.settings, &mut self.clock);
         self.ring.look_at(window.around(now, span));
         now
     }
@@ -273,7 +270,7 @@ impl<S: KeySet> LocalGate<S> {
     #[inline]
     fn look_at_window(&mut self) {
         if let Some(window) = self.settings.window {
-            self.look_back(window, u64::MAX);
+            self.look_back(window, WHOLE_WINDOW);
         }
     }
 
@@ -283,15 +280,17 @@ impl<S: KeySet> LocalGate<S> {
             return Ok(());
         };
         self.settings.check_clocked()?;
-        let now = self.look_back(window, u64::MAX);
+        let now = self.look_back(window, WHOLE_WINDOW);
         self.rotate_to(window.slice(now))
     }
 
+    /// A single offer to a gate that has a window or a journal, or may be full.
     #[inline(never)]
     fn offer_with_care(&mut self, key: Key) -> Result<bool> {
-        let mut new = [true];
+        let mut is_new = true;
         self.catch_up()?;
-        self.decide(&[key], &mut new).map(|()| new[0])
+        self.decide(&[key], std::slice::from_mut(&mut is_new))?;
+        Ok(is_new)
     }
 }
 
@@ -302,9 +301,9 @@ impl<S: KeySet> Gate for LocalGate<S> {
             return self.offer_with_care(key);
         }
         self.state.offered += 1;
-        let new = self.ring.insert(key)?;
-        self.state.kept += u64::from(new);
-        Ok(new)
+        let is_new = self.ring.insert(key)?;
+        self.state.kept += u64::from(is_new);
+        Ok(is_new)
     }
 
     #[inline]
@@ -317,56 +316,33 @@ impl<S: KeySet> Gate for LocalGate<S> {
         let mut new = vec![true; keys.len()];
         self.catch_up()?;
         self.check_room_for(keys)?;
-        self.decide(keys, &mut new).map(|()| new)
+        self.decide(keys, &mut new)?;
+        Ok(new)
     }
 
     fn offer_keys_at(&mut self, keys: &[Key], times: &[i64]) -> Result<Vec<bool>> {
         let window = self.settings.window_for(keys.len(), times)?;
-        // Keys are decided in runs that see the same slices and go into the same one.
-        let mut new = vec![true; keys.len()];
-        let mut run_start = 0;
-        let mut run_view = None;
-        let mut last_time = None;
-        for (at, &time) in times.iter().enumerate() {
-            self.state.timeline.observe(time, window);
-            let watermark = self.state.timeline.watermark();
-            if last_time.replace((time, watermark)) == Some((time, watermark)) {
-                continue;
-            }
-            let view = View::at(time, watermark, window);
-            if run_view.as_ref() == Some(&view) {
-                continue;
-            }
-            if let Some(finished) = run_view.replace(view.clone()) {
-                self.decide_in(&finished, &keys[run_start..at], &mut new[run_start..at])?;
-            }
-            run_start = at;
-            if let Some(slice) = view.slice {
-                self.rotate_to(slice)?;
-            }
-        }
-        if let Some(view) = &run_view {
-            self.decide_in(view, &keys[run_start..], &mut new[run_start..])?;
-        }
-        Ok(new)
+        self.decide_events(window, keys, times)
     }
 
     /// Hashes a few keys at a time, so that their memory arrives while the next are hashed.
     fn offer_many(&mut self, items: impl IntoIterator<Item: AsRef<[u8]>>) -> Result<Vec<bool>> {
         const STRIDE: usize = 256;
-        let mut items = items.into_iter().fuse();
         if self.settings.on_full == OnFull::Error || self.settings.window.is_some() {
-            return self.offer_keys(&items.map(Key::of).collect::<Vec<_>>());
+            return self.offer_keys(&keys_of(items));
         }
-        let (mut keys, mut verdicts) =
-            ([Key::NONE; STRIDE], Vec::with_capacity(items.size_hint().0));
+        let mut items = items.into_iter().fuse();
+        let (fewest_items, _) = items.size_hint();
+        let mut verdicts = Vec::with_capacity(fewest_items);
+        let mut keys = [Key::NONE; STRIDE];
         loop {
-            let (mut count, done) = (0, verdicts.len());
+            let mut count = 0;
             for (key, item) in keys.iter_mut().zip(&mut items) {
                 *key = Key::of(item);
                 self.ring.open().set.prefetch(*key);
                 count += 1;
             }
+            let done = verdicts.len();
             verdicts.resize(done + count, true);
             self.decide(&keys[..count], &mut verdicts[done..])?;
             if count < STRIDE {
@@ -376,41 +352,25 @@ impl<S: KeySet> Gate for LocalGate<S> {
     }
 
     fn peek_keys(&mut self, keys: &[Key]) -> Result<Vec<bool>> {
-        let mut new = vec![true; keys.len()];
         self.look_at_window();
-        self.ring.unflag_present(keys, &mut new);
-        Ok(new)
+        Ok(self.absent(keys))
     }
 
     fn peek_keys_within(&mut self, keys: &[Key], span: Duration) -> Result<Vec<bool>> {
-        let (mut new, (window, span)) = (vec![true; keys.len()], self.settings.window_over(span)?);
+        let (window, span) = self.settings.window_over(span)?;
         self.look_back(window, span);
-        self.ring.unflag_present(keys, &mut new);
-        Ok(new)
+        Ok(self.absent(keys))
     }
 
     fn stats(&self) -> Stats {
-        let State {
-            offered,
-            kept,
-            rotations,
-            ref timeline,
-            ..
-        } = self.state;
         Stats {
-            offered,
-            kept,
-            dropped: offered.saturating_sub(kept),
             keys: self.ring.sum(S::count),
             capacity: self.settings.capacity,
             bytes: self.ring.sum(S::bytes),
             fill_ratio: self.ring.fill_ratio(),
             error_rate: self.ring.error_rate(),
             growths: self.ring.sum(S::growths),
-            rotations,
-            late: timeline.late,
-            stray: timeline.stray,
-            false_positives: None,
+            ..self.state.stats()
         }
     }
 }
