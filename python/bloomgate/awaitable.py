@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import threading
 from collections import Counter, deque
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from . import _data
 
@@ -17,9 +17,16 @@ if TYPE_CHECKING:
     from .gates import Gate, Span
     from .results import Stats
 
-    _Waiter = tuple[object, bytes, Future[bool]]
-
 T = TypeVar("T")
+
+
+class _Waiter(NamedTuple):
+    """A single offer that waits for its verdict."""
+
+    key: object
+    identity: bytes
+    """The key's hash, which equal keys of different types share."""
+    answer: Future[bool]
 
 
 class _Batch:
@@ -93,38 +100,38 @@ class AsyncGate:
         return rows.mask(batch.verdicts)
 
     async def _send(self, batch: list[_Waiter]) -> None:
-        verdicts: list[bool] | Exception
         try:
-            verdicts = await self._run(lambda: self.gate.offer_many([key for key, *_ in batch]))
+            verdicts = await self._run(lambda: self.gate.offer_many([waiter.key for waiter in batch]))
         except Exception as error:  # noqa: BLE001 - each caller gets it
-            verdicts = error
-        for position, (key, identity, answer) in enumerate(batch):
-            if isinstance(verdicts, Exception):
-                if not answer.cancelled():
-                    answer.set_exception(verdicts)
-                continue
-            if verdicts[position]:
-                self._won[identity] = key
-            if not answer.cancelled():
-                answer.set_result(verdicts[position])
+            for waiter in batch:
+                if not waiter.answer.cancelled():
+                    waiter.answer.set_exception(error)
+            return
+        for waiter, is_new in zip(batch, verdicts, strict=True):
+            if is_new:
+                self._won[waiter.identity] = waiter.key
+            if not waiter.answer.cancelled():
+                waiter.answer.set_result(is_new)
 
     async def _send_all(self) -> None:
         while self._waiting:
-            waiting, self._waiting = self._waiting, []
-            await self._send([waiter for waiter in waiting if not waiter[2].cancelled()])
+            batch = [waiter for waiter in self._waiting if not waiter.answer.cancelled()]
+            self._waiting = []
+            await self._send(batch)
 
     async def offer(self, key: object, /, at: object = None) -> bool:
         """Say whether `key` is new, and remember it."""
         import asyncio
 
         if at is not None:
-            return bool((await self.offer_many([key], [at]))[0])
+            [is_new] = await self.offer_many([key], [at])
+            return bool(is_new)
         # Hashed here, so that a value that cannot be a key fails its own call and not the batch.
         identity = self.gate._keys([key], {}).to_bytes()
         if not any(identity):
             return True
         answer: Future[bool] = asyncio.get_running_loop().create_future()
-        self._waiting.append((key, identity, answer))
+        self._waiting.append(_Waiter(key, identity, answer))
         if self._sender is None or self._sender.done():
             self._sender = asyncio.create_task(self._send_all())
         self._callers[identity] += 1
@@ -135,7 +142,7 @@ class AsyncGate:
             if not self._callers[identity]:
                 del self._callers[identity]
         self._won.pop(identity, None)
-        return is_new
+        return bool(is_new)
 
     async def peek(self, key: object, *, within: Span | None = None) -> bool:
         """What `offer` would answer, without remembering."""

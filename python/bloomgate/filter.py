@@ -55,7 +55,9 @@ class BloomFilter:
 
     def __or__(self, other: BloomFilter) -> BloomFilter:
         """The union of two filters of one size. It must fit their capacity."""
-        return self._around(self._filter.union(other._filter)) if isinstance(other, BloomFilter) else NotImplemented
+        if not isinstance(other, BloomFilter):
+            return NotImplemented
+        return self._around(self._filter.union(other._filter))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self).from_bytes, (self.to_bytes(),)
@@ -65,30 +67,30 @@ class BloomFilter:
 
     @property
     def capacity(self) -> int:
-        """The number of keys that it was sized for."""
-        return self._filter.shape()[0]
+        """The number of keys that the filter was sized for."""
+        return self._filter.capacity
 
     @property
     def hashes(self) -> int:
         """The number of bits that one key sets."""
-        return self._filter.shape()[2]
+        return self._filter.hashes
 
     @property
     def fill_ratio(self) -> float:
         """The share of bits that are set; about a half at capacity."""
-        return self._filter.measure()[0]
+        return self._filter.fill_ratio()
 
     @property
     def estimated_count(self) -> int:
         """The number of distinct keys, estimated from the bits."""
-        return self._filter.measure()[1]
+        return self._filter.estimated_count()
 
     @property
     def error_rate(self) -> float:
         """The chance, right now, that an absent key is called present."""
-        return self._filter.measure()[2]
+        return self._filter.error_rate()
 
     @property
     def bytes(self) -> int:
-        """The memory of its bits."""
-        return self._filter.shape()[1]
+        """The memory of the filter's bits."""
+        return self._filter.size

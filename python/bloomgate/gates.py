@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import threading
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, Literal, TypeVar
@@ -49,16 +48,17 @@ def _is_url(store: object) -> bool:
 
 
 def _checked(options: GateOptions) -> dict[str, Any]:
-    for name in options.keys() - _OPTIONS:
-        raise TypeError(f"a gate has no option {name!r}; it has {', '.join(sorted(_OPTIONS))}")
+    """The options that were given, as the native gate takes them."""
+    if unknown := options.keys() - _OPTIONS:
+        raise TypeError(f"a gate has no option {min(unknown)!r}; it has {', '.join(sorted(_OPTIONS))}")
     given = {name: value for name, value in options.items() if value is not None}
-    if not _is_url(given.get("store")):
-        for name in given.keys() & _REDIS_OPTIONS:
-            raise OptionError(f"{name} is for a gate in Redis, whose store is a URL such as redis://localhost")
-        return given
-    if "name" not in given or "clock" in given:
-        raise OptionError("a gate in Redis needs a name, and runs on the server's clock")
-    return given | {"redis": str(given["store"]), "store": None}
+    if _is_url(given.get("store")):
+        if "name" not in given or "clock" in given:
+            raise OptionError("a gate in Redis needs a name, and runs on the server's clock")
+        return given | {"redis": str(given["store"]), "store": None}
+    if misplaced := given.keys() & _REDIS_OPTIONS:
+        raise OptionError(f"{min(misplaced)} is for a gate in Redis, whose store is a URL such as redis://localhost")
+    return given
 
 
 def _warn(message: str) -> None:
@@ -69,22 +69,47 @@ def _warn(message: str) -> None:
 
 def _opened(kind: type[G], options: dict[str, Any]) -> G:
     gate = _native.Gate.__new__(kind, options)
-    if gate.created and gate._remote:
-        _warn(f"created the gate {gate._remote[0]}")
+    if gate._remote and gate._remote.is_new:
+        _warn(f"created the gate {gate._remote.label}")
     return gate
 
 
-def _getter(selector: Selector) -> Callable[[Any], object]:
-    def field(row: Any, name: str) -> object:
-        try:
-            return row[name]
-        except KeyError:
-            raise MissingFieldError(f"a row has no field {name!r}; it has {list(row)}") from None
+def _field(row: Any, name: str) -> object:
+    try:
+        return row[name]
+    except KeyError:
+        raise MissingFieldError(f"a row has no field {name!r}; it has {list(row)}") from None
 
-    if selector is None or callable(selector):
-        return selector or (lambda row: row)
+
+def _getter(selector: Selector) -> Callable[[Any], object]:
+    """The function that takes from a row what `selector` names."""
+    if selector is None:
+        return lambda row: row
+    if callable(selector):
+        return selector
     names = [selector] if isinstance(selector, str) else list(selector)
-    return (lambda row: field(row, names[0])) if len(names) == 1 else (lambda row: [field(row, name) for name in names])
+    if len(names) == 1:
+        return lambda row: _field(row, names[0])
+    return lambda row: [_field(row, name) for name in names]
+
+
+def _times(at: Any) -> list[Any] | None:
+    """The event times of a batch, if it has any."""
+    return None if at is None else _data.wrap(at).to_list()
+
+
+def _new_rows(offer: Callable[[object, object], bool], rows: Iterable[T], key: Selector, at: Selector) -> Iterator[T]:
+    if _data.library(rows) in ("pandas", "polars") and hasattr(rows, "columns"):
+        raise RowTypeError("iterating a frame gives its columns; use offer_many(frame) for a mask of its rows")
+    key_of = _getter(key)
+    time_of = _getter(at or (lambda _: None))
+    for position, row in enumerate(rows):
+        try:
+            is_new = offer(key_of(row), time_of(row))
+        except (RowTypeError, MissingFieldError) as error:
+            raise type(error)(f"position {position}: {str(error).removeprefix('position 0: ')}") from None
+        if is_new:
+            yield row
 
 
 class Gate(_native.Gate):
@@ -99,43 +124,29 @@ class Gate(_native.Gate):
     def offer_many(self, keys: Any, at: Any = None) -> Any:
         """Offer a list, a column or the rows of a frame, in order. Returns a boolean mask of the same kind."""
         rows = _data.wrap(keys)
-        items = rows.items(self._fields)
-        if at is None and isinstance(items, tuple):
-            return rows.mask(self._offer_table(*items))
-        if at is None and isinstance(items, list) and (verdicts := self._offer_strings(items)):
-            return rows.mask(verdicts)
-        return rows.mask(self._offer_keys(self._keys(items, {}), None if at is None else _data.wrap(at).to_list()))
+        return rows.mask(self._offer_many(rows.items(self._fields), _times(at)))
 
     def peek_many(self, keys: Any, *, within: Span | None = None) -> Any:
         """Peek at each of `keys`. Returns a boolean mask of the same kind."""
         rows = _data.wrap(keys)
-        return rows.mask(self._peek_keys(self._keys(rows.items(self._fields), {}), {"within": within}))
+        return rows.mask(self._peek_many(rows.items(self._fields), {"within": within}))
 
     def filter_new(self, rows: Iterable[T], key: Selector = None, at: Selector = None) -> Iterator[T]:
         """Yield the new ones among `rows`, reading no further ahead than the row it yields.
 
         `key` and `at` (the event time) are a field's name, several names, or a function of the row.
         """
-        if _data.library(rows) in ("pandas", "polars") and hasattr(rows, "columns"):
-            raise RowTypeError("iterating a frame gives its columns; use offer_many(frame) for a mask of its rows")
-        key_of, time_of = _getter(key), _getter(at or (lambda _: None))
-        for position, row in enumerate(rows):
-            try:
-                new = self.offer(key_of(row), time_of(row))
-            except (RowTypeError, MissingFieldError) as error:
-                raise type(error)(f"position {position}: {str(error).removeprefix('position 0: ')}") from None
-            if new:
-                yield row
+        return _new_rows(self.offer, rows, key, at)
 
     @property
     def stats(self) -> Stats:
         """Counts and measures. For a filter this reads all of its bits."""
-        return Stats.from_json(self._describe()[0])
+        return Stats.from_json(self._stats())
 
     @property
     def created(self) -> bool:
         """Whether opening this gate made it in Redis."""
-        return bool(self._remote and self._remote[1])
+        return bool(self._remote and self._remote.is_new)
 
     @property
     def filter(self) -> FilterStats:
@@ -160,7 +171,8 @@ class Gate(_native.Gate):
         """Make the keys offered so far last in the store, if there is one. Call it after your own work on them."""
         self._commit()
         if self._remote and self._take_lapse():
-            _warn(f"{self._remote[0]}: this client was silent past its lease, so its uncommitted keys may pass twice")
+            label = self._remote.label
+            _warn(f"{label}: this client was silent past its lease, so its uncommitted keys may pass twice")
 
     def close(self) -> None:
         """Commit, and let go of the store and the metrics server."""
@@ -168,7 +180,7 @@ class Gate(_native.Gate):
 
     def metrics(self) -> str:
         """The stats in Prometheus's text format."""
-        return self._describe()[1]
+        return self._metrics()
 
     def serve_metrics(self, address: int | str) -> str:
         """Serve `metrics()` over HTTP until the gate is closed, and return the address. A port alone is on loopback."""
@@ -193,14 +205,16 @@ class Gate(_native.Gate):
 
     def __reduce__(self) -> tuple[Any, ...]:
         if self._remote:
-            if "worker" in self._remote[2]:
+            if "worker" in self._remote.options:
                 raise StateError("a worker's name is for one process; open the gate there, under a name of its own")
-            return _restore, (type(self), self._remote[2] | {"must_exist": True})
+            return _restore, (type(self), self._remote.options | {"must_exist": True})
+        if self._has_file and not self._is_near:
+            raise StateError("a gate with a store has one writer, so it cannot be pickled; use bloomgate.load for a copy")
         return _restore, (type(self), {"bytes": self._to_bytes(), "clock": self._clock})
 
     def __repr__(self) -> str:
         if self._remote:
-            return f"<{type(self).__name__} {self._remote[0]}>"
+            return f"<{type(self).__name__} {self._remote.label}>"
         stats = self.stats
         return f"<{type(self).__name__}: {stats.kept:,} kept, {stats.dropped:,} dropped, {stats.bytes:,} bytes>"
 
@@ -222,7 +236,9 @@ class _Storable(Gate):
 
     def __del__(self) -> None:
         if self._release():
-            warnings.warn("a stored gate was dropped with keys that were not committed", RuntimeWarning, stacklevel=1)
+            items = "texts" if self._is_near else "keys"
+            problem = f"a stored gate was dropped with {items} that were not committed"
+            warnings.warn(problem, RuntimeWarning, stacklevel=1)
 
 
 class BloomGate(_Storable):
@@ -275,48 +291,36 @@ class ConfirmedGate:
     def __init__(self, gate: Gate, confirm: Callable[[Any], object]) -> None:
         self.gate = gate
         self._confirm = confirm
-        self._lock = threading.Lock()
-        self._false_positives = 0
-
-    def _settle(self, keys: Any, at: Any, within: Span | None, offering: bool) -> Any:
-        rows = _data.wrap(keys)
-        items = rows.to_list()
-        hashed = self.gate._keys(items, {})
-        if offering:
-            verdicts = self.gate._offer_keys(hashed, None if at is None else _data.wrap(at).to_list())
-        else:
-            verdicts = self.gate._peek_keys(hashed, {"within": within})
-        mask, mistakes = hashed.settle(verdicts, lambda position: self._confirm(items[position]), offering)
-        with self._lock:
-            self._false_positives += mistakes * offering
-        return rows.mask(mask)
+        self._confirmer = _native.Confirmer(0)
 
     def offer(self, key: object, /, at: object = None) -> bool:
         """Say whether `key` is new, and remember it."""
-        return bool(self._settle([key], None if at is None else [at], None, offering=True)[0])
+        [is_new] = self.offer_many([key], None if at is None else [at])
+        return bool(is_new)
 
     def peek(self, key: object, *, within: Span | None = None) -> bool:
         """What `offer` would answer, without remembering."""
-        return bool(self._settle([key], None, within, offering=False)[0])
+        [is_new] = self.peek_many([key], within=within)
+        return bool(is_new)
 
     def offer_many(self, keys: Any, at: Any = None) -> Any:
         """Offer `keys` in order. A repeat within the batch is dropped without asking."""
-        return self._settle(keys, at, None, offering=True)
+        rows = _data.wrap(keys)
+        return rows.mask(self._confirmer.offer(self.gate, self._confirm, rows.to_list(), _times(at)))
 
     def peek_many(self, keys: Any, *, within: Span | None = None) -> Any:
         """Peek at each of `keys`."""
-        return self._settle(keys, None, within, offering=False)
+        rows = _data.wrap(keys)
+        return rows.mask(self._confirmer.peek(self.gate, self._confirm, rows.to_list(), {"within": within}))
 
     def filter_new(self, rows: Iterable[T], key: Selector = None, at: Selector = None) -> Iterator[T]:
         """Yield the new ones among `rows`; see `Gate.filter_new`."""
-        return Gate.filter_new(self, rows, key, at)  # type: ignore[arg-type]
+        return _new_rows(self.offer, rows, key, at)
 
     @property
     def stats(self) -> Stats:
-        """The inner gate's, with its mistakes counted as `false_positives` and as kept."""
-        stats, mistakes = self.gate.stats, self._false_positives
-        corrected = {"kept": stats.kept + mistakes, "dropped": stats.dropped - mistakes, "false_positives": mistakes}
-        return Stats(stats.to_dict() | corrected)
+        """The inner gate's figures, with its mistakes counted as `false_positives` and as kept."""
+        return Stats.from_json(self._confirmer.stats(self.gate))
 
     @property
     def filter(self) -> FilterStats:
@@ -324,7 +328,10 @@ class ConfirmedGate:
         return self.gate.filter
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self.gate, self._confirm), {"_false_positives": self._false_positives}
+        return type(self), (self.gate, self._confirm), {"_false_positives": self._confirmer.false_positives}
+
+    def __setstate__(self, state: dict[str, int]) -> None:
+        self._confirmer = _native.Confirmer(state["_false_positives"])
 
     def __repr__(self) -> str:
         return f"<ConfirmedGate around {self.gate!r}>"
@@ -339,13 +346,20 @@ def load(path: PathLike, *, clock: Callable[[], float] | None = None) -> Gate:
     if _is_url(path):
         raise OptionError("load reads a file; open a gate in Redis with store= and name=")
     found = _restore(Gate, {"load": path})
-    kind = ExactSetGate if found.stats.fill_ratio is None else BloomGate
-    return _restore(kind, {"adopt": found, "clock": clock})
+    return _restore(_class_of(found), {"adopt": found, "clock": clock})
+
+
+def _class_of(gate: Gate) -> type[Gate]:
+    from .near import NearGate
+
+    if gate._is_near:
+        return NearGate
+    return ExactSetGate if gate.stats.fill_ratio is None else BloomGate
 
 
 def accept_loss(store: str, name: str) -> None:
     """Keep the gate `name` in the Redis at the URL `store` after it has lost writes. The lost keys pass once more."""
-    _native.Gate._accept_loss(store, name)
+    _native.accept_loss(store, name)
 
 
 def delete(store: str, name: str) -> None:
@@ -357,4 +371,5 @@ def shard(key: object, shards: int, *, normalize: bool | Literal["url"] = False)
     """Which of `shards` workers should get `key`: the same on every machine and in every release."""
     if shards < 1:
         raise OptionError("there must be at least one shard")
-    return _native.Keys([key], {"normalize": normalize}).shards(shards)[0]
+    [number] = _native.Keys([key], {"normalize": normalize}).shards(shards)
+    return number

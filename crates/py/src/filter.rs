@@ -1,80 +1,106 @@
+//! The plain Bloom filter.
+
 use bloomgate::gate::{filter_from_bytes, filter_to_bytes};
-use bloomgate::{BloomFilter, Error};
+use bloomgate::{BloomFilter, Error, Key, Shape};
 use pyo3::prelude::*;
 use pyo3::types::PyList;
 
 use crate::errors::raise;
-use crate::values::{Hasher, plain_key};
+use crate::lock::Lock;
+use crate::values::{Blanks, Hasher, plain_key};
 
-/// A plain Bloom filter.
-#[pyclass(module = "bloomgate._native")]
-pub struct Filter(BloomFilter);
+/// A plain Bloom filter, which threads may share.
+#[pyclass(frozen, module = "bloomgate._native")]
+pub struct Filter {
+    filter: Lock<BloomFilter>,
+    shape: Shape,
+    /// The number of keys that the filter was sized for.
+    #[pyo3(get)]
+    capacity: u64,
+}
 
-fn key(item: &Bound<PyAny>) -> PyResult<bloomgate::Key> {
-    plain_key(item).map_or_else(|| Hasher::default().key(item, false), Ok)
+impl From<BloomFilter> for Filter {
+    fn from(filter: BloomFilter) -> Self {
+        Self {
+            shape: filter.shape(),
+            capacity: filter.capacity(),
+            filter: Lock::new(filter),
+        }
+    }
+}
+
+fn key_of(item: &Bound<PyAny>) -> PyResult<Key> {
+    match plain_key(item) {
+        Some(key) => Ok(key),
+        None => Hasher::default().key(item, Blanks::HaveKeys),
+    }
 }
 
 #[pymethods]
 impl Filter {
     #[new]
     fn new(capacity: u64, error_rate: f64) -> PyResult<Self> {
-        BloomFilter::new(capacity, error_rate)
-            .map(Self)
-            .map_err(|error| raise(Error::Set(error)))
+        let filter = BloomFilter::new(capacity, error_rate).map_err(Error::Set);
+        filter.map(Self::from).map_err(raise)
     }
 
     #[staticmethod]
     fn from_bytes(data: &[u8]) -> PyResult<Self> {
-        filter_from_bytes(data).map(Self).map_err(raise)
+        filter_from_bytes(data).map(Self::from).map_err(raise)
     }
 
-    fn to_bytes(&self) -> Vec<u8> {
-        filter_to_bytes(&self.0)
+    fn to_bytes(&self, py: Python) -> PyResult<Vec<u8>> {
+        Ok(filter_to_bytes(&*self.filter.lock(py)?))
     }
 
-    fn add(&mut self, item: &Bound<PyAny>) -> PyResult<bool> {
-        Ok(self.0.insert(key(item)?))
+    fn add(&self, item: &Bound<PyAny>) -> PyResult<bool> {
+        let key = key_of(item)?;
+        Ok(self.filter.lock(item.py())?.insert(key))
     }
 
     fn contains(&self, item: &Bound<PyAny>) -> PyResult<bool> {
-        Ok(self.0.contains(key(item)?))
+        let key = key_of(item)?;
+        Ok(self.filter.lock(item.py())?.contains(key))
     }
 
-    fn update(slf: &Bound<Self>, items: &Bound<PyList>) -> PyResult<()> {
-        let keys = Hasher::default().keys(items, false)?;
-        slf.try_borrow_mut()?
-            .0
-            .insert_flagged(&keys, &mut vec![true; keys.len()]);
+    fn update(&self, items: &Bound<PyList>) -> PyResult<()> {
+        let keys = Hasher::default().keys(items, Blanks::HaveKeys)?;
+        let mut wanted = vec![true; keys.len()];
+        self.filter.lock(items.py())?.insert_flagged(&keys, &mut wanted);
         Ok(())
     }
 
-    fn union(&self, other: &Self) -> PyResult<Self> {
-        let mut union = self.0.clone();
-        union
-            .union(&other.0)
-            .map(|()| Self(union))
-            .map_err(|error| raise(Error::Set(error)))
+    fn union(&self, py: Python, other: &Self) -> PyResult<Self> {
+        // The filters are locked one after the other, since they may be the same filter.
+        let mut union = self.filter.lock(py)?.clone();
+        let outcome = union.union(&*other.filter.lock(py)?);
+        outcome.map_err(Error::Set).map_err(raise)?;
+        Ok(union.into())
     }
 
     fn positions(&self, item: &Bound<PyAny>) -> PyResult<Vec<u64>> {
-        Ok(self.0.shape().positions(key(item)?).collect())
+        Ok(self.shape.positions(key_of(item)?).collect())
     }
 
-    /// The capacity, the bytes and the hashes.
-    fn shape(&self) -> (u64, u64, u32) {
-        (
-            self.0.capacity(),
-            self.0.shape().bytes(),
-            self.0.shape().hashes(),
-        )
+    #[getter]
+    fn size(&self) -> u64 {
+        self.shape.bytes()
     }
 
-    /// The fill ratio, the estimated count and the error rate.
-    fn measure(&self) -> (f64, u64, f64) {
-        (
-            self.0.fill_ratio(),
-            self.0.estimated_count(),
-            self.0.error_rate(),
-        )
+    #[getter]
+    fn hashes(&self) -> u32 {
+        self.shape.hashes()
+    }
+
+    fn fill_ratio(&self, py: Python) -> PyResult<f64> {
+        Ok(self.filter.lock(py)?.fill_ratio())
+    }
+
+    fn estimated_count(&self, py: Python) -> PyResult<u64> {
+        Ok(self.filter.lock(py)?.estimated_count())
+    }
+
+    fn error_rate(&self, py: Python) -> PyResult<f64> {
+        Ok(self.filter.lock(py)?.error_rate())
     }
 }

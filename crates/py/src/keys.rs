@@ -1,15 +1,14 @@
 //! A batch of keys, hashed before any gate is touched, so that a wrong type leaves it as it was.
 
 use bloomgate::key::{Encoder, Value};
-use bloomgate::{Key, Matching, gate, jobs};
+use bloomgate::{Key, Matching, jobs};
 use pyo3::prelude::*;
 use pyo3::types::PyList;
 
-use crate::arrow::Mask;
 use crate::errors::named;
 use crate::jobs::Data;
 use crate::options::Options;
-use crate::values::{self, Hasher};
+use crate::values::{self, Blanks, Hasher};
 
 /// The keys of a batch.
 #[pyclass(frozen, module = "bloomgate._native")]
@@ -19,86 +18,72 @@ pub struct Keys(pub Vec<Key>);
 impl Keys {
     #[new]
     fn new(items: Items, options: Options) -> PyResult<Self> {
-        items
-            .keys(options.matching()?.unwrap_or_default(), &options)
-            .map(Self)
+        let matching = options.matching()?.unwrap_or_default();
+        items.keys(matching, &options).map(Self)
     }
 
-    /// 16 for each; all zero for no key.
+    /// 16 bytes for each key. They are all zero for an item with no key.
     fn to_bytes(&self) -> Vec<u8> {
-        crate::kernels::key_bytes(self.0.iter().copied())
+        let Self(keys) = self;
+        crate::kernels::key_bytes(keys.iter().copied())
     }
 
+    /// For each key, which of `count` workers should get it.
     fn shards(&self, count: u64) -> Vec<u64> {
-        self.0.iter().map(|key| key.shard(count)).collect()
-    }
-
-    /// Corrects a filter's verdicts by asking `is_stored` about positions, and counts its mistakes.
-    fn settle(
-        &self,
-        verdicts: &Mask,
-        is_stored: &Bound<PyAny>,
-        offering: bool,
-    ) -> PyResult<(Mask, usize)> {
-        let (mut new, ask) = (verdicts.0.clone(), |at: usize| {
-            is_stored.call1((at,))?.is_truthy()
-        });
-        if offering {
-            gate::settle_batch(&self.0, &mut new, ask)?;
-        } else {
-            (0..new.len()).try_for_each(|at| {
-                Ok::<_, PyErr>(new[at] || !ask(at)?).map(|verdict| new[at] = verdict)
-            })?;
-        }
-        new.iter_mut()
-            .zip(&self.0)
-            .for_each(|(new, key)| *new |= *key == Key::NONE);
-        let mistakes = new
-            .iter()
-            .zip(&verdicts.0)
-            .filter(|(new, passed)| **new && !**passed)
-            .count();
-        Ok((Mask(new), mistakes))
+        let Self(keys) = self;
+        keys.iter().map(|key| key.shard(count)).collect()
     }
 }
 
+/// The items of a batch.
 #[derive(FromPyObject)]
 pub enum Items<'py> {
     List(Bound<'py, PyList>),
-    Data(Data, Vec<String>),
+    /// A table, and the fields that its keys are made of.
+    Table(Data, Vec<String>),
 }
 
 impl Items<'_> {
+    /// `options` describe the session in which a table is hashed.
     pub fn keys(&self, matching: Matching, options: &Options) -> PyResult<Vec<Key>> {
         match self {
-            Self::List(items) => Hasher::new(matching).keys(items, true),
-            Self::Data(data, fields) => options.run(|session| {
+            Self::List(items) => Hasher::new(matching).keys(items, Blanks::HaveNoKey),
+            Self::Table(data, fields) => options.run(|session| {
                 let mut all = Vec::new();
-                let take = |mut keys| {
+                jobs::for_each_key(&data.0, fields, matching, session, |mut keys| {
                     all.append(&mut keys);
                     Ok(())
-                };
-                jobs::for_each_key(&data.0, fields, matching, session, take).map(|()| all)
+                })?;
+                Ok(all)
             }),
         }
     }
 }
 
+/// Each of `times` in milliseconds since 1970.
 pub fn event_times(times: &Bound<PyList>) -> PyResult<Vec<i64>> {
-    let (mut encoder, mut digits) = (Encoder::default(), Vec::new());
-    let time = |(position, time): (usize, Bound<PyAny>)| {
+    let mut encoder = Encoder::default();
+    let mut digits = Vec::new();
+    let mut parsed = Vec::with_capacity(times.len());
+    for (position, time) in times.iter().enumerate() {
         encoder.clear();
-        let value = values::encode(&time, &mut encoder, &mut digits, 0)
-            .map_or(Value::Null, |()| encoder.finish());
-        let wrong = || {
-            named(
-                "RowTypeError",
-                format!(
-                    "position {position}: a time is a datetime, ISO 8601 or a number since 1970, not {time:?}"
-                ),
-            )
+        let value = match values::encode(&time, &mut encoder, &mut digits, 0) {
+            Ok(()) => encoder.finish(),
+            Err(_) => Value::Null,
         };
-        jobs::event_time(value).ok_or_else(wrong)
-    };
-    times.iter().enumerate().map(time).collect()
+        let Some(milliseconds) = jobs::event_time(value) else {
+            let problem = format!(
+                "position {position}: a time is a datetime, ISO 8601 or a number since 1970, not \
+                 {time:?}"
+            );
+            return Err(named("RowTypeError", problem));
+        };
+        parsed.push(milliseconds);
+    }
+    Ok(parsed)
+}
+
+/// The [`event_times`] of a batch that may have none.
+pub fn optional_times(times: Option<Bound<PyList>>) -> PyResult<Option<Vec<i64>>> {
+    times.as_ref().map(event_times).transpose()
 }

@@ -2,7 +2,6 @@
 
 mod arrow;
 mod audit;
-mod backing;
 mod errors;
 mod filter;
 mod gate;
@@ -11,10 +10,8 @@ mod kernels;
 mod keys;
 mod keywords;
 mod lab;
-mod lendable;
-mod near;
+mod lock;
 mod options;
-mod shortcut;
 mod values;
 
 use pyo3::prelude::*;
@@ -23,8 +20,7 @@ use pyo3::prelude::*;
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
-// A gate is guarded by the GIL.
-#[pymodule(gil_used = true)]
+#[pymodule(gil_used = false)]
 mod _native {
     use pyo3::prelude::*;
 
@@ -35,7 +31,7 @@ mod _native {
     #[pymodule_export]
     use crate::filter::Filter;
     #[pymodule_export]
-    use crate::gate::Gate;
+    use crate::gate::{Confirmer, Gate, Remote, accept_loss, delete_gate};
     #[pymodule_export]
     use crate::jobs::{
         Data, DroppedRows, contamination, excess, fingerprint, inspect, leakage, leakage_fields,
@@ -51,27 +47,14 @@ mod _native {
     #[pymodule_export]
     use crate::lab::{Classifier, compare, features};
     #[pymodule_export]
-    use crate::near::NearGate;
-    #[pymodule_export]
     use crate::options::field_names;
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");
-
-    #[pymodule_init]
-    fn init(module: &Bound<PyModule>) -> PyResult<()> {
-        crate::shortcut::install(module.py())
-    }
 
     /// Runs the command and returns its exit status.
     #[pyfunction]
     fn main(py: Python, args: Vec<std::ffi::OsString>) -> u8 {
         py.detach(|| bloomgate_cli::run(args))
-    }
-
-    #[pyfunction]
-    fn delete_gate(py: Python, url: &str, name: &str) -> PyResult<()> {
-        py.detach(|| bloomgate::gate::RedisOptions::new(url, name)?.delete())
-            .map_err(crate::errors::raise)
     }
 }
 
