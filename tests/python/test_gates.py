@@ -184,6 +184,39 @@ def test_a_confirmed_gate_loses_nothing():
     assert not gate.offer(5) and list(gate.filter_new([5, 1000])) == [1000]
 
 
+def test_a_confirmed_gate_passes_on_exceptions_and_pickles_its_count():
+    inner = bg.ExactSetGate()
+    inner.offer_many(["a", "b"])
+    failing = bg.ConfirmedGate(inner, confirm={"a": False}.__getitem__)
+    with pytest.raises(KeyError):
+        failing.offer_many(["a", "b"])
+    assert failing.stats.false_positives == 0
+    assert failing.peek("a") and failing.offer_many(["a", None, None]) == [True] * 3
+    assert pickle.loads(pickle.dumps(failing)).stats.false_positives == 1
+
+
+def test_a_near_gate_is_a_gate_like_the_others():
+    story = "Markets rally as the central bank cuts rates"
+    now = [1000.0]
+    gate = bg.NearGate(shingle="char:5", window=60, clock=lambda: now[0])
+    assert isinstance(gate, bg.Gate) and gate.offer(story) and f"{story} - AP" in gate
+    assert "bloomgate_kept_total 1" in gate.metrics()
+    now[0] += 30
+    assert gate.peek(story, within=10) and not gate.peek(story, within=40)
+    gate.save("stories")
+    loaded = bg.load("stories", clock=lambda: now[0])
+    assert type(loaded) is bg.NearGate and loaded.peek_many(pl.Series([story, "other"])).to_list() == [False, True]
+    with pytest.raises(bg.OptionError, match="cannot be merged"):
+        gate.merge(loaded)
+    with pytest.raises(bg.OptionError, match="compares texts"):
+        bg.ConfirmedGate(gate, bool).offer(story)
+    # The window carries on after a step back of the clock.
+    now[0] -= 500
+    assert not gate.offer(story)
+    now[0] += 40
+    assert gate.offer(story)
+
+
 def test_a_window_follows_its_clock_even_when_that_steps_back():
     now = [7200.0]
     gate = bg.BloomGate(1000, window=120, resolution="10s", clock=lambda: now[0])

@@ -125,6 +125,26 @@ fn saved_gate(capacity: u64, numbers: Range<u32>) -> Box<dyn AnyGate> {
 }
 
 #[test]
+fn a_near_gate_is_stored_and_shared_like_any_other() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("stories");
+    let story = "Markets rally as the central bank cuts rates";
+    let options = GateOptions::default();
+    let shingle = "char:5".parse().ok();
+    drop(gate::NearGate::open(&path, None, shingle, &options).unwrap());
+    assert!(Store::open(&path, &options).is_err());
+
+    let (mut store, mut stored) = Store::open_any(&path, &options).unwrap();
+    assert!(stored.offer(story).unwrap());
+    store.commit(&mut *stored).unwrap();
+
+    let mut shared = gate::SharedGate::new(gate::load(&path).unwrap());
+    let copy = format!("{story} - AP");
+    assert_eq!(shared.offer_many([&copy, "other"]).unwrap(), [false, true]);
+    assert!(shared.offer_key(bloomgate::Key::of(story)).is_err());
+}
+
+#[test]
 fn a_saved_gate_merges_only_within_its_capacity() {
     let mut large = saved_gate(2000, 0..900);
     large.merge(&*saved_gate(2000, 900..1800)).unwrap();

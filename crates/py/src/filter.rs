@@ -66,7 +66,9 @@ impl Filter {
     fn update(&self, items: &Bound<PyList>) -> PyResult<()> {
         let keys = Hasher::default().keys(items, Blanks::HaveKeys)?;
         let mut wanted = vec![true; keys.len()];
-        self.filter.lock(items.py())?.insert_flagged(&keys, &mut wanted);
+        self.filter
+            .lock(items.py())?
+            .insert_flagged(&keys, &mut wanted);
         Ok(())
     }
 

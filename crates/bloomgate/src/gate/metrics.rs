@@ -39,19 +39,43 @@ impl Stats {
         page.counter("offered_total", "Keys offered", self.offered);
         page.counter("kept_total", "Keys called new", self.kept);
         page.counter("dropped_total", "Keys called seen", self.dropped);
-        page.counter("rotations_total", "Slices or generations started", self.rotations);
+        page.counter(
+            "rotations_total",
+            "Slices or generations started",
+            self.rotations,
+        );
         page.counter("late_total", "Rows behind the watermark", self.late);
-        page.counter("stray_total", "Rows dated far ahead of their neighbours", self.stray);
+        page.counter(
+            "stray_total",
+            "Rows dated far ahead of their neighbours",
+            self.stray,
+        );
         if let Some(false_positives) = self.false_positives {
-            page.counter("false_positives_total", "New keys that the filter alone would have dropped", false_positives);
+            page.counter(
+                "false_positives_total",
+                "New keys that the filter alone would have dropped",
+                false_positives,
+            );
         }
-        page.gauge("growths", "Layers that the filter has added and still holds", self.growths as f64);
+        page.gauge(
+            "growths",
+            "Layers that the filter has added and still holds",
+            self.growths as f64,
+        );
         page.gauge("keys", "Keys remembered", self.keys as f64);
         page.gauge("bytes", "Memory held", self.bytes as f64);
         if let Some(fill_ratio) = self.fill_ratio {
-            page.gauge("fill_ratio", "Share of the filter's bits that are set", fill_ratio);
+            page.gauge(
+                "fill_ratio",
+                "Share of the filter's bits that are set",
+                fill_ratio,
+            );
         }
-        page.gauge("error_rate", "Chance that the filter calls a new key seen", self.error_rate);
+        page.gauge(
+            "error_rate",
+            "Chance that the filter calls a new key seen",
+            self.error_rate,
+        );
         page.text
     }
 }

@@ -1,6 +1,8 @@
 use std::path::{Path, PathBuf};
 
-use bloomgate::gate::{self, AnyGate, GateOptions, Layout, RedisGate, RedisOptions, Settings, Store};
+use bloomgate::gate::{
+    self, AnyGate, GateOptions, Layout, RedisGate, RedisOptions, Settings, Store,
+};
 use bloomgate::{Error, Result, Stats};
 
 use super::Outcome;

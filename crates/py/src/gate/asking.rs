@@ -73,7 +73,12 @@ impl Gate {
         let py = item.py();
         if let Some(at) = at {
             let times = event_times(&PyList::new(py, [at])?)?;
-            return self.ask_about_one(item, Question::Offer { times: Some(&times) });
+            return self.ask_about_one(
+                item,
+                Question::Offer {
+                    times: Some(&times),
+                },
+            );
         }
         if self.sketcher.is_some() || self.remote.is_some() {
             return self.ask_about_one(item, Question::OFFER);
@@ -99,7 +104,9 @@ impl Gate {
     pub(super) fn ask_about_one(&self, item: &Bound<PyAny>, question: Question) -> PyResult<bool> {
         let py = item.py();
         let verdicts = match &self.sketcher {
-            Some(sketcher) => self.ask_about_texts(sketcher, &PyList::new(py, [item])?, question)?,
+            Some(sketcher) => {
+                self.ask_about_texts(sketcher, &PyList::new(py, [item])?, question)?
+            }
             None => self.ask_about_keys(py, &[self.key(item)?], question)?,
         };
         Ok(verdicts == [true])
@@ -140,7 +147,9 @@ impl Gate {
         let py = texts.py();
         let sketches = values::with_each(texts, |values| py.detach(|| sketcher.sketch(values)))?;
         self.read_clock(py)?;
-        self.detached(py, |backing| question.ask(backing.gate()?, Batch::Sketches(sketches)))
+        self.detached(py, |backing| {
+            question.ask(backing.gate()?, Batch::Sketches(sketches))
+        })
     }
 
     pub(super) fn ask_about_keys(
@@ -179,7 +188,9 @@ impl Gate {
     ) -> PyResult<Vec<bool>> {
         let keyed = Selection::of(keys, times, |_| true);
         let mut offer = self.detached(py, |backing| {
-            backing.redis()?.start_offer(&keyed.keys, keyed.times.as_deref())
+            backing
+                .redis()?
+                .start_offer(&keyed.keys, keyed.times.as_deref())
         })?;
         loop {
             if let Some(verdicts) = offer.verdicts() {
@@ -212,7 +223,9 @@ impl Gate {
             let verdicts = offered.map_err(raise)?;
             // Python suspends a critical section whenever its thread has to wait.
             if verdicts.len() != count {
-                return Err(PyRuntimeError::new_err("the list changed while it was offered"));
+                return Err(PyRuntimeError::new_err(
+                    "the list changed while it was offered",
+                ));
             }
             Ok(Some(verdicts))
         })
@@ -243,7 +256,11 @@ impl Gate {
 
 fn offer_in_strides(backing: &mut Backing, strings: &Bound<PyList>) -> Result<Vec<bool>> {
     const STRIDE: usize = 2048;
-    let stride = if backing.can_refuse() { usize::MAX } else { STRIDE };
+    let stride = if backing.can_refuse() {
+        usize::MAX
+    } else {
+        STRIDE
+    };
     let mut verdicts = Vec::with_capacity(strings.len());
     let mut keys = strings.iter().filter_map(|item| plain_key(&item));
     loop {

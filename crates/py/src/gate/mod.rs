@@ -157,7 +157,12 @@ impl Gate {
         self.ask_about_one(key, Question::Peek { within })
     }
 
-    fn _offer_many(&self, py: Python, items: Items, times: Option<Bound<PyList>>) -> PyResult<Mask> {
+    fn _offer_many(
+        &self,
+        py: Python,
+        items: Items,
+        times: Option<Bound<PyList>>,
+    ) -> PyResult<Mask> {
         let times = optional_times(times)?;
         let question = Question::Offer {
             times: times.as_deref(),
@@ -167,7 +172,8 @@ impl Gate {
 
     fn _peek_many(&self, py: Python, items: Items, options: Options) -> PyResult<Mask> {
         let within = options.duration("within")?;
-        self.ask_about_many(py, &items, Question::Peek { within }).map(Mask)
+        self.ask_about_many(py, &items, Question::Peek { within })
+            .map(Mask)
     }
 
     /// The keys of `items`, for a caller that may have to give them back.
@@ -197,7 +203,9 @@ impl Gate {
         let times = optional_times(times)?;
         let was_new = |position: usize| verdicts.is_none_or(|Mask(new)| new[position]);
         let won = Selection::of(keys, times.as_deref(), was_new);
-        self.detached(py, |backing| backing.redis()?.give_back(&won.keys, won.times.as_deref()))
+        self.detached(py, |backing| {
+            backing.redis()?.give_back(&won.keys, won.times.as_deref())
+        })
     }
 
     /// The stats as JSON.
@@ -246,7 +254,9 @@ impl Gate {
     fn _merge(&self, py: Python, other: &Self) -> PyResult<()> {
         // The other gate is copied, so that two gates are never locked at once.
         let bytes = other._to_bytes(py)?;
-        self.detached(py, |backing| backing.local()?.merge(&*gate::gate_from_bytes(&bytes)?))
+        self.detached(py, |backing| {
+            backing.local()?.merge(&*gate::gate_from_bytes(&bytes)?)
+        })
     }
 
     fn _clear(&self, py: Python) -> PyResult<()> {
@@ -264,7 +274,9 @@ impl Gate {
 
     /// Whether Redis has freed keys that were waiting for a commit, since the last call.
     fn _take_lapse(&self, py: Python) -> PyResult<bool> {
-        self.briefly(py, |backing| Ok(backing.redis().is_ok_and(RedisGate::take_lapse)))
+        self.briefly(py, |backing| {
+            Ok(backing.redis().is_ok_and(RedisGate::take_lapse))
+        })
     }
 
     /// Lets go of the metrics server and the store without committing, and says whether that left

@@ -25,14 +25,17 @@ impl Question<'_> {
     /// Asks about the keys that are not [`Key::NONE`]. The others are always new.
     pub fn ask_about_keys(self, gate: &mut dyn Gate, keys: &[Key]) -> Result<Vec<bool>> {
         // `contains` would branch on every key.
-        let has_blanks = keys.iter().fold(false, |any, key| any | (*key == Key::NONE));
+        let has_blanks = keys
+            .iter()
+            .fold(false, |any, key| any | (*key == Key::NONE));
         if !has_blanks {
             return self.ask(gate, Batch::Keys(keys));
         }
         match self {
             Self::Offer { times } => {
                 let keyed = Selection::of(keys, times, |_| true);
-                let verdicts = gate.offer_batch(Batch::Keys(&keyed.keys), keyed.times.as_deref())?;
+                let verdicts =
+                    gate.offer_batch(Batch::Keys(&keyed.keys), keyed.times.as_deref())?;
                 Ok(keyed.spread(verdicts))
             }
             Self::Peek { within } => {

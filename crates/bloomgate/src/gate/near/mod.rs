@@ -74,7 +74,10 @@ impl NearGate {
             ));
         };
         let settings = settings_of(options)?;
-        Ok(Self::empty(settings, Sketcher::new(near.threshold, shingle)))
+        Ok(Self::empty(
+            settings,
+            Sketcher::new(near.threshold, shingle),
+        ))
     }
 
     fn empty(settings: Settings, sketcher: Sketcher) -> Self {
@@ -170,7 +173,9 @@ impl NearGate {
 
     /// The longest time between two texts that match, in milliseconds.
     fn whole_window(&self) -> u64 {
-        self.settings.window.map_or(u64::MAX, |window| window.length)
+        self.settings
+            .window
+            .map_or(u64::MAX, |window| window.length)
     }
 
     fn has_match(&mut self, sketch: &Sketch, time: i64, span: u64) -> bool {

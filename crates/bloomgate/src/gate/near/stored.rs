@@ -47,7 +47,9 @@ impl NearGate {
         if let Some(asked) = threshold
             && asked != own_threshold
         {
-            return Ok(Some(format!("its threshold is {own_threshold}, not {asked}")));
+            return Ok(Some(format!(
+                "its threshold is {own_threshold}, not {asked}"
+            )));
         }
         let own_shingle = self.sketcher.shingle();
         if let Some(asked) = shingle

@@ -262,7 +262,11 @@ fn read_filter(mut bytes: &[u8]) -> io::Result<BloomFilter> {
 
 pub(super) fn is_gate_or_empty(file: impl Read) -> bool {
     let mut magic = Vec::new();
-    if file.take(MAGIC_BYTES as u64).read_to_end(&mut magic).is_err() {
+    if file
+        .take(MAGIC_BYTES as u64)
+        .read_to_end(&mut magic)
+        .is_err()
+    {
         return false;
     }
     let content = Content::of_magic(&magic);

@@ -125,7 +125,12 @@ impl Store {
 
     /// Opens the exact gate or Bloom gate at `path`, or makes it if there is no such file.
     pub fn open(path: impl AsRef<Path>, options: &GateOptions) -> Result<(Self, Box<dyn AnyGate>)> {
-        Self::open_as(path.as_ref(), KEY_GATE, || options.build(), |gate| options.contradiction(gate.settings()))
+        Self::open_as(
+            path.as_ref(),
+            KEY_GATE,
+            || options.build(),
+            |gate| options.contradiction(gate.settings()),
+        )
     }
 
     /// As [`open`](Self::open), but the file may also hold a [`NearGate`](super::NearGate).
@@ -133,7 +138,12 @@ impl Store {
         path: impl AsRef<Path>,
         options: &GateOptions,
     ) -> Result<(Self, Box<dyn AnyGate>)> {
-        Self::open_as(path.as_ref(), ANY_GATE, || options.build(), |gate| options.contradiction(gate.settings()))
+        Self::open_as(
+            path.as_ref(),
+            ANY_GATE,
+            || options.build(),
+            |gate| options.contradiction(gate.settings()),
+        )
     }
 
     /// Opens the gate at `path`, or stores the one that `make` gives. `contradiction` names the

@@ -25,9 +25,9 @@ pub use time::event_time;
 
 use super::sizing::{DEFAULT_HEADROOM, with_headroom};
 use super::{Methods, Near};
-use crate::gate::GateOptions;
 #[cfg(feature = "redis")]
 use crate::gate::RedisOptions;
+use crate::gate::{GateOptions, Sketcher};
 use crate::message::message;
 use crate::plan::{Member, Part, Plan, Request, Role};
 use crate::read::{Compression, Selector};
@@ -81,6 +81,18 @@ impl Default for Dedupe {
     }
 }
 
+/// How a gate with this sketcher compares rows, for the report.
+fn methods_of(sketcher: Option<&Sketcher>) -> Methods {
+    let near = sketcher.map(|sketcher| {
+        let near = sketcher.near();
+        near.method(sketcher.shingle(), near.threshold)
+    });
+    Methods {
+        near,
+        semantic: None,
+    }
+}
+
 impl Dedupe {
     /// Passes on each row that the gate has not seen. From a pipe to a pipe, that happens at once.
     pub fn run(&self, dataset: &Dataset, session: &Session) -> Result<DedupeReport> {
@@ -97,32 +109,12 @@ impl Dedupe {
             options.fields = Some(fields.clone());
         }
 
-        let request = Request {
-            members: vec![Member {
-                write: &self.write,
-                ..Member::new(Role::Stream, &dataset)
-            }],
-            fields: &fields,
-            other_fields: self.time_field.as_slice(),
-            matching: known
-                .settings
-                .as_ref()
-                .map(|settings| settings.matching)
-                .or(options.matching)
-                .unwrap_or_default(),
-            reads_words: self.near.is_some() || known.is_near,
-            style: STYLE,
-            // The runs of a stored gate add up to one result.
-            adds_to_folder: self.is_stored(),
-            other_outputs: self.state.as_deref().into_iter().collect(),
-            ..Request::default()
-        };
         let Part {
             dataset,
             output,
             needs_recording,
             ..
-        } = Plan::resolve(&request, session)?.into_only_part();
+        } = self.plan(&dataset, &fields, &known, session)?;
 
         let opened = match reopened {
             Some(gate) => Opened::new(gate),
@@ -130,14 +122,7 @@ impl Dedupe {
         };
         let settings = opened.gate.settings().clone();
         let sketcher = opened.gate.gate().sketcher().cloned();
-        let mut methods = Methods {
-            near: None,
-            semantic: None,
-        };
-        if let Some(sketcher) = &sketcher {
-            let near = sketcher.near();
-            methods.near = Some(near.method(sketcher.shingle(), near.threshold));
-        }
+        let methods = methods_of(sketcher.as_ref());
         let keeper = Keeper::new(opened.gate, opened.trial);
         let _server = match &self.metrics {
             Some(address) => Some(keeper.serve_metrics(address)?),
@@ -150,13 +135,9 @@ impl Dedupe {
             inputs_that_start_outputs: output.as_ref().map_or(0, Output::fresh_starts),
             checked_input: None,
         };
-        let mut selectors = vec![Selector::of(&fields)];
-        if let Some(time_field) = &self.time_field {
-            selectors.push(Selector::one(time_field));
-        }
         let pass = Pass {
             keeper: &keeper,
-            selectors,
+            selectors: self.selectors(&fields),
             matching: settings.matching,
             sketcher,
             guard: self.is_stored().then(|| Mutex::new(guard)),
@@ -164,7 +145,10 @@ impl Dedupe {
             drains: dataset.has_pipe() && self.write != Destination::Nowhere,
             lease: self.lease(),
         };
-        let Outcome { mut ledger, written } = match output {
+        let Outcome {
+            mut ledger,
+            written,
+        } = match output {
             Some(output) if needs_recording || self.may_write_twice(&output) => {
                 two_passes::run(&pass, &dataset, output, &self.write, session)?
             }
@@ -209,6 +193,45 @@ impl Dedupe {
             rows::adopt_reading(&mut dataset, recorded, fields.is_empty());
         }
         (dataset, fields)
+    }
+
+    /// Checks the dataset, and prepares it and the output.
+    fn plan(
+        &self,
+        dataset: &Dataset,
+        fields: &[String],
+        known: &Known,
+        session: &Session,
+    ) -> Result<Part> {
+        let matching = match &known.settings {
+            Some(settings) => settings.matching,
+            None => self.gate.matching.unwrap_or_default(),
+        };
+        let request = Request {
+            members: vec![Member {
+                write: &self.write,
+                ..Member::new(Role::Stream, dataset)
+            }],
+            fields,
+            other_fields: self.time_field.as_slice(),
+            matching,
+            reads_words: self.near.is_some() || known.is_near,
+            style: STYLE,
+            // The runs of a stored gate add up to one result.
+            adds_to_folder: self.is_stored(),
+            other_outputs: self.state.as_deref().into_iter().collect(),
+            ..Request::default()
+        };
+        Ok(Plan::resolve(&request, session)?.into_only_part())
+    }
+
+    /// The selector of the key, and then that of the time if rows have one.
+    fn selectors(&self, fields: &[String]) -> Vec<Selector> {
+        let mut selectors = vec![Selector::of(fields)];
+        if let Some(time_field) = &self.time_field {
+            selectors.push(Selector::one(time_field));
+        }
+        selectors
     }
 
     fn is_shared(&self) -> bool {

@@ -226,7 +226,10 @@ impl RowGuard {
                 && fold_name(&columns[at]) != fold_name(name)
             {
                 return Some(message![
-                    format!("column {field} was {} when the gate was made, ", quoted(name)),
+                    format!(
+                        "column {field} was {} when the gate was made, ",
+                        quoted(name)
+                    ),
                     format!("and is {} here; leave ", quoted(&columns[at])),
                     Hint::Option("fields"),
                     " out to go by that name, or pass ",

@@ -140,7 +140,9 @@ impl RunGate for OwnGate {
     }
 
     fn exact_keys(&self) -> &[Key] {
-        self.gate.as_exact().map_or_default(ExactSetGate::newest_keys)
+        self.gate
+            .as_exact()
+            .map_or_default(ExactSetGate::newest_keys)
     }
 }
 
@@ -149,8 +151,13 @@ impl From<Vec<Verdict>> for Verdicts {
     fn from(verdicts: Vec<Verdict>) -> Self {
         let positions = 0..verdicts.len();
         Self {
-            new: verdicts.iter().map(|&verdict| verdict == Verdict::New).collect(),
-            claimed: positions.filter(|&at| verdicts[at] == Verdict::Claimed).collect(),
+            new: verdicts
+                .iter()
+                .map(|&verdict| verdict == Verdict::New)
+                .collect(),
+            claimed: positions
+                .filter(|&at| verdicts[at] == Verdict::Claimed)
+                .collect(),
         }
     }
 }

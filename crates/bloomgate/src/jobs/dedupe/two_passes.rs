@@ -69,7 +69,11 @@ pub(super) fn run(
     }
 
     let has_streams = dataset.bytes().is_none();
-    let output = if has_streams { run.new_output()? } else { output };
+    let output = if has_streams {
+        run.new_output()?
+    } else {
+        output
+    };
     run.write(&output)?;
     let written = commit_outputs([output], None, &mut ledger.inputs)?;
     pass.keeper.commit()?;
@@ -193,7 +197,12 @@ impl TwoPasses<'_> {
     }
 
     fn new_output(&self) -> Result<Output> {
-        let output = Output::new(&self.dataset, self.destination, STYLE, &self.writing_session)?;
+        let output = Output::new(
+            &self.dataset,
+            self.destination,
+            STYLE,
+            &self.writing_session,
+        )?;
         Ok(output.expect("the destination had an output before"))
     }
 
