@@ -209,7 +209,9 @@ class Gate(_native.Gate):
                 raise StateError("a worker's name is for one process; open the gate there, under a name of its own")
             return _restore, (type(self), self._remote.options | {"must_exist": True})
         if self._has_file and not self._is_near:
-            raise StateError("a gate with a store has one writer, so it cannot be pickled; use bloomgate.load for a copy")
+            raise StateError(
+                "a gate with a store has one writer, so it cannot be pickled; use bloomgate.load for a copy"
+            )
         return _restore, (type(self), {"bytes": self._to_bytes(), "clock": self._clock})
 
     def __repr__(self) -> str:

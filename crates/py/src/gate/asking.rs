@@ -17,7 +17,9 @@ use crate::options::Options;
 use crate::values::{self, Blanks, Hasher, plain_key, plain_text};
 
 /// From this many keys, a batch lets Python's other threads run while it is decided.
-const LONG_BATCH: usize = 10_000;
+const MANY_KEYS: usize = 10_000;
+/// The same bound for a near gate's texts, each of which takes much longer.
+const MANY_TEXTS: usize = 16;
 
 impl Gate {
     fn read_clock(&self, py: Python) -> PyResult<()> {
@@ -147,9 +149,13 @@ impl Gate {
         let py = texts.py();
         let sketches = values::with_each(texts, |values| py.detach(|| sketcher.sketch(values)))?;
         self.read_clock(py)?;
-        self.detached(py, |backing| {
-            question.ask(backing.gate()?, Batch::Sketches(sketches))
-        })
+        let is_short = sketches.len() < MANY_TEXTS;
+        let ask = |backing: &mut Backing| question.ask(backing.gate()?, Batch::Sketches(sketches));
+        if is_short {
+            self.briefly(py, ask)
+        } else {
+            self.detached(py, ask)
+        }
     }
 
     pub(super) fn ask_about_keys(
@@ -171,7 +177,7 @@ impl Gate {
         }
         self.read_clock(py)?;
         let ask = |backing: &mut Backing| question.ask_about_keys(backing.gate()?, keys);
-        if keys.len() < LONG_BATCH {
+        if keys.len() < MANY_KEYS {
             self.briefly(py, ask)
         } else {
             self.detached(py, ask)
