@@ -37,6 +37,7 @@ impl Keys {
 
 /// The items of a batch.
 #[derive(FromPyObject)]
+#[allow(clippy::large_enum_variant, reason = "a call has only one")]
 pub enum Items<'py> {
     List(Bound<'py, PyList>),
     /// A table, and the fields that its keys are made of.
