@@ -6,6 +6,8 @@ use crate::{Error, GrowingFilter, Result, Shape};
 
 /// Room for more keys than were counted.
 pub(super) const DEFAULT_HEADROOM: f64 = 1.2;
+const USUAL_HEADROOMS: [f64; 3] = [1.0, DEFAULT_HEADROOM, 2.0];
+const USUAL_ERROR_RATES: [f64; 4] = [1e-2, 1e-3, 1e-4, 1e-6];
 
 /// The capacity for `keys` distinct keys.
 pub(super) fn with_headroom(keys: u64, headroom: f64) -> Result<u64> {
@@ -21,30 +23,26 @@ pub(super) fn with_headroom(keys: u64, headroom: f64) -> Result<u64> {
 impl Size {
     /// The table for `keys` distinct keys.
     pub fn run(&self, keys: u64) -> Result<Vec<Sizing>> {
-        let or =
-            |given: &[f64], usual: &[f64]| if given.is_empty() { usual } else { given }.to_vec();
         let mut table = Vec::new();
-        for error_rate in or(&self.error_rates, &[1e-2, 1e-3, 1e-4, 1e-6]) {
-            for headroom in or(&self.headrooms, &[1.0, DEFAULT_HEADROOM, 2.0]) {
+        for &error_rate in given_or(&self.error_rates, &USUAL_ERROR_RATES) {
+            for &headroom in given_or(&self.headrooms, &USUAL_HEADROOMS) {
                 let capacity = with_headroom(keys, headroom)?;
                 let shape = Shape::new(capacity, error_rate)?;
-                let gate_bytes = GrowingFilter::first_shape(capacity, error_rate)?.bytes();
-                let (bits, hashes, bytes) = (
-                    shape.bytes().saturating_mul(8),
-                    shape.hashes(),
-                    shape.bytes(),
-                );
                 table.push(Sizing {
                     error_rate,
                     headroom,
                     capacity,
-                    bits,
-                    hashes,
-                    bytes,
-                    gate_bytes,
+                    bits: shape.bytes().saturating_mul(8),
+                    hashes: shape.hashes(),
+                    bytes: shape.bytes(),
+                    gate_bytes: GrowingFilter::first_shape(capacity, error_rate)?.bytes(),
                 });
             }
         }
         Ok(table)
     }
+}
+
+fn given_or<'a>(given: &'a [f64], usual: &'a [f64]) -> &'a [f64] {
+    if given.is_empty() { usual } else { given }
 }

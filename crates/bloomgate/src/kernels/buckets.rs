@@ -28,23 +28,20 @@ pub fn band_keys(
     threshold: f64,
     shingle: Shingle,
 ) -> Result<Banded> {
-    let (bands, mut shingler, mut all) = (
-        Bands::new(threshold),
-        Shingler::default(),
-        Banded::default(),
-    );
+    let bands = Bands::new(threshold);
+    let mut shingler = Shingler::default();
+    let mut all = Banded::default();
     for_each_value(batch, fields, |values, _| {
         for value in values {
             match shingler.shingles(*value, shingle) {
                 [] => all.bands.resize(all.bands.len() + bands.count, 0),
                 shingles => bands.keys(shingles, &mut all.bands),
             }
-            all.bytes
-                .push(if let Value::Text(bytes) | Value::Nested(bytes) = value {
-                    bytes.len() as u64
-                } else {
-                    0
-                });
+            let length = match value {
+                Value::Text(bytes) | Value::Nested(bytes) => bytes.len(),
+                Value::Null => 0,
+            };
+            all.bytes.push(length as u64);
         }
     })?;
     Ok(all)
@@ -53,9 +50,19 @@ pub fn band_keys(
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 struct Entry {
-    /// Its lowest bit is set for a text of the reference.
+    /// The lowest bit is set for a text of the reference.
     band: u64,
     key: [u8; 16],
+}
+
+impl Entry {
+    fn is_reference(&self) -> bool {
+        self.band & 1 == 1
+    }
+
+    fn key(&self) -> Key {
+        Key::from_bits(u128::from_le_bytes(self.key))
+    }
 }
 
 /// A packet for each of `shards`, with the bands of these texts that fall in it. Copies are sent once.
@@ -65,22 +72,21 @@ pub fn scatter(
     is_reference: bool,
     shards: usize,
 ) -> Result<Vec<Vec<u8>>> {
-    let (mut new, count) = (vec![true; keys.len()], bands.len() / keys.len().max(1));
-    KeyIndex::default().insert_flagged(keys, &mut new)?;
+    let mut is_new = vec![true; keys.len()];
+    KeyIndex::default().insert_flagged(keys, &mut is_new)?;
+    let bands_per_text = (bands.len() / keys.len().max(1)).max(1);
     let mut packets = vec![Vec::new(); shards];
-    for ((key, bands), _) in keys
-        .iter()
-        .zip(bands.chunks(count.max(1)))
-        .zip(new)
-        .filter(|(_, new)| *new)
-    {
+    for (text, (key, bands)) in keys.iter().zip(bands.chunks(bands_per_text)).enumerate() {
+        if !is_new[text] {
+            continue;
+        }
         for band in bands {
             let entry = Entry {
                 band: band & !1 | u64::from(is_reference),
                 key: key.to_bits().to_le_bytes(),
             };
-            packets[(((band >> 32) * shards as u64) >> 32) as usize]
-                .extend_from_slice(bytemuck::bytes_of(&entry));
+            let shard = ((band >> 32) * shards as u64) >> 32;
+            packets[shard as usize].extend_from_slice(bytemuck::bytes_of(&entry));
         }
     }
     Ok(packets)
@@ -102,21 +108,16 @@ pub struct Membership {
 pub fn shared_buckets(packets: &[u8], only_across: bool) -> Vec<Membership> {
     let mut entries: Vec<Entry> = bytemuck::pod_collect_to_vec(packets);
     entries.sort_unstable_by_key(|entry| entry.band);
-    let (mut memberships, mut known, mut keys) = (Vec::new(), HashSet::new(), Vec::new());
-    for entries in entries
-        .chunk_by(|one, other| one.band >> 1 == other.band >> 1)
-        .filter(|all| all.len() > 1)
-    {
-        let (has_rows, has_reference) = (
-            entries[0].band & 1 == 0,
-            entries[entries.len() - 1].band & 1 == 1,
-        );
+    let mut memberships = Vec::new();
+    let mut known = HashSet::new();
+    let mut keys = Vec::new();
+    for entries in entries.chunk_by(|one, other| one.band >> 1 == other.band >> 1) {
+        // The texts of the reference sort last.
+        let [first, .., last] = entries else { continue };
+        let has_rows = !first.is_reference();
+        let has_reference = last.is_reference();
         keys.clear();
-        keys.extend(
-            entries
-                .iter()
-                .map(|entry| Key::from_bits(u128::from_le_bytes(entry.key))),
-        );
+        keys.extend(entries.iter().map(Entry::key));
         keys.sort_unstable();
         keys.dedup();
         let bucket = Key::of(bytemuck::cast_slice(&keys));

@@ -14,9 +14,14 @@ impl Components {
     /// Joins each of `keys` to the one of `others` at its position.
     pub fn connect(&mut self, keys: &[Key], others: &[Key]) -> Result<()> {
         for (one, other) in self.numbers(keys)?.into_iter().zip(self.numbers(others)?) {
-            let mut roots = [self.root(one), self.root(other)];
-            roots.sort_by_key(|root| self.nodes.keys()[*root]);
-            self.parents[roots[1]] = roots[0];
+            let one = self.root(one);
+            let other = self.root(other);
+            let keys = self.nodes.keys();
+            if keys[one] <= keys[other] {
+                self.parents[other] = one;
+            } else {
+                self.parents[one] = other;
+            }
         }
         Ok(())
     }
@@ -37,7 +42,9 @@ impl Components {
         let mut numbers = Vec::with_capacity(keys.len());
         self.nodes.add_each(keys, |_, number, new| {
             numbers.push(number);
-            self.parents.extend(new.then_some(number));
+            if new {
+                self.parents.push(number);
+            }
         })?;
         Ok(numbers)
     }

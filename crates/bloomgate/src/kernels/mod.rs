@@ -11,7 +11,7 @@ pub use verify::{choose, link, pack};
 use crate::engine::{Decision, Scan};
 pub use crate::jobs::FingerprintPart;
 use crate::key::{Matcher, Value};
-use crate::read::Selector;
+use crate::read::{Rows, Selector};
 use crate::{Dataset, Result, Session};
 
 /// Gives `take` the value of each row of `batch`, in order and on this thread. A field that no row has
@@ -21,22 +21,19 @@ pub fn for_each_value(
     fields: &[String],
     mut take: impl FnMut(&[Value], &mut Matcher) + Send,
 ) -> Result<()> {
-    let (selectors, session) = (
-        [Selector {
-            optional: true,
-            ..Selector::of(fields)
-        }],
-        Session {
-            threads: Some(1),
-            ..Session::default()
-        },
-    );
-    let matcher = std::sync::Mutex::new(Matcher::default());
-    let give = |rows: &crate::read::Rows, ()| {
-        take(&rows.values[0], &mut crate::engine::lock(&matcher));
+    let selectors = [Selector {
+        optional: true,
+        ..Selector::of(fields)
+    }];
+    let session = Session {
+        threads: Some(1),
+        ..Session::default()
+    };
+    let mut matcher = Matcher::default();
+    let give = |rows: &Rows, ()| {
+        take(&rows.values[0], &mut matcher);
         Ok(Decision::Next)
     };
-    Scan::new(batch, &selectors, &session, "reading")
-        .run(|_, _| (), give)
-        .map(drop)
+    Scan::new(batch, &selectors, &session, "reading").run(|_, _| (), give)?;
+    Ok(())
 }

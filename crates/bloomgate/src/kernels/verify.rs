@@ -6,7 +6,7 @@ use crate::gate::{Sketch, Sketcher};
 use crate::jobs::{Dropped, Near, Prep};
 use crate::key::{Encoder, Value};
 use crate::read::ValueRows;
-use crate::{Result, Session, Shingle};
+use crate::{Dataset, Key, Result, Session, Shingle};
 
 /// A value as bytes that [`link`] and [`choose`] take.
 pub fn pack(value: Value, encoder: &mut Encoder) -> Vec<u8> {
@@ -29,36 +29,52 @@ fn sketches(packed: &[&[u8]], threshold: f64, shingle: Shingle) -> Vec<Sketch> {
 ///
 /// A row stops at its first match in each group, so a bucket of near copies takes linear time.
 pub fn link(packed: &[&[u8]], sizes: &[usize], threshold: f64, shingle: Shingle) -> Vec<usize> {
-    let (mut roots, slack) = (Vec::new(), Outline::slack(threshold));
-    for size in sizes {
-        let (first, mut groups) = (roots.len(), Vec::<Vec<usize>>::new());
+    let mut roots = Vec::new();
+    for &size in sizes {
+        let first = roots.len();
         let rows = sketches(&packed[first..first + size], threshold, shingle);
-        for (at, row) in rows.iter().enumerate() {
-            let linked = groups.extract_if(.., |group| {
-                group
-                    .iter()
-                    .any(|other| row.matches(&rows[*other], threshold, slack))
-            });
-            let join = |one: Vec<usize>, other: Vec<usize>| {
-                let (mut larger, smaller) = if one.len() > other.len() {
-                    (one, other)
-                } else {
-                    (other, one)
-                };
-                larger.extend(smaller);
-                larger
-            };
-            let joined = linked.fold(vec![at], join);
-            groups.push(joined);
-        }
         roots.resize(first + size, 0);
-        groups.iter().for_each(|group| {
-            group
-                .iter()
-                .for_each(|at| roots[first + at] = first + group[0])
-        });
+        for group in groups(&rows, threshold) {
+            for position in &group {
+                roots[first + position] = first + group[0];
+            }
+        }
     }
     roots
+}
+
+/// The positions of the rows that matches connect.
+fn groups(rows: &[Sketch], threshold: f64) -> Vec<Vec<usize>> {
+    let slack = Outline::slack(threshold);
+    let mut groups: Vec<Vec<usize>> = Vec::new();
+    for (position, row) in rows.iter().enumerate() {
+        let is_linked = |group: &mut Vec<usize>| {
+            group
+                .iter()
+                .any(|other| row.matches(&rows[*other], threshold, slack))
+        };
+        let mut joined = vec![position];
+        for mut group in groups.extract_if(.., is_linked) {
+            // The smaller group moves into the larger.
+            if group.len() >= joined.len() {
+                std::mem::swap(&mut group, &mut joined);
+            }
+            joined.extend(group);
+        }
+        groups.push(joined);
+    }
+    groups
+}
+
+fn dataset_of(packed: &[&[u8]]) -> Result<Dataset> {
+    let mut rows = ValueRows::default();
+    for bytes in packed {
+        rows.push(|encoder| -> Result<()> {
+            encoder.value(Value::Nested(bytes));
+            Ok(())
+        })?;
+    }
+    Ok(rows.into_dataset("rows", Vec::new()))
 }
 
 /// What `prep` drops of these packed rows, each with a number that is equal for equal shingle sets.
@@ -68,43 +84,27 @@ pub fn choose(
     threshold: f64,
     shingle: Shingle,
 ) -> Result<Vec<(Dropped, u64)>> {
-    let dataset = |rows: &[&[u8]]| {
-        let mut collected = ValueRows::default();
-        let write = |bytes, encoder: &mut Encoder| {
-            encoder.value(Value::Nested(bytes));
-            Ok::<_, crate::Error>(())
-        };
-        rows.iter()
-            .try_for_each(|bytes| collected.push(|encoder| write(bytes, encoder)))
-            .map(|()| collected.into_dataset("rows", Vec::new()))
-    };
-    let (near, against) = (
-        Some(Near {
+    let prep = Prep {
+        near: Some(Near {
             threshold,
             shingle: Some(shingle),
         }),
-        Some(dataset(against)?),
-    );
-    let prep = Prep {
-        near,
-        against,
+        against: Some(dataset_of(against)?),
         list_dropped: true,
         ..Prep::default()
     };
     let report = prep.run(
-        &dataset(rows)?,
+        &dataset_of(rows)?,
         &Session {
             threads: Some(1),
             ..Session::default()
         },
     )?;
     let mut shingler = Shingler::default();
-    let identity = |row: &Dropped| {
-        crate::Key::of(bytemuck::cast_slice(
-            shingler.set(Value::Nested(rows[row.row as usize]), shingle),
-        ))
-        .to_bits() as u64
-    };
-    let identities: Vec<_> = report.dropped_rows.iter().map(identity).collect();
-    Ok(report.dropped_rows.into_iter().zip(identities).collect())
+    let mut chosen = Vec::new();
+    for dropped in report.dropped_rows {
+        let set = shingler.set(Value::Nested(rows[dropped.row as usize]), shingle);
+        chosen.push((dropped, Key::of(bytemuck::cast_slice(set)).to_bits() as u64));
+    }
+    Ok(chosen)
 }

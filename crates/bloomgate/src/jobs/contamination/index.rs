@@ -1,168 +1,186 @@
 //! A benchmark's word n-grams, and the search for them at every position of a document.
 
-use bloomgate_core::text::grams;
-use foldhash::HashMap;
+use std::collections::BTreeMap;
+use std::ops::Range;
 
-/// The bits of the sieve for each n-gram. It stays in the cache, and most positions get no further.
+use bloomgate_core::text::grams;
+use foldhash::{HashMap, HashSet};
+
+/// The bits of the sieve for each n-gram. The sieve stays in the cache, and most positions get no further.
 const SIEVE_BITS: usize = 64;
 
-/// The places where n-grams of one length occur among the items' words.
+/// Where an n-gram starts among the items' words.
+#[derive(Clone, Copy)]
+struct Place {
+    item: u32,
+    word: u32,
+}
+
+type Places = HashMap<u64, Vec<Place>>;
+
+/// The n-grams of one length.
 struct Table {
     length: usize,
     sieve: Vec<u64>,
-    /// An item, and the position in it.
-    places: HashMap<u64, Vec<(u32, u32)>>,
+    places: Places,
 }
 
 impl Table {
-    #[inline(always)]
-    fn slot(&self, gram: u64) -> (usize, u64) {
-        (
-            ((u128::from(gram) * self.sieve.len() as u128) >> 64) as usize,
-            1 << ((gram >> 24) % 64),
-        )
+    fn new(length: usize, places: Places) -> Self {
+        let mut sieve = vec![0; places.len() * SIEVE_BITS / 64 + 1];
+        for &gram in places.keys() {
+            let word = sieve_word(gram, sieve.len());
+            sieve[word] |= sieve_bit(gram);
+        }
+        Self {
+            length,
+            sieve,
+            places,
+        }
     }
 
-    fn new(length: usize, places: HashMap<u64, Vec<(u32, u32)>>) -> Self {
-        let mut table = Self {
-            length,
-            sieve: vec![0; places.len() * SIEVE_BITS / 64 + 1],
-            places: HashMap::default(),
-        };
-        for gram in places.keys() {
-            let (word, bit) = table.slot(*gram);
-            table.sieve[word] |= bit;
-        }
-        Self { places, ..table }
+    /// False only if the table lacks `gram`.
+    #[inline(always)]
+    fn may_have(&self, gram: u64) -> bool {
+        self.sieve[sieve_word(gram, self.sieve.len())] & sieve_bit(gram) != 0
     }
+}
+
+#[inline(always)]
+fn sieve_word(gram: u64, words: usize) -> usize {
+    ((u128::from(gram) * words as u128) >> 64) as usize
+}
+
+#[inline(always)]
+fn sieve_bit(gram: u64) -> u64 {
+    1 << ((gram >> 24) % 64)
 }
 
 /// An item's word hashes.
 pub(super) struct Item {
     pub(super) words: Vec<u64>,
-    /// How many are of its first field, or 0 unless it has several.
+    /// How many of the words are of the item's first field, or 0 unless it has several fields.
     pub(super) first_field: usize,
+}
+
+impl Item {
+    fn first_words(&self) -> &[u64] {
+        self.words.get(..self.first_field).unwrap_or_default()
+    }
 }
 
 /// The items of all benchmarks, numbered one after another.
 pub(super) struct Index {
     pub(super) items: Vec<Item>,
-    /// For each, its first words that are a match if they are there whole.
+    /// For each item, how many of its first words are a match if a document has them whole.
     openings: Vec<usize>,
     ngram: usize,
-    /// The n-grams of long items, and the first words of those that must match whole.
+    /// The n-grams of long items, and the first words of the items that must match whole.
     tables: Vec<Table>,
 }
 
 /// An item that is in a document.
 pub(super) struct Hit {
     pub(super) item: usize,
-    /// Which of its words lie in a matching n-gram.
+    /// Which of the item's words lie in a matching n-gram.
     pub(super) covered: Vec<bool>,
-    /// The position in the document of the first.
+    /// The position in the document of the first of those words.
     pub(super) word: usize,
+}
+
+/// A short question counts without its choices, unless other items start with it too, as with an
+/// instruction. `short` has the lengths of such a question.
+fn openings(items: &[Item], short: Range<usize>) -> Vec<usize> {
+    let mut met = HashSet::default();
+    let mut items_by_start = HashMap::<&[u64], usize>::default();
+    for item in items {
+        if met.insert((item.first_words(), &item.words)) {
+            *items_by_start.entry(item.first_words()).or_default() += 1;
+        }
+    }
+    let opening = |item: &Item| {
+        let first = item.first_words();
+        if short.contains(&first.len()) && items_by_start[first] == 1 {
+            first.len()
+        } else {
+            item.words.len()
+        }
+    };
+    items.iter().map(opening).collect()
 }
 
 impl Index {
     pub(super) fn new(items: Vec<Item>, ngram: usize, least_words: usize) -> Self {
-        // A short question counts without its choices, unless other items start with it too, as with an instruction.
-        let mut starts = HashMap::<_, usize>::default();
-        let firsts = || {
-            items
-                .iter()
-                .map(|item| item.words.get(..item.first_field).unwrap_or_default())
-        };
-        let distinct: foldhash::HashSet<_> =
-            firsts().zip(items.iter().map(|item| &item.words)).collect();
-        distinct
-            .into_iter()
-            .for_each(|(first, _)| *starts.entry(first).or_default() += 1);
-        let is_enough =
-            |first: &[u64]| (least_words..ngram).contains(&first.len()) && starts[first] == 1;
-        let opening = |(first, item): (&[u64], &Item)| {
-            if is_enough(first) {
-                first.len()
-            } else {
-                item.words.len()
+        let openings = openings(&items, least_words..ngram);
+        let mut long = Places::default();
+        let mut short = Places::default();
+        for (number, Item { words, .. }) in items.iter().enumerate() {
+            let item = number as u32;
+            for (gram, word) in grams(words, ngram).zip(0..) {
+                long.entry(gram).or_default().push(Place { item, word });
             }
-        };
-        let openings: Vec<_> = firsts().zip(&items).map(opening).collect();
-
-        let (mut long, mut short) = (
-            HashMap::<_, Vec<_>>::default(),
-            HashMap::<_, Vec<_>>::default(),
-        );
-        for ((Item { words, .. }, opening), item) in items.iter().zip(&openings).zip(0..) {
-            grams(words, ngram)
-                .zip(0..)
-                .for_each(|(gram, at)| long.entry(gram).or_default().push((item, at)));
-            if *opening < ngram {
-                grams(words, least_words)
-                    .take(1)
-                    .for_each(|gram| short.entry(gram).or_default().push((item, 0)));
+            if openings[number] < ngram
+                && let Some(gram) = grams(words, least_words).next()
+            {
+                short.entry(gram).or_default().push(Place { item, word: 0 });
             }
         }
-        let tables = [(ngram, long), (least_words, short)]
-            .into_iter()
-            .filter(|(_, places)| !places.is_empty());
+        let mut tables = vec![Table::new(ngram, long), Table::new(least_words, short)];
+        tables.retain(|table| !table.places.is_empty());
         Self {
             items,
             openings,
             ngram,
-            tables: tables
-                .map(|(length, places)| Table::new(length, places))
-                .collect(),
+            tables,
         }
     }
 
     /// False only if [`search`](Self::search) would find nothing.
     pub(super) fn may_find(&self, words: &[u64]) -> bool {
         self.tables.iter().any(|table| {
-            grams(words, table.length).any(|gram| {
-                let (slot, bit) = table.slot(gram);
-                table.sieve[slot] & bit != 0 && table.places.contains_key(&gram)
-            })
+            grams(words, table.length)
+                .any(|gram| table.may_have(gram) && table.places.contains_key(&gram))
         })
     }
 
     /// The items in a document, in order.
-    pub(super) fn search(&self, words: &[u64]) -> Vec<Hit> {
-        let (mut hits, mut met) = (
-            std::collections::BTreeMap::new(),
-            foldhash::HashSet::default(),
-        );
+    pub(super) fn search(&self, document: &[u64]) -> Vec<Hit> {
+        let mut hits = BTreeMap::new();
+        let mut met = HashSet::default();
         for table in &self.tables {
-            for (word, gram) in grams(words, table.length).enumerate() {
-                let (slot, bit) = table.slot(gram);
+            let is_ngram = table.length == self.ngram;
+            for (word, gram) in grams(document, table.length).enumerate() {
                 // An n-gram that a document repeats has nothing more to show.
-                if table.sieve[slot] & bit == 0 || (table.length == self.ngram && !met.insert(gram))
-                {
+                if !table.may_have(gram) || (is_ngram && !met.insert(gram)) {
                     continue;
                 }
-                for (item, at) in table
-                    .places
-                    .get(&gram)
-                    .into_iter()
-                    .flatten()
-                    .map(|&(item, at)| (item as usize, at as usize))
-                {
-                    let own = &self.items[item].words;
-                    let span = match table.length == self.ngram {
-                        true => at..at + self.ngram,
-                        false if words[word..].starts_with(own) => 0..own.len(),
-                        false => 0..self.openings[item],
+                for &place in table.places.get(&gram).into_iter().flatten() {
+                    let Some(span) = self.matching_words(place, is_ngram, &document[word..]) else {
+                        continue;
                     };
-                    if words[word..].starts_with(&own[span.clone()]) {
-                        let first = || Hit {
-                            item,
-                            covered: vec![false; own.len()],
-                            word,
-                        };
-                        hits.entry(item).or_insert_with(first).covered[span].fill(true);
-                    }
+                    let item = place.item as usize;
+                    let hit = hits.entry(item).or_insert_with(|| Hit {
+                        item,
+                        covered: vec![false; self.items[item].words.len()],
+                        word,
+                    });
+                    hit.covered[span].fill(true);
                 }
             }
         }
         hits.into_values().collect()
+    }
+
+    /// The item's words that `text` starts with, if they are enough for a match.
+    fn matching_words(&self, place: Place, is_ngram: bool, text: &[u64]) -> Option<Range<usize>> {
+        let words = &self.items[place.item as usize].words;
+        let span = if is_ngram {
+            place.word as usize..place.word as usize + self.ngram
+        } else if text.starts_with(words) {
+            0..words.len()
+        } else {
+            0..self.openings[place.item as usize]
+        };
+        text.starts_with(&words[span.clone()]).then_some(span)
     }
 }

@@ -4,8 +4,12 @@ use std::collections::HashMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::key::{Encoder, Matcher, Value, View};
+use crate::key::{Encoder, Matcher, Value, View, fold_name};
+use crate::read::is_pandas_index;
 use crate::{Key, Matching};
+
+/// The position among the ways of the one that a digest is made in.
+pub(super) const STRICTEST: usize = 0;
 
 /// From strictest to loosest. Rows that are equal in any way are equal in the last.
 pub(super) const WAYS: [Way; 4] = [
@@ -44,9 +48,14 @@ pub(super) struct Sum {
 impl Sum {
     pub(super) fn add(&mut self, keys: &[Key]) {
         self.rows += keys.len() as u64;
-        self.keys = keys
-            .iter()
-            .fold(self.keys, |sum, key| sum.wrapping_add(key.to_bits()));
+        for key in keys {
+            self.keys = self.keys.wrapping_add(key.to_bits());
+        }
+    }
+
+    pub(super) fn merge(&mut self, other: Self) {
+        self.rows += other.rows;
+        self.keys = self.keys.wrapping_add(other.keys);
     }
 
     pub(super) fn digest(self) -> blake3::Hash {
@@ -95,11 +104,12 @@ fn bag<'a>(
     matching: Matching,
     matcher: &mut Matcher,
 ) -> Key {
-    let counts =
-        |cell: &Value| is_filled(cell) && !(matching == Matching::Normalized && cell.is_blank());
-    let sum = cells.filter(counts).fold(0u128, |sum, cell| {
-        sum.wrapping_add(matcher.key(cell, matching).to_bits())
-    });
+    let mut sum = 0u128;
+    for cell in cells {
+        if is_filled(&cell) && !(matching == Matching::Normalized && cell.is_blank()) {
+            sum = sum.wrapping_add(matcher.key(cell, matching).to_bits());
+        }
+    }
     // Hashed again, or cells could move between rows and leave the dataset's sum the same.
     Key::of(sum.to_le_bytes())
 }
@@ -112,38 +122,55 @@ pub(super) struct ColumnSums(HashMap<String, u128>);
 impl ColumnSums {
     pub(super) fn of(rows: &[Value], matcher: &mut Matcher) -> Self {
         let mut sums = Self::default();
-        let mut add = |name: &[u8], cell: Value| {
-            if !cell.is_blank() {
-                sums.add(
-                    &String::from_utf8_lossy(name),
-                    matcher.key(cell, Matching::Normalized).to_bits(),
-                );
+        for row in rows {
+            if let View::Object(members) = row.view() {
+                for (name, cell) in members {
+                    sums.add_cell(name, cell, matcher);
+                }
+            } else {
+                sums.add_cell(b"", *row, matcher);
             }
-        };
-        rows.iter().for_each(|row| match row.view() {
-            View::Object(members) => members.for_each(|(name, cell)| add(name, cell)),
-            _ => add(b"", *row),
-        });
+        }
         sums
     }
 
+    fn add_cell(&mut self, name: &[u8], cell: Value, matcher: &mut Matcher) {
+        if !cell.is_blank() {
+            self.add(
+                &String::from_utf8_lossy(name),
+                matcher.key(cell, Matching::Normalized).to_bits(),
+            );
+        }
+    }
+
+    /// Makes no copy of a name that is known.
     fn add(&mut self, name: &str, key: u128) {
-        match self.0.get_mut(name) {
-            Some(sum) => *sum = sum.wrapping_add(key),
-            None => self.0.extend([(name.into(), key)]),
+        if let Some(sum) = self.0.get_mut(name) {
+            *sum = sum.wrapping_add(key);
+        } else {
+            self.0.insert(name.into(), key);
         }
     }
 
     pub(super) fn merge(&mut self, other: Self) {
-        other
-            .0
-            .into_iter()
-            .for_each(|(name, sum)| self.add(&name, sum));
+        for (name, sum) in other.0 {
+            self.add(&name, sum);
+        }
     }
 
     pub(super) fn digest(&self) -> u128 {
-        self.0.values().fold(0, |all, sum| {
-            all.wrapping_add(Key::of(sum.to_le_bytes()).to_bits())
-        })
+        let keys = self
+            .0
+            .values()
+            .map(|sum| Key::of(sum.to_le_bytes()).to_bits());
+        keys.fold(0, u128::wrapping_add)
     }
+}
+
+/// A hash of column names, in any order and letter case.
+pub(super) fn schema(columns: &[String]) -> u128 {
+    let names = columns.iter().filter(|name| !is_pandas_index(name));
+    names
+        .map(|name| Key::of(fold_name(name)).to_bits())
+        .fold(0, u128::wrapping_add)
 }

@@ -1,7 +1,7 @@
 //! BLAKE3 of a dataset's bytes, on every core.
 
 use std::fs::File;
-use std::io::{Read, Seek, SeekFrom};
+use std::io::{self, Read, Seek, SeekFrom};
 
 use blake3::hazmat::{
     ChainingValue, HasherExt, Mode, merge_subtrees_non_root, merge_subtrees_root,
@@ -14,77 +14,93 @@ use crate::read::Input;
 use crate::{Dataset, Result, Session};
 
 /// A power of two, so that each piece is a subtree of BLAKE3's own tree.
-const PIECE: u64 = 8 << 20;
+const PIECE_BYTES: u64 = 8 << 20;
 
-/// One file's digest is what `b3sum` prints. That of several is the digest of their digests.
+struct Piece<'a> {
+    input: &'a Input,
+    offset: u64,
+}
+
+fn piece_count(input: &Input) -> u64 {
+    input.bytes.unwrap_or(0).div_ceil(PIECE_BYTES).max(1)
+}
+
+/// One file's digest is what `b3sum` prints. The digest of several is the digest of their digests.
 /// `None` for data that is not in files.
 pub(super) fn digest(dataset: &Dataset, session: &Session) -> Result<Option<Hash>> {
     if dataset.inputs.iter().any(|input| input.path().is_none()) {
         return Ok(None);
     }
     session.progress.begin("hashing", dataset.bytes());
-    let count = |input: &Input| input.bytes.unwrap_or(0).div_ceil(PIECE).max(1);
-    let pieces: Vec<_> = dataset
-        .inputs
-        .iter()
-        .flat_map(|input| (0..count(input)).map(move |piece| (input, piece)))
-        .collect();
+    let mut pieces = Vec::new();
+    for input in &dataset.inputs {
+        pieces.extend((0..piece_count(input)).map(|piece| Piece {
+            input,
+            offset: piece * PIECE_BYTES,
+        }));
+    }
     let hashed = map_parallel(pieces.len(), session, |at| {
-        let (input, piece) = pieces[at];
-        let hasher = hash_piece(input, piece * PIECE).in_file(&input.name)?;
+        let input = pieces[at].input;
+        let hasher = pieces[at].hash().in_file(&input.name)?;
         session.progress.advance(hasher.count());
-        Ok(if count(input) == 1 {
+        Ok(if piece_count(input) == 1 {
             hasher.finalize().into()
         } else {
             hasher.finalize_non_root()
         })
     })?;
+
     let mut rest = &hashed[..];
-    let mut file_digest = |input| match rest
-        .split_off(..count(input) as usize)
-        .expect("a hash for each piece")
-    {
-        [whole] => Hash::from(*whole),
-        pieces => halves(pieces, |left, right| {
-            merge_subtrees_root(left, right, Mode::Hash)
-        }),
-    };
-    Ok(Some(match &dataset.inputs[..] {
-        [only] => file_digest(only),
-        several => several
-            .iter()
-            .fold(&mut Hasher::new(), |all, input| {
-                all.update(file_digest(input).as_bytes())
-            })
-            .finalize(),
-    }))
-}
-
-fn hash_piece(input: &Input, offset: u64) -> std::io::Result<Hasher> {
-    let (mut file, mut hasher) = (File::open(input.path().expect("a file"))?, Hasher::new());
-    file.seek(SeekFrom::Start(offset))?;
-    hasher
-        .set_input_offset(offset)
-        .update_reader(file.take(PIECE))?;
-    if offset > 0 && hasher.count() == 0 {
-        return Err(std::io::Error::other(
-            "the file changed while it was being read",
-        ));
+    let mut files = Vec::new();
+    for input in &dataset.inputs {
+        let own = rest
+            .split_off(..piece_count(input) as usize)
+            .expect("a hash for each piece");
+        files.push(root(own));
     }
-    Ok(hasher)
+    if let [only] = files[..] {
+        return Ok(Some(only));
+    }
+    let mut all = Hasher::new();
+    for file in files {
+        all.update(file.as_bytes());
+    }
+    Ok(Some(all.finalize()))
 }
 
-/// Joins two or more subtrees: the left side takes the largest power of two that leaves some over.
-fn halves<T>(pieces: &[ChainingValue], join: impl Fn(&ChainingValue, &ChainingValue) -> T) -> T {
-    fn subtree(pieces: &[ChainingValue]) -> ChainingValue {
-        if let [only] = pieces {
-            *only
-        } else {
-            halves(pieces, |left, right| {
-                merge_subtrees_non_root(left, right, Mode::Hash)
-            })
+impl Piece<'_> {
+    fn hash(&self) -> io::Result<Hasher> {
+        let mut file = File::open(self.input.path().expect("a file"))?;
+        file.seek(SeekFrom::Start(self.offset))?;
+        let mut hasher = Hasher::new();
+        hasher
+            .set_input_offset(self.offset)
+            .update_reader(file.take(PIECE_BYTES))?;
+        if self.offset > 0 && hasher.count() == 0 {
+            return Err(io::Error::other("the file changed while it was being read"));
         }
+        Ok(hasher)
     }
-    let (left, right) = pieces.split_at(pieces.len().next_power_of_two() / 2);
-    join(&subtree(left), &subtree(right))
+}
+
+/// The digest of a file. A file of one piece was hashed as a whole.
+fn root(pieces: &[ChainingValue]) -> Hash {
+    if let [whole] = pieces {
+        return Hash::from(*whole);
+    }
+    let (left, right) = halves(pieces);
+    merge_subtrees_root(&subtree(left), &subtree(right), Mode::Hash)
+}
+
+fn subtree(pieces: &[ChainingValue]) -> ChainingValue {
+    if let [only] = pieces {
+        return *only;
+    }
+    let (left, right) = halves(pieces);
+    merge_subtrees_non_root(&subtree(left), &subtree(right), Mode::Hash)
+}
+
+/// The left side of a tree takes the largest power of two that leaves some pieces over.
+fn halves(pieces: &[ChainingValue]) -> (&[ChainingValue], &[ChainingValue]) {
+    pieces.split_at(pieces.len().next_power_of_two() / 2)
 }

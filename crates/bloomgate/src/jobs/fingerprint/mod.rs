@@ -4,96 +4,33 @@ mod content;
 mod digest;
 mod overlap;
 mod part;
+mod reading;
 mod relation;
 mod saved;
 mod shared_pass;
+mod subject;
 
 use std::collections::HashSet;
-use std::path::{Path, PathBuf};
 
-use content::{ColumnSums, WAYS};
+use content::{STRICTEST, WAYS, schema};
 use overlap::{Census, Side, Trial};
 pub use part::FingerprintPart;
+use reading::{Filer, read_content};
 pub use relation::{Relation, Verdict};
-use saved::{Content, Print};
+use saved::Print;
 use serde::Serialize;
 pub(super) use shared_pass::RowDigests;
+use subject::Form;
+pub use subject::Subject;
 
-use super::{Fingerprint, Inputs};
-use crate::engine::{Decision, Entries, Partitions, Scan};
-use crate::key::{Encoder, Matcher, fold_name};
+use crate::engine::{Inputs, Partitions};
 use crate::message::message;
-use crate::plan::{Member, Plan, Request, Role};
-use crate::read::{Listing, Rows, Selector};
+use crate::plan::{Member, Part, Plan, Request, Role};
 use crate::report::DatasetPrint;
-use crate::write::{commit, whole_file};
-use crate::{Dataset, Error, Format, Hint, Key, ReadOptions, Result, Session};
+use crate::spec::Fingerprint;
+use crate::{Error, Hint, Result, Session, save_files};
 
-/// A dataset, or the saved fingerprint that stands in for one.
-#[derive(Debug, Clone)]
-pub struct Subject {
-    name: String,
-    form: Form,
-}
-
-#[derive(Debug, Clone)]
-enum Form {
-    Data(Dataset),
-    /// Those that were found in one folder are not compared with each other.
-    Saved(Box<Print>, Option<PathBuf>),
-}
-
-impl Subject {
-    /// A dataset that is at hand.
-    pub fn new(name: impl Into<String>, dataset: Dataset) -> Self {
-        Self {
-            name: name.into(),
-            form: Form::Data(dataset),
-        }
-    }
-
-    /// What `path` holds: a saved fingerprint, a folder of nothing but those, or a dataset.
-    pub fn open(path: &Path, options: &ReadOptions) -> Result<Vec<Self>> {
-        let load = |file: &Path, folder: Option<&Path>| {
-            let form = Form::Saved(Box::new(Print::load(file)?), folder.map(PathBuf::from));
-            Ok(Self {
-                name: file.display().to_string(),
-                form,
-            })
-        };
-        if saved::is_saved(path) {
-            return Ok(vec![load(path, None)?]);
-        }
-        let dataset = Dataset::open_with([path], options.clone());
-        let files = if path.is_dir() && dataset.is_err() {
-            Listing::of_files(path)?.taken
-        } else {
-            Vec::new()
-        };
-        let prints: Vec<_> = files.iter().filter(|file| saved::is_saved(file)).collect();
-        if prints.is_empty() {
-            Ok(vec![Self::new(path.display().to_string(), dataset?)])
-        } else {
-            prints.iter().map(|file| load(file, Some(path))).collect()
-        }
-    }
-
-    fn dataset(&self) -> Option<&Dataset> {
-        if let Form::Data(dataset) = &self.form {
-            Some(dataset)
-        } else {
-            None
-        }
-    }
-
-    fn shelf(&self) -> Option<&Path> {
-        if let Form::Saved(_, folder) = &self.form {
-            folder.as_deref()
-        } else {
-            None
-        }
-    }
-}
+const KEYS_SHARE: f64 = 0.4;
 
 /// What `fingerprint` found.
 #[derive(Debug, Clone, PartialEq, Serialize)]
@@ -110,242 +47,199 @@ pub struct FingerprintReport {
     pub inputs: Inputs,
 }
 
+/// A subject and its fingerprint.
+struct Printed<'a> {
+    subject: &'a Subject,
+    print: Print,
+    /// The subject's number among the datasets that are at hand, if it is one.
+    number: Option<usize>,
+}
+
 impl Fingerprint {
     /// Fingerprints each of `subjects`, and relates them to each other.
     pub fn run(&self, subjects: &[Subject], session: &Session) -> Result<FingerprintReport> {
-        let datasets: Vec<_> = subjects.iter().filter_map(Subject::dataset).collect();
-        if self.save.is_some() && datasets.len() != 1 {
-            return Err(Error::options(message![
-                Hint::Option("save"),
-                format!(
-                    " takes one dataset, not {}; for shards, name their folder or quote their glob",
-                    datasets.len()
-                ),
-            ]));
+        let plan = Plan::resolve(&self.request(subjects)?, session)?;
+        let mut keys = None;
+        if subjects.len() > 1 || self.save.is_some() {
+            keys = Some(Partitions::for_keys(plan.bytes(), KEYS_SHARE, session));
         }
-        let request = Request {
-            members: datasets
-                .iter()
-                .map(|dataset| Member::new(Role::ReadAgain, dataset))
-                .collect(),
-            fields: &self.fields,
-            other_outputs: self.save.as_deref().into_iter().collect(),
-            ..Request::default()
-        };
-        let plan = Plan::resolve(&request, session)?;
-        let compares = subjects.len() > 1 || self.save.is_some();
-        let mut keys = compares.then(|| Partitions::for_keys(plan.bytes(), 0.4, session));
-        let (mut inputs, mut numbers) = (Inputs::default(), 0..);
-        // Datasets at hand are numbered among themselves.
-        let numbers: Vec<_> = subjects
-            .iter()
-            .map(|subject| subject.dataset().and_then(|_| numbers.next()))
-            .collect();
-        let print = |(subject, number): (&Subject, &Option<usize>)| match &subject.form {
-            Form::Saved(print, _) => Ok((**print).clone()),
-            Form::Data(_) => {
-                let dataset = &plan.parts[number.expect("a dataset has a number")].dataset;
-                self.print(dataset, keys.as_mut().zip(*number), &mut inputs, session)
-            }
-        };
-        let mut prints = subjects
-            .iter()
-            .zip(&numbers)
-            .map(print)
-            .collect::<Result<Vec<_>>>()?;
-
-        let differs = |print: &Print| {
-            print
-                .content
-                .as_ref()
-                .is_some_and(|content| content.fields != schema(&self.fields))
-        };
-        if let Some(at) = prints
-            .iter()
-            .position(differs)
-            .filter(|_| subjects.len() > 1)
-        {
-            return Err(Error::data(
-                &subjects[at].name,
-                None,
-                "this fingerprint was saved with other --fields; pass the same ones",
-            ));
-        }
-        let saved = std::array::from_fn(|way| {
-            prints
-                .iter()
-                .flat_map(|print| &print.content)
-                .flat_map(|content| &content.samples[way])
-                .copied()
-                .collect::<HashSet<_>>()
-        });
-        let census = keys
-            .map(|keys| overlap::census(&keys, datasets.len(), &saved, session))
-            .transpose()?;
-        plan.check_unchanged()?;
-        let (mut pairs, mut written) = (Vec::new(), Vec::new());
-        if let Some(census) = census {
-            for (print, number) in prints
-                .iter_mut()
-                .zip(&numbers)
-                .filter_map(|(print, number)| Some((print, (*number)?)))
-            {
-                print.content.iter_mut().for_each(|content| {
-                    content.samples = census.each_ref().map(|way| way.samples[number].clone())
+        let mut inputs = Inputs::default();
+        let mut all = Vec::new();
+        let mut parts = plan.parts.iter().enumerate();
+        for subject in subjects {
+            if let Form::Saved { print, .. } = &subject.form {
+                all.push(Printed {
+                    subject,
+                    print: (**print).clone(),
+                    number: None,
                 });
-                if let Some(path) = &self.save {
-                    written = commit(vec![whole_file(path, &print.to_bytes())?])?;
+            } else if let Some((number, part)) = parts.next() {
+                let filer = keys.as_mut().map(|keys| Filer {
+                    keys,
+                    dataset: number,
+                });
+                let print = self.print(part, filer, &mut inputs, session)?;
+                all.push(Printed {
+                    subject,
+                    print,
+                    number: Some(number),
+                });
+            }
+        }
+        self.check_same_fields(&all)?;
+
+        let mut pairs = Vec::new();
+        if let Some(keys) = keys {
+            let census = overlap::census(&keys, plan.parts.len(), &saved_hashes(&all), session)?;
+            for printed in &mut all {
+                if let (Some(number), Some(content)) = (printed.number, &mut printed.print.content)
+                {
+                    content.samples = census.each_ref().map(|way| way.samples[number].clone());
                 }
             }
-            pairs = relate_all(subjects, &prints, &numbers, &census);
+            pairs = relate_all(&all, &census);
         }
-        let describe = |(subject, print): (&Subject, Print)| DatasetPrint {
-            name: subject.name.clone(),
-            digest: print.digest.map(|digest| digest.to_string()),
-            rows: print.content.as_ref().map(|content| content.rows),
-            rows_digest: print
-                .content
-                .map(|content| content.sums[0].digest().to_string()),
-            saved: subject.dataset().is_none(),
-        };
+        plan.check_unchanged()?;
+        let mut written = Vec::new();
+        if let Some(path) = &self.save
+            && let Some(printed) = all.iter().find(|printed| printed.number.is_some())
+        {
+            written = save_files([(path, printed.print.to_bytes())])?;
+        }
         Ok(FingerprintReport {
-            datasets: subjects.iter().zip(prints).map(describe).collect(),
+            datasets: all.iter().map(Printed::describe).collect(),
             pairs,
             written,
             inputs,
         })
     }
 
-    /// With `keys`, the rows are hashed in every way and filed there under the dataset's number.
+    fn request<'a>(&'a self, subjects: &'a [Subject]) -> Result<Request<'a>> {
+        let datasets = subjects.iter().filter_map(Subject::dataset);
+        let members: Vec<Member> = datasets
+            .map(|dataset| Member::new(Role::ReadAgain, dataset))
+            .collect();
+        if self.save.is_some() && members.len() != 1 {
+            return Err(Error::options(message![
+                Hint::Option("save"),
+                format!(" takes one dataset, not {}; ", members.len()),
+                "for shards, name their folder or quote their glob",
+            ]));
+        }
+        Ok(Request {
+            members,
+            fields: &self.fields,
+            other_outputs: self.save.as_deref().into_iter().collect(),
+            ..Request::default()
+        })
+    }
+
+    /// Reads the rows too, if they were asked for, or are all that there is, or can be compared.
     fn print(
         &self,
-        dataset: &Dataset,
-        mut keys: Option<(&mut Partitions, usize)>,
+        part: &Part,
+        filer: Option<Filer>,
         inputs: &mut Inputs,
         session: &Session,
     ) -> Result<Print> {
-        let digest = digest::digest(dataset, session)?;
-        if !(self.rows
-            || !self.fields.is_empty()
-            || digest.is_none()
-            || (keys.is_some() && dataset.format_of(0).is_some()))
-        {
-            inputs.notes.extend_from_slice(&dataset.notes);
-            return Ok(Print {
-                digest,
-                content: None,
-            });
+        let digest = digest::digest(&part.dataset, session)?;
+        let can_be_compared = filer.is_some() && part.dataset.format_of(0).is_some();
+        let mut content = None;
+        if self.rows || !self.fields.is_empty() || digest.is_none() || can_be_compared {
+            content = Some(read_content(part, filer, inputs, session)?);
+        } else {
+            inputs.notes.extend_from_slice(&part.dataset.notes);
         }
-        let ways = &WAYS[..if keys.is_some() { WAYS.len() } else { 1 }];
-        let hash = |rows: &Rows, matcher: &mut Matcher| {
-            let mut encoder = Encoder::default();
-            let column = |way| {
-                ways.get(way).map_or(Vec::new(), |way: &content::Way| {
-                    rows.values[0]
-                        .iter()
-                        .map(|row| way.key(*row, matcher, &mut encoder))
-                        .collect()
-                })
-            };
-            let entries = Entries::keyed::<4>(std::array::from_fn(column));
-            (
-                entries,
-                ColumnSums::of(if ways.len() > 1 { &rows.values[0] } else { &[] }, matcher),
-            )
-        };
-        let (mut content, mut columns) = (
-            Content {
-                fields: schema(&self.fields),
-                ..Content::default()
-            },
-            ColumnSums::default(),
-        );
-        let ledger = Scan::new(dataset, &[Selector::of(&self.fields)], session, "reading").run(
-            hash,
-            |rows, (mut entries, sums)| {
-                columns.merge(sums);
-                if content.schema == 0 && !rows.chunk.source.columns.is_empty() {
-                    let source = &rows.chunk.source;
-                    // A bare value is not a row with a column called `text`.
-                    let is_bare =
-                        matches!(source.format, Format::Txt | Format::Files | Format::Values)
-                            && source.data_columns().len() == 1;
-                    content.schema = if self.fields.is_empty() {
-                        schema(source.data_columns()) ^ u128::from(is_bare)
-                    } else {
-                        content.fields
-                    };
-                }
-                content
-                    .sums
-                    .iter_mut()
-                    .zip(&entries.columns)
-                    .for_each(|(sum, keys)| sum.add(keys));
-                if let Some((keys, number)) = &mut keys {
-                    entries.rows.fill(*number as u64);
-                    keys.add(&entries, WAYS.len() - 1)?;
-                }
-                Ok(Decision::Next)
-            },
-        )?;
-        (content.rows, content.columns) = (ledger.rows, columns.digest());
-        inputs.extend(ledger.inputs);
-        Ok(Print {
-            digest,
-            content: Some(content),
-        })
+        Ok(Print { digest, content })
+    }
+
+    fn check_same_fields(&self, all: &[Printed]) -> Result<()> {
+        for printed in all {
+            let differs = printed
+                .print
+                .content
+                .as_ref()
+                .is_some_and(|content| content.fields != schema(&self.fields));
+            if differs && all.len() > 1 {
+                let problem = message![
+                    "this fingerprint was saved with other ",
+                    Hint::Option("fields"),
+                    "; pass the same ones"
+                ];
+                return Err(Error::data(&printed.subject.name, None, problem));
+            }
+        }
+        Ok(())
     }
 }
 
-fn schema(columns: &[String]) -> u128 {
-    columns
-        .iter()
-        .filter(|name| !crate::read::is_pandas_index(name))
-        .fold(0, |sum, name| {
-            sum.wrapping_add(Key::of(fold_name(name)).to_bits())
-        })
-}
+impl Printed<'_> {
+    fn describe(&self) -> DatasetPrint {
+        let content = self.print.content.as_ref();
+        DatasetPrint {
+            name: self.subject.name.clone(),
+            digest: self.print.digest.map(|digest| digest.to_string()),
+            rows: content.map(|content| content.rows),
+            rows_digest: content.map(|content| content.sums[STRICTEST].digest().to_string()),
+            saved: self.number.is_none(),
+        }
+    }
 
-fn relate_all(
-    subjects: &[Subject],
-    prints: &[Print],
-    numbers: &[Option<usize>],
-    census: &[Census; 4],
-) -> Vec<Relation> {
-    let side = |subject: usize, way: usize| {
-        let content = prints[subject]
-            .content
-            .as_ref()
-            .expect("only rows are tried");
+    /// What is known of the subject's rows in one way. Its rows must have been read.
+    fn side<'a>(&'a self, way: usize, census: &'a Census) -> Side<'a> {
+        let content = self.print.content.as_ref().expect("only rows are tried");
         Side {
             rows: content.sums[way].rows,
             sample: &content.samples[way],
-            hits: numbers[subject].map(|number| &census[way].hits[number]),
+            hits: self.number.map(|number| &census.hits[number]),
         }
-    };
-    let relate = |(a, b): (usize, usize)| {
-        relation::relate(
-            (&subjects[a].name, &subjects[b].name),
-            &prints[a],
-            &prints[b],
-            |way| match (numbers[a], numbers[b]) {
-                (Some(earlier), Some(later)) => Trial {
-                    found: census[way].shared[later][earlier],
-                    tried: side(a, way).rows.min(side(b, way).rows),
-                },
-                _ => overlap::estimate(side(a, way), side(b, way)),
-            },
-        )
-    };
-    let has_new = subjects
+    }
+}
+
+/// For each way, the hashes in all saved samples.
+fn saved_hashes(all: &[Printed]) -> [HashSet<u64>; WAYS.len()] {
+    let mut hashes = WAYS.map(|_| HashSet::new());
+    for content in all
         .iter()
-        .any(|subject| subject.shelf() != subjects[0].shelf());
-    let wanted = |&(a, b): &(usize, usize)| {
-        !has_new || subjects[a].shelf().is_none() || subjects[a].shelf() != subjects[b].shelf()
-    };
-    (0..subjects.len())
-        .flat_map(|a| (a + 1..subjects.len()).map(move |b| (a, b)))
-        .filter(wanted)
-        .map(relate)
-        .collect()
+        .filter_map(|printed| printed.print.content.as_ref())
+    {
+        for (hashes, sample) in hashes.iter_mut().zip(&content.samples) {
+            hashes.extend(sample);
+        }
+    }
+    hashes
+}
+
+/// Relates each subject to each later one. The fingerprints of one folder are related to each other only
+/// if there is nothing else.
+fn relate_all(all: &[Printed], census: &[Census; WAYS.len()]) -> Vec<Relation> {
+    let has_newcomer = all
+        .windows(2)
+        .any(|pair| pair[0].subject.shelf() != pair[1].subject.shelf());
+    let mut pairs = Vec::new();
+    for (position, a) in all.iter().enumerate() {
+        for b in &all[position + 1..] {
+            let share_a_shelf =
+                a.subject.shelf().is_some() && a.subject.shelf() == b.subject.shelf();
+            if !(has_newcomer && share_a_shelf) {
+                pairs.push(relation::relate(a, b, |way| {
+                    try_rows(a, b, way, &census[way])
+                }));
+            }
+        }
+    }
+    pairs
+}
+
+/// Counts the rows that two datasets at hand share, or else estimates them from a sample.
+fn try_rows(a: &Printed, b: &Printed, way: usize, census: &Census) -> Trial {
+    let a_side = a.side(way, census);
+    let b_side = b.side(way, census);
+    match (a.number, b.number) {
+        (Some(earlier), Some(later)) => Trial {
+            found: census.shared[later][earlier],
+            tried: a_side.rows.min(b_side.rows),
+        },
+        _ => overlap::estimate(a_side, b_side),
+    }
 }

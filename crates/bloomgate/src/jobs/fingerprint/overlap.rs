@@ -4,12 +4,13 @@
 //! plain set, and a row with a million copies weighs as much in a sample as it does in the data.
 
 use std::collections::HashSet;
+use std::sync::Mutex;
 
 use bloomgate_core::KeyIndex;
 
 use super::content::WAYS;
 use super::saved::SAMPLE_SIZE;
-use crate::engine::Partitions;
+use crate::engine::{Partitions, lock};
 use crate::levels::keep_smallest;
 use crate::{Key, Result, Session};
 
@@ -34,15 +35,17 @@ impl Census {
     }
 
     fn add(&mut self, other: Self) {
-        self.shared
+        for (sum, part) in self
+            .shared
             .iter_mut()
             .flatten()
             .zip(other.shared.iter().flatten())
-            .for_each(|(sum, part)| *sum += part);
-        self.hits
-            .iter_mut()
-            .zip(other.hits)
-            .for_each(|(all, part)| all.extend(part));
+        {
+            *sum += part;
+        }
+        for (all, part) in self.hits.iter_mut().zip(other.hits) {
+            all.extend(part);
+        }
         for (all, part) in self.samples.iter_mut().zip(other.samples) {
             all.extend(part);
             keep_smallest(all, SAMPLE_SIZE);
@@ -52,8 +55,19 @@ impl Census {
 
 /// The hash of a row's `copy`-th occurrence, from 0.
 pub(super) fn occurrence(key: Key, copy: u64) -> u64 {
-    let again = || Key::of([&key.to_bits().to_le_bytes()[..], &copy.to_le_bytes()].concat());
-    (if copy == 0 { key } else { again() }).to_bits() as u64
+    if copy == 0 {
+        return key.to_bits() as u64;
+    }
+    let bytes = [&key.to_bits().to_le_bytes()[..], &copy.to_le_bytes()].concat();
+    Key::of(bytes).to_bits() as u64
+}
+
+/// Adds `hash` to a sample, which is cut back to its size now and then.
+pub(super) fn add_to_sample(sample: &mut Vec<u64>, hash: u64) {
+    sample.push(hash);
+    if sample.len() > 8 * SAMPLE_SIZE {
+        keep_smallest(sample, SAMPLE_SIZE);
+    }
 }
 
 /// `keys` has a column for each way, and the dataset's number as the row. `saved` has, for each
@@ -64,22 +78,63 @@ pub(super) fn census(
     saved: &[HashSet<u64>; 4],
     session: &Session,
 ) -> Result<[Census; 4]> {
-    let total = std::sync::Mutex::new(WAYS.map(|_| Census::new(datasets)));
+    let total = Mutex::new(WAYS.map(|_| Census::new(datasets)));
+    let cutoff = |sample: &Vec<u64>| sample.get(SAMPLE_SIZE - 1).copied().unwrap_or(u64::MAX);
     keys.map(session, |part| {
-        (0..WAYS.len()).try_for_each(|way| {
-            let cutoff =
-                |sample: &Vec<u64>| sample.get(SAMPLE_SIZE - 1).copied().unwrap_or(u64::MAX);
-            let cutoffs: Vec<_> = crate::engine::lock(&total)[way]
-                .samples
-                .iter()
-                .map(cutoff)
-                .collect();
-            let found = count_part(keys, part, way, &cutoffs, &saved[way])?;
-            crate::engine::lock(&total)[way].add(found);
-            Ok(())
-        })
+        for (way, saved) in saved.iter().enumerate() {
+            let cutoffs: Vec<u64> = lock(&total)[way].samples.iter().map(cutoff).collect();
+            let found = count_part(keys, part, way, &cutoffs, saved)?;
+            lock(&total)[way].add(found);
+        }
+        Ok(())
     })?;
-    Ok(crate::engine::lock(&total).clone())
+    Ok(lock(&total).clone())
+}
+
+/// A key's copies in one dataset.
+struct Copies {
+    dataset: usize,
+    count: u64,
+    /// The position of the key's copies in the last dataset before this one that has any.
+    earlier: Option<u32>,
+}
+
+/// The copies of each key in each dataset. The datasets come in order.
+#[derive(Default)]
+struct Chains {
+    /// By a key's id, the position of its copies in the latest dataset.
+    latest: Vec<u32>,
+    copies: Vec<Copies>,
+}
+
+impl Chains {
+    /// Counts one more copy, and returns how many the dataset had before. `shared` has a count for each
+    /// earlier dataset, which rises if that dataset has this copy too.
+    fn count(&mut self, id: usize, dataset: usize, shared: &mut [u64]) -> u64 {
+        let latest = self.latest.get(id).copied();
+        if latest.is_none_or(|latest| self.copies[latest as usize].dataset != dataset) {
+            let position = self.copies.len() as u32;
+            self.copies.push(Copies {
+                dataset,
+                count: 0,
+                earlier: latest,
+            });
+            match self.latest.get_mut(id) {
+                Some(latest) => *latest = position,
+                None => self.latest.push(position),
+            }
+        }
+        let own = &mut self.copies[self.latest[id] as usize];
+        let before = own.count;
+        own.count += 1;
+        let mut earlier = own.earlier;
+        while let Some(position) = earlier {
+            let other = &self.copies[position as usize];
+            shared[other.dataset] += u64::from(before < other.count);
+            earlier = other.earlier;
+        }
+        before
+    }
 }
 
 /// Hashes above a dataset's cutoff can no longer enter its sample.
@@ -90,49 +145,23 @@ fn count_part(
     cutoffs: &[u64],
     saved: &HashSet<u64>,
 ) -> Result<Census> {
-    /// A key's copies in one dataset, and its tally in an earlier one.
-    struct Tally {
-        dataset: usize,
-        copies: u64,
-        earlier: Option<u32>,
-    }
-    let (mut index, mut latest, mut tallies) =
-        (KeyIndex::default(), Vec::<u32>::new(), Vec::<Tally>::new());
+    let mut index = KeyIndex::default();
+    let mut chains = Chains::default();
     let mut census = Census::new(cutoffs.len());
     keys.read(part, |entries| {
-        Ok(index.add_each(&entries.columns[way], |at, id, new| {
-            let (dataset, earlier) = (entries.rows[at] as usize, latest.get(id).copied());
-            if earlier.is_none_or(|tally| tallies[tally as usize].dataset != dataset) {
-                latest.extend(new.then_some(0));
-                latest[id] = tallies.len() as u32;
-                tallies.push(Tally {
-                    dataset,
-                    copies: 0,
-                    earlier,
-                });
+        let keys = &entries.columns[way];
+        index.add_each(keys, |at, id, _| {
+            let dataset = entries.rows[at] as usize;
+            let copy = chains.count(id, dataset, &mut census.shared[dataset]);
+            let hash = occurrence(keys[at], copy);
+            if hash <= cutoffs[dataset] {
+                add_to_sample(&mut census.samples[dataset], hash);
             }
-            let Tally {
-                copies: copy,
-                earlier,
-                ..
-            } = tallies[latest[id] as usize];
-            tallies[latest[id] as usize].copies += 1;
-            for other in std::iter::successors(earlier, |&tally| tallies[tally as usize].earlier)
-                .map(|tally| &tallies[tally as usize])
-            {
-                census.shared[dataset][other.dataset] += u64::from(copy < other.copies);
+            if !saved.is_empty() && saved.contains(&hash) {
+                census.hits[dataset].insert(hash);
             }
-            let (hash, sample) = (
-                occurrence(entries.columns[way][at], copy),
-                &mut census.samples[dataset],
-            );
-            sample.extend((hash <= cutoffs[dataset]).then_some(hash));
-            if sample.len() > 8 * SAMPLE_SIZE {
-                keep_smallest(sample, SAMPLE_SIZE);
-            }
-            census.hits[dataset]
-                .extend((!saved.is_empty() && saved.contains(&hash)).then_some(hash));
-        })?)
+        })?;
+        Ok(())
     })?;
     Ok(census)
 }
@@ -153,23 +182,33 @@ pub(super) struct Trial {
     pub(super) tried: u64,
 }
 
+impl Side<'_> {
+    /// The largest hash of which it is known whether the side has it.
+    fn known_up_to(&self) -> u64 {
+        let knows_all = self.hits.is_some() || self.sample.len() as u64 == self.rows;
+        match self.sample.last() {
+            Some(last) if !knows_all => *last,
+            _ => u64::MAX,
+        }
+    }
+
+    fn has(&self, hash: &u64) -> bool {
+        match self.hits {
+            Some(hits) => hits.contains(hash),
+            None => self.sample.binary_search(hash).is_ok(),
+        }
+    }
+}
+
+/// Looks for the smaller side's sample in the larger side.
 pub(super) fn estimate(a: Side, b: Side) -> Trial {
-    let (small, large) = if a.rows <= b.rows { (a, b) } else { (b, a) };
-    let knows_all = large.hits.is_some() || large.sample.len() as u64 == large.rows;
-    let cutoff = large
-        .sample
-        .last()
-        .filter(|_| !knows_all)
-        .map_or(u64::MAX, |last| *last);
-    let tried = &small.sample[..small.sample.partition_point(|hash| *hash <= cutoff)];
-    let is_found = |hash: &&u64| {
-        large.hits.map_or_else(
-            || large.sample.binary_search(hash).is_ok(),
-            |hits| hits.contains(hash),
-        )
-    };
+    if a.rows > b.rows {
+        return estimate(b, a);
+    }
+    let cutoff = b.known_up_to();
+    let tried = &a.sample[..a.sample.partition_point(|hash| *hash <= cutoff)];
     Trial {
-        found: tried.iter().filter(is_found).count() as u64,
+        found: tried.iter().filter(|hash| b.has(hash)).count() as u64,
         tried: tried.len() as u64,
     }
 }
@@ -182,15 +221,16 @@ impl Trial {
     /// How far the true share of `rows` may lie from ours, by Wilson's interval at 99%.
     pub(super) fn error(self, rows: u64) -> f64 {
         const Z: f64 = 2.576;
-        let (tried, share) = (self.tried as f64, self.share());
-        match self.tried {
-            all if all >= rows => 0.0,
-            0 => 1.0,
-            _ => {
-                let centre = (share * tried + Z * Z / 2.0) / (tried + Z * Z);
-                (centre - share).abs()
-                    + Z * (share * (1.0 - share) * tried + Z * Z / 4.0).sqrt() / (tried + Z * Z)
-            }
+        if self.tried >= rows {
+            return 0.0;
         }
+        if self.tried == 0 {
+            return 1.0;
+        }
+        let tried = self.tried as f64;
+        let share = self.share();
+        let centre = (share * tried + Z * Z / 2.0) / (tried + Z * Z);
+        let half = Z * (share * (1.0 - share) * tried + Z * Z / 4.0).sqrt() / (tried + Z * Z);
+        (centre - share).abs() + half
     }
 }

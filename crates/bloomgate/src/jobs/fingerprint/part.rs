@@ -2,10 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::content::{ColumnSums, Sum, WAYS};
-use super::overlap::occurrence;
+use super::Subject;
+use super::content::{ColumnSums, Sum, WAYS, schema};
+use super::overlap::{add_to_sample, occurrence};
 use super::saved::{Content, Print, SAMPLE_SIZE};
-use super::{Form, Subject, schema};
 use crate::Key;
 use crate::key::{Encoder, Matcher, Value};
 use crate::levels::keep_smallest;
@@ -22,34 +22,28 @@ pub struct FingerprintPart {
 impl FingerprintPart {
     /// Adds rows, and returns their keys in each of the first `ways` ways: 1 for a digest, 4 to compare or save.
     pub fn add_rows(&mut self, rows: &[Value], ways: usize) -> Vec<Vec<Key>> {
-        let (mut matcher, mut encoder) = (Matcher::default(), Encoder::default());
+        let mut matcher = Matcher::default();
+        let mut encoder = Encoder::default();
         self.rows += rows.len() as u64;
-        self.columns.merge(ColumnSums::of(
-            if ways > 1 { rows } else { &[] },
-            &mut matcher,
-        ));
-        let add = |(way, sum): (&super::content::Way, &mut Sum)| {
+        if ways > 1 {
+            self.columns.merge(ColumnSums::of(rows, &mut matcher));
+        }
+        let mut keys_by_way = Vec::new();
+        for (way, sum) in WAYS.iter().zip(&mut self.sums).take(ways) {
             let keyed = rows.iter().filter(|row| !row.is_blank());
-            let keys: Vec<_> = keyed
+            let keys: Vec<Key> = keyed
                 .map(|row| way.key(*row, &mut matcher, &mut encoder))
                 .collect();
             sum.add(&keys);
-            keys
-        };
-        WAYS.iter()
-            .zip(&mut self.sums)
-            .take(ways)
-            .map(add)
-            .collect()
+            keys_by_way.push(keys);
+        }
+        keys_by_way
     }
 
     /// Adds to the samples a key of one way, with the number of its copies in the whole dataset.
     pub fn add_key(&mut self, way: usize, key: Key, copies: u64) {
         for copy in 0..copies {
-            self.samples[way].push(occurrence(key, copy));
-            if self.samples[way].len() > 8 * SAMPLE_SIZE {
-                keep_smallest(&mut self.samples[way], SAMPLE_SIZE);
-            }
+            add_to_sample(&mut self.samples[way], occurrence(key, copy));
         }
     }
 
@@ -57,16 +51,10 @@ impl FingerprintPart {
     pub fn merge(&mut self, other: Self) {
         self.rows += other.rows;
         self.columns.merge(other.columns);
-        for ((sum, sample), (part, more)) in self
-            .sums
-            .iter_mut()
-            .zip(&mut self.samples)
-            .zip(other.sums.iter().zip(other.samples))
-        {
-            *sum = Sum {
-                rows: sum.rows + part.rows,
-                keys: sum.keys.wrapping_add(part.keys),
-            };
+        for (sum, more) in self.sums.iter_mut().zip(other.sums) {
+            sum.merge(more);
+        }
+        for (sample, more) in self.samples.iter_mut().zip(other.samples) {
             sample.extend(more);
             keep_smallest(sample, SAMPLE_SIZE);
         }
@@ -79,39 +67,22 @@ impl FingerprintPart {
         columns: &[String],
         fields: &[String],
     ) -> (Subject, Vec<u8>) {
-        self.merge(Self::default());
-        let cells = self.columns.digest();
-        let (
-            Self {
-                rows,
-                sums,
-                samples,
-                ..
-            },
-            schema_of_all,
-        ) = (
-            self,
-            schema(if fields.is_empty() { columns } else { fields }),
-        );
+        for sample in &mut self.samples {
+            keep_smallest(sample, SAMPLE_SIZE);
+        }
         let content = Content {
-            rows,
-            schema: schema_of_all,
+            rows: self.rows,
+            schema: schema(if fields.is_empty() { columns } else { fields }),
             fields: schema(fields),
-            columns: cells,
-            sums,
-            samples,
+            columns: self.columns.digest(),
+            sums: self.sums,
+            samples: self.samples,
         };
         let print = Print {
             digest: None,
             content: Some(content),
         };
         let bytes = print.to_bytes();
-        (
-            Subject {
-                name: name.into(),
-                form: Form::Saved(Box::new(print), None),
-            },
-            bytes,
-        )
+        (Subject::saved(name, print, None), bytes)
     }
 }

@@ -2,9 +2,10 @@
 
 use serde::Serialize;
 
-use super::content::{WAYS, Way};
+use super::Printed;
+use super::content::{STRICTEST, WAYS, Way};
 use super::overlap::Trial;
-use super::saved::{Content, Print};
+use super::saved::Content;
 
 /// With fewer rows tried, "none" or "all" could hide more than one row in twenty.
 const FEWEST_TRIED: u64 = 130;
@@ -45,91 +46,89 @@ pub struct Relation {
     pub b_in_a: Option<f64>,
     /// How far either share may be off, with 99% confidence. It is 0 unless they are estimates.
     pub error: f64,
-    /// It took normalising to see it.
+    /// Whether the relation shows only once the rows are normalised.
     pub normalized: bool,
     /// The columns have other names.
     pub renamed: bool,
 }
 
+impl Relation {
+    /// The same two datasets, of which each has all the rows of the other.
+    fn whole(&self, verdict: Verdict, way: Way) -> Self {
+        Self {
+            verdict,
+            a_in_b: Some(1.0),
+            b_in_a: Some(1.0),
+            error: 0.0,
+            normalized: way.normalized,
+            renamed: way.renamed,
+            ..self.clone()
+        }
+    }
+
+    /// The same two datasets, as a trial in one way shows them. `self` is the relation that knows nothing.
+    fn by_trial(&self, a: &Content, b: &Content, way: Way, trial: Trial) -> Self {
+        let a_rows = a.sums[STRICTEST].rows;
+        let b_rows = b.sums[STRICTEST].rows;
+        let fewer_rows = a_rows.min(b_rows);
+        let error = trial.error(fewer_rows);
+        let verdict = match trial.found {
+            found if (1..trial.tried).contains(&found) => Verdict::Overlapping,
+            _ if error > 0.0 && trial.tried < FEWEST_TRIED => return self.clone(),
+            0 => Verdict::Unrelated,
+            _ if a_rows < b_rows => Verdict::Subset,
+            _ if a_rows > b_rows => Verdict::Superset,
+            // There are as many rows but another sum, so the sample missed the rows that differ.
+            _ => Verdict::Overlapping,
+        };
+        let share_of = |rows: u64| trial.share() * fewer_rows as f64 / rows.max(1) as f64;
+        Self {
+            a_in_b: Some(share_of(a_rows)),
+            b_in_a: Some(share_of(b_rows)),
+            error,
+            ..self.whole(verdict, way)
+        }
+    }
+}
+
 /// `trial` tries the smaller dataset's rows in the way with that number.
-pub(super) fn relate(
-    names: (&str, &str),
-    a: &Print,
-    b: &Print,
-    trial: impl Fn(usize) -> Trial,
-) -> Relation {
-    let whole = |verdict, way: Way| Relation {
-        a: names.0.into(),
-        b: names.1.into(),
-        verdict,
-        a_in_b: Some(1.0),
-        b_in_a: Some(1.0),
-        error: 0.0,
-        normalized: way.normalized,
-        renamed: way.renamed,
-    };
+pub(super) fn relate(a: &Printed, b: &Printed, trial: impl Fn(usize) -> Trial) -> Relation {
     let unknown = Relation {
+        a: a.subject.name.clone(),
+        b: b.subject.name.clone(),
+        verdict: Verdict::Unknown,
         a_in_b: None,
         b_in_a: None,
         error: 1.0,
-        ..whole(Verdict::Unknown, WAYS[0])
+        normalized: false,
+        renamed: false,
     };
-    if a.digest.is_some() && a.digest == b.digest {
-        return whole(Verdict::Identical, WAYS[0]);
+    if a.print.digest.is_some() && a.print.digest == b.print.digest {
+        return unknown.whole(Verdict::Identical, WAYS[STRICTEST]);
     }
-    let (Some(a), Some(b)) = (&a.content, &b.content) else {
+    let (Some(a), Some(b)) = (&a.print.content, &b.print.content) else {
         return unknown;
     };
     // Under the same names, a value in another column makes another row.
-    let ways = if a.schema == b.schema {
-        0..2
-    } else {
-        0..WAYS.len()
-    };
-    if let Some(way) = ways
-        .clone()
-        .find(|&way| a.sums[way] == b.sums[way] && a.columns == b.columns)
-    {
-        return whole(Verdict::SameRows, WAYS[way]);
-    }
-    let partly = |way: usize| {
-        let (verdict, shares, error) = judge(a, b, trial(way));
-        if verdict == Verdict::Unknown {
-            unknown.clone()
-        } else {
-            Relation {
-                a_in_b: Some(shares.0),
-                b_in_a: Some(shares.1),
-                error,
-                ..whole(verdict, WAYS[way])
-            }
+    let ways: Vec<usize> = (0..WAYS.len())
+        .filter(|&way| !WAYS[way].renamed || a.schema != b.schema)
+        .collect();
+    for &way in &ways {
+        if a.sums[way] == b.sums[way] && a.columns == b.columns {
+            return unknown.whole(Verdict::SameRows, WAYS[way]);
         }
-    };
-    ways.map(partly)
-        .reduce(|strict, loose| {
-            if sees_more(&loose, &strict) {
-                loose
-            } else {
-                strict
-            }
-        })
-        .unwrap_or(unknown)
-}
-
-fn judge(a: &Content, b: &Content, trial: Trial) -> (Verdict, (f64, f64), f64) {
-    let (a, b) = (a.sums[0].rows, b.sums[0].rows);
-    let error = trial.error(a.min(b));
-    let verdict = match trial.found {
-        found if (1..trial.tried).contains(&found) => Verdict::Overlapping,
-        _ if error > 0.0 && trial.tried < FEWEST_TRIED => Verdict::Unknown,
-        0 => Verdict::Unrelated,
-        _ if a < b => Verdict::Subset,
-        _ if a > b => Verdict::Superset,
-        // As many rows but another sum, so the sample missed the ones that differ.
-        _ => Verdict::Overlapping,
-    };
-    let share_of = |rows: u64| trial.share() * a.min(b) as f64 / rows.max(1) as f64;
-    (verdict, (share_of(a), share_of(b)), error)
+    }
+    let mut best: Option<Relation> = None;
+    for way in ways {
+        let looser = unknown.by_trial(a, b, WAYS[way], trial(way));
+        if best
+            .as_ref()
+            .is_none_or(|stricter| sees_more(&looser, stricter))
+        {
+            best = Some(looser);
+        }
+    }
+    best.unwrap_or(unknown)
 }
 
 /// Whether a looser way finds more than chance and a handful of rows would explain.

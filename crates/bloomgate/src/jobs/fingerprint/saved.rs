@@ -16,7 +16,7 @@ const LARGEST_FILE: u64 = 100_000;
 
 #[derive(Debug, Clone, Default, PartialEq)]
 pub(super) struct Print {
-    /// Of the bytes.
+    /// BLAKE3 of the dataset's bytes.
     pub(super) digest: Option<blake3::Hash>,
     pub(super) content: Option<Content>,
 }
@@ -48,34 +48,23 @@ pub(super) fn is_saved(path: &Path) -> bool {
 
 impl Print {
     pub(super) fn to_bytes(&self) -> Vec<u8> {
-        let mut out = [
-            &MAGIC[..],
-            &VERSION.to_le_bytes(),
-            &[self.digest.is_some().into(), self.content.is_some().into()],
-        ]
-        .concat();
-        out.extend(self.digest.iter().flat_map(|digest| *digest.as_bytes()));
+        let mut out = MAGIC.to_vec();
+        out.extend(VERSION.to_le_bytes());
+        out.push(self.digest.is_some().into());
+        out.push(self.content.is_some().into());
+        if let Some(digest) = self.digest {
+            out.extend(digest.as_bytes());
+        }
         if let Some(content) = &self.content {
-            out.extend(
-                content.rows.to_le_bytes().into_iter().chain(
-                    [content.schema, content.fields, content.columns]
-                        .into_iter()
-                        .flat_map(u128::to_le_bytes),
-                ),
-            );
+            out.extend(content.rows.to_le_bytes());
+            out.extend(content.schema.to_le_bytes());
+            out.extend(content.fields.to_le_bytes());
+            out.extend(content.columns.to_le_bytes());
             for (sum, sample) in content.sums.iter().zip(&content.samples) {
-                out.extend(
-                    sum.rows
-                        .to_le_bytes()
-                        .into_iter()
-                        .chain(sum.keys.to_le_bytes()),
-                );
-                out.extend(
-                    (sample.len() as u32)
-                        .to_le_bytes()
-                        .into_iter()
-                        .chain(sample.iter().flat_map(|hash| hash.to_le_bytes())),
-                );
+                out.extend(sum.rows.to_le_bytes());
+                out.extend(sum.keys.to_le_bytes());
+                out.extend((sample.len() as u32).to_le_bytes());
+                out.extend(sample.iter().flat_map(|hash| hash.to_le_bytes()));
             }
         }
         let checksum = blake3::hash(&out);
@@ -84,30 +73,32 @@ impl Print {
     }
 
     pub(super) fn load(path: &Path) -> Result<Self> {
-        let (name, mut bytes) = (path.display().to_string(), Vec::new());
-        File::open(path)
-            .and_then(|file| file.take(LARGEST_FILE).read_to_end(&mut bytes))
+        let name = path.display().to_string();
+        let mut bytes = Vec::new();
+        let file = File::open(path).in_file(&name)?;
+        file.take(LARGEST_FILE)
+            .read_to_end(&mut bytes)
             .in_file(&name)?;
         let mut rest = bytes.get(MAGIC.len()..).unwrap_or_default();
-        if let Some(version) = take(&mut rest)
-            .map(u32::from_le_bytes)
-            .filter(|version| *version != VERSION)
+        if let Some(version) = take(&mut rest).map(u32::from_le_bytes)
+            && version != VERSION
         {
-            return Err(Error::data(
-                &name,
-                None,
-                format!(
-                    "this fingerprint has format version {version}; upgrade bloomgate to read it"
-                ),
-            ));
+            let problem = format!(
+                "this fingerprint has format version {version}; upgrade bloomgate to read it"
+            );
+            return Err(Error::data(&name, None, problem));
         }
-        let intact = bytes
-            .split_last_chunk::<32>()
-            .is_some_and(|(body, checksum)| blake3::hash(body) == *checksum);
-        intact
-            .then(|| Self::decode(rest))
-            .flatten()
-            .ok_or_else(|| Error::data(&name, None, "this fingerprint is damaged or cut short"))
+        if let Some((body, checksum)) = bytes.split_last_chunk::<{ blake3::OUT_LEN }>()
+            && blake3::hash(body) == *checksum
+            && let Some(print) = Self::decode(rest)
+        {
+            return Ok(print);
+        }
+        Err(Error::data(
+            &name,
+            None,
+            "this fingerprint is damaged or cut short",
+        ))
     }
 
     fn decode(mut bytes: &[u8]) -> Option<Self> {

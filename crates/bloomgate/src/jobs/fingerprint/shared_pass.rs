@@ -2,7 +2,7 @@
 
 use std::sync::Mutex;
 
-use super::content::{Sum, WAYS};
+use super::content::{STRICTEST, Sum, WAYS};
 use super::digest::digest;
 use crate::engine::{Ledger, lock};
 use crate::key::{Encoder, Matcher};
@@ -49,7 +49,7 @@ impl<'a> RowDigests<'a> {
 
 impl Signer for RowDigests<'_> {
     fn sign<'a>(&'a self, part: usize, rows: &Rows, hasher: &mut Matcher) -> Filing<'a> {
-        let [strictest, ..] = WAYS;
+        let strictest = WAYS[STRICTEST];
         let whole_row = self.plan.parts[part]
             .selection
             .whole_row

@@ -1,11 +1,16 @@
 //! The groups of rows that agree in a band. Sorting finds them, one band at a time.
 
 use std::ops::Range;
+use std::sync::Mutex;
 
 use foldhash::HashSet;
 
-use crate::engine::{Spool, map_parallel};
-use crate::{Key, Result, Session};
+use super::lists::Lists;
+use crate::engine::{Spool, lock, map_parallel};
+use crate::{Error, Key, Result, Session};
+
+/// The memory that finding a band's buckets takes for each row, with room to spare.
+const BYTES_PER_ROW: u64 = 64;
 
 /// Every row's band keys, cut to 32 bits. A chance agreement only costs a look.
 pub(super) struct BandKeys {
@@ -15,7 +20,7 @@ pub(super) struct BandKeys {
     blocks: Vec<Range<u32>>,
 }
 
-/// The keys of a chunk of rows, band after band. A blank row's are zero.
+/// The keys of a chunk of rows, band after band. A blank row's keys are zero.
 pub(super) struct BandBlock {
     words: Vec<u64>,
     rows: usize,
@@ -31,54 +36,30 @@ impl BandBlock {
 
     #[inline(always)]
     pub(super) fn set(&mut self, row: usize, band: usize, key: u64) {
-        bytemuck::cast_slice_mut::<_, u32>(&mut self.words)
-            [self.rows.next_multiple_of(2) * band + row] = (key as u32).max(1);
+        let keys: &mut [u32] = bytemuck::cast_slice_mut(&mut self.words);
+        keys[self.rows.next_multiple_of(2) * band + row] = (key as u32).max(1);
     }
 }
 
-/// Lists that lie end to end.
+/// A share of one band's keys. Where memory is short, a band is swept several times.
+struct Sweep {
+    band: usize,
+    number: u64,
+    count: u64,
+}
+
+/// Buckets, and a digest of each bucket's rows.
 #[derive(Default)]
-pub(super) struct Lists {
-    pub(super) items: Vec<u32>,
-    ends: Vec<usize>,
+struct Buckets {
+    rows: Lists,
+    digests: Vec<u64>,
 }
 
-impl Lists {
-    fn push(&mut self, items: impl IntoIterator<Item = u32>) {
-        self.items.extend(items);
-        self.ends.push(self.items.len());
-    }
-
-    pub(super) fn len(&self) -> usize {
-        self.ends.len()
-    }
-
-    #[inline(always)]
-    pub(super) fn range(&self, list: usize) -> Range<usize> {
-        list.checked_sub(1).map_or(0, |before| self.ends[before])..self.ends[list]
-    }
-
-    #[inline(always)]
-    pub(super) fn get(&self, list: usize) -> &[u32] {
-        &self.items[self.range(list)]
-    }
-
-    /// For each of the numbers below `count`, the lists that hold it.
-    pub(super) fn inverted(&self, count: usize) -> Self {
-        let mut ends = vec![0; count];
-        self.items.iter().for_each(|&item| ends[item as usize] += 1);
-        // Each holds its list's start for now, and has moved to the end once the list is filled.
-        ends.iter_mut()
-            .fold(0, |start, place| start + std::mem::replace(place, start));
-        let mut items = vec![0; self.items.len()];
-        for list in 0..self.len() {
-            for &item in self.get(list) {
-                items[ends[item as usize]] = list as u32;
-                ends[item as usize] += 1;
-            }
-        }
-        Self { items, ends }
-    }
+/// The buckets of all bands. Rows that are alike share many buckets, and one of those is enough.
+#[derive(Default)]
+struct DistinctBuckets {
+    rows: Lists,
+    known: HashSet<u64>,
 }
 
 impl BandKeys {
@@ -99,90 +80,107 @@ impl BandKeys {
     }
 
     pub(super) fn add(&mut self, block: BandBlock) -> Result<()> {
-        let end = self
-            .rows()
-            .checked_add(block.rows as u32)
-            .filter(|end| *end < u32::MAX);
-        let end = end.ok_or_else(|| {
-            crate::Error::options("one machine compares at most 4 billion rows; use Spark")
-        })?;
-        self.blocks.push(self.rows()..end);
-        self.spool.push(block.words).map(drop)
+        let start = self.rows();
+        let end = start.saturating_add(block.rows as u32);
+        if end == u32::MAX {
+            return Err(Error::options(
+                "one machine compares at most 4 billion rows; use Spark",
+            ));
+        }
+        self.blocks.push(start..end);
+        self.spool.push(block.words)?;
+        Ok(())
     }
 
-    /// The buckets of one band among the keys of one of several `sweeps`, each with a digest of its rows.
-    fn of_band(&self, band: usize, (sweep, sweeps): (u64, u64)) -> Result<(Lists, Vec<u64>)> {
-        let (mut entries, mut loaded) = (
-            Vec::with_capacity(self.rows() as usize / sweeps as usize),
-            Vec::new(),
-        );
+    /// The sweep's rows, each as its key in the high half of a word and its number in the low half.
+    fn entries(&self, sweep: &Sweep) -> Result<Vec<u64>> {
+        let mut entries = Vec::with_capacity(self.rows() as usize / sweep.count as usize);
+        let mut loaded = Vec::new();
         for (block, rows) in self.blocks.iter().enumerate() {
             let words = rows.len().div_ceil(2);
-            let keys: &[u32] = bytemuck::cast_slice(self.spool.read(
+            let band = self.spool.read(
                 block,
-                band * words..(band + 1) * words,
+                sweep.band * words..(sweep.band + 1) * words,
                 &mut loaded,
-            )?);
-            let keyed = keys
-                .iter()
-                .zip(rows.clone())
-                .filter(|(key, _)| **key != 0 && (u64::from(**key) * sweeps) >> 32 == sweep);
-            entries.extend(keyed.map(|(key, row)| u64::from(*key) << 32 | u64::from(row)));
+            )?;
+            let keys: &[u32] = bytemuck::cast_slice(band);
+            for (&key, row) in keys.iter().zip(rows.clone()) {
+                if key != 0 && (u64::from(key) * sweep.count) >> 32 == sweep.number {
+                    entries.push(u64::from(key) << 32 | u64::from(row));
+                }
+            }
         }
-        keep_likely_repeats(&mut entries);
-        entries.sort_unstable();
-        let (mut buckets, mut digests) = (Lists::default(), Vec::new());
-        for bucket in entries
-            .chunk_by(|one, next| one >> 32 == next >> 32)
-            .filter(|bucket| bucket.len() > 1)
-        {
-            buckets.push(bucket.iter().map(|entry| *entry as u32));
-            digests.push(
-                Key::of(bytemuck::cast_slice(buckets.get(buckets.len() - 1))).to_bits() as u64,
-            );
-        }
-        Ok((buckets, digests))
+        Ok(entries)
     }
 
-    /// The rows of each bucket that has several. Rows that are alike share many, and one of those is enough.
+    fn buckets_of(&self, sweep: &Sweep) -> Result<Buckets> {
+        let mut entries = self.entries(sweep)?;
+        keep_likely_repeats(&mut entries);
+        entries.sort_unstable();
+        let mut buckets = Buckets::default();
+        for bucket in entries.chunk_by(|one, next| one >> 32 == next >> 32) {
+            if bucket.len() > 1 {
+                buckets.rows.push(bucket.iter().map(|entry| *entry as u32));
+                let rows = buckets.rows.get(buckets.rows.len() - 1);
+                buckets
+                    .digests
+                    .push(Key::of(bytemuck::cast_slice(rows)).to_bits() as u64);
+            }
+        }
+        Ok(buckets)
+    }
+
+    /// The rows of each bucket that has several.
     pub(super) fn buckets(&self, session: &Session) -> Result<Lists> {
-        let threads = session.thread_count();
-        let sweeps = (64 * u64::from(self.rows()) * threads as u64)
-            .div_ceil(session.memory_cap())
-            .max(1);
-        let tasks: Vec<_> = (0..self.bands)
-            .flat_map(|band| (0..sweeps).map(move |sweep| (band, sweep)))
-            .collect();
-        let all = std::sync::Mutex::new((Lists::default(), HashSet::default()));
-        map_parallel(tasks.len(), session, |task| {
-            let (buckets, digests) = self.of_band(tasks[task].0, (tasks[task].1, sweeps))?;
-            let (all, known) = &mut *crate::engine::lock(&all);
-            let fresh = digests
-                .iter()
-                .enumerate()
-                .filter(|(_, digest)| known.insert(**digest));
-            fresh.for_each(|(bucket, _)| all.push(buckets.get(bucket).iter().copied()));
+        let bytes = BYTES_PER_ROW * u64::from(self.rows()) * session.thread_count() as u64;
+        let count = bytes.div_ceil(session.memory_cap()).max(1);
+        let mut sweeps = Vec::new();
+        for band in 0..self.bands {
+            sweeps.extend((0..count).map(|number| Sweep {
+                band,
+                number,
+                count,
+            }));
+        }
+        let all = Mutex::new(DistinctBuckets::default());
+        map_parallel(sweeps.len(), session, |task| {
+            let buckets = self.buckets_of(&sweeps[task])?;
+            let mut all = lock(&all);
+            for (bucket, digest) in buckets.digests.iter().enumerate() {
+                if all.known.insert(*digest) {
+                    all.rows.push(buckets.rows.get(bucket).iter().copied());
+                }
+            }
             Ok(())
         })?;
-        Ok(std::mem::take(&mut crate::engine::lock(&all).0))
+        Ok(std::mem::take(&mut lock(&all).rows))
     }
+}
+
+/// For 64 slots: whether each was met once, and whether twice.
+#[derive(Clone, Copy, Default)]
+struct Marks {
+    once: u64,
+    twice: u64,
 }
 
 /// Most keys occur once, and two bits a slot find nearly all of those faster than sorting would.
 fn keep_likely_repeats(entries: &mut Vec<u64>) {
-    let mut marks = vec![[0u64; 2]; entries.len().div_ceil(8).next_power_of_two()];
+    let mut marks = vec![Marks::default(); entries.len().div_ceil(8).next_power_of_two()];
     let last = marks.len() - 1;
-    let slot = |entry: u64| ((entry >> 38) as usize & last, 1u64 << ((entry >> 32) % 64));
-    for (word, bit) in entries.iter().map(|entry| slot(*entry)) {
-        let [once, twice] = &mut marks[word];
-        *twice |= *once & bit;
-        *once |= bit;
+    let word_of = |entry: u64| (entry >> 38) as usize & last;
+    let bit_of = |entry: u64| 1u64 << ((entry >> 32) % 64);
+    for &entry in entries.iter() {
+        let marks = &mut marks[word_of(entry)];
+        marks.twice |= marks.once & bit_of(entry);
+        marks.once |= bit_of(entry);
     }
+    // Without a branch, since no predictor can guess which entries stay.
     let mut kept = 0;
     for at in 0..entries.len() {
-        let (word, bit) = slot(entries[at]);
-        entries[kept] = entries[at];
-        kept += usize::from(marks[word][1] & bit != 0);
+        let entry = entries[at];
+        entries[kept] = entry;
+        kept += usize::from(marks[word_of(entry)].twice & bit_of(entry) != 0);
     }
     entries.truncate(kept);
 }

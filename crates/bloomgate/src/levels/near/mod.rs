@@ -3,6 +3,8 @@
 
 mod buckets;
 mod candidates;
+mod lists;
+mod verify;
 
 use std::sync::{Mutex, PoisonError};
 
@@ -10,6 +12,7 @@ use bloomgate_core::text::{Bands, Shingle, Shingler, Words};
 use buckets::{BandBlock, BandKeys};
 use candidates::Candidates;
 use serde::Serialize;
+use verify::NearSpace;
 
 use super::search::{Space, SpaceBuilder};
 use super::{Filing, Signer};
@@ -131,18 +134,21 @@ impl SpaceBuilder for Builder {
         session.progress.begin("comparing", None);
         let buckets = keys.buckets(session)?;
         let rows = keys.rows();
-        let spilled = keys.spilled();
+        let keys_spilled = keys.spilled();
         drop(keys);
 
-        let mut space = Candidates::new(buckets, rows, self.method, self.budget);
-        space.keyless = keyless;
-        space.keys_spilled = spilled;
+        let mut candidates = Candidates::new(buckets, rows, self.budget);
         let mut first_row = 0;
         for (part, ledger) in plan.parts.iter().zip(ledgers) {
-            space.load(part, ledger, first_row, session)?;
+            candidates.load(part, ledger, first_row, self.method.shingle, session)?;
             first_row += ledger.rows;
         }
-        Ok(Box::new(space))
+        Ok(Box::new(NearSpace {
+            candidates,
+            method: self.method,
+            keyless,
+            keys_spilled,
+        }))
     }
 }
 

@@ -4,175 +4,119 @@ use std::fs::File;
 use std::io::{self, BufReader, Read};
 use std::path::Path;
 
-use bloomgate_core::cosine::dot;
 use npyz::half::f16;
-use npyz::{DType, NpyHeader, Order};
+use npyz::{DType, NpyFile, NpyHeader, Order};
 
-use super::Vectors;
-use crate::engine::{Decision, Ledger, Scan};
+use super::matrix::Matrix;
+use crate::engine::{Decision, Scan};
 use crate::error::{InFile, quoted};
-use crate::key::Value;
-use crate::read::{PACKED_FLOATS, Rows, Selector};
+use crate::key::{Value, View};
+use crate::read::{Form, PACKED_FLOATS, Rows, Selector, Vectors};
 use crate::{Dataset, Error, Result, Session};
 
-const MOST_DIMENSIONS: usize = 65_536;
-
-/// The vectors of all rows.
-#[derive(Default)]
-pub(super) struct Matrix {
-    pub(super) dimensions: usize,
-    values: Vec<f32>,
-    /// Each one's Euclidean length.
-    pub(super) lengths: Vec<f64>,
-    /// For each dataset, its vectors that can match nothing.
-    pub(super) zero_vectors: Vec<u64>,
-}
+/// A damaged file may claim a header of any length.
+const LONGEST_NPY_HEADER: u64 = 1 << 16;
 
 /// Appends a cell's numbers: a list, or text such as `[0.1, 0.2]`. Fails with what is no number.
 fn parse(value: Value, numbers: &mut Vec<f32>) -> Result<(), String> {
-    match value {
-        Value::Text([PACKED_FLOATS, packed @ ..]) => numbers.extend(
-            packed
-                .as_chunks()
-                .0
-                .iter()
-                .map(|bytes| f32::from_le_bytes(*bytes)),
-        ),
-        Value::Nested(_) if let crate::key::View::List(items) = value.view() => {
-            for item in items {
-                let number = if let Value::Text(text) = item {
-                    std::str::from_utf8(text)
-                        .ok()
-                        .and_then(|text| text.parse().ok())
-                } else {
-                    None
-                };
-                numbers.push(number.ok_or_else(|| item.to_string())?);
-            }
+    if let Value::Text([PACKED_FLOATS, packed @ ..]) = value {
+        let (floats, _) = packed.as_chunks();
+        numbers.extend(floats.iter().map(|bytes| f32::from_le_bytes(*bytes)));
+    } else if let View::List(items) = value.view() {
+        for item in items {
+            numbers.push(number_in(item).ok_or_else(|| item.to_string())?);
         }
-        _ => {
-            for word in value
-                .to_string()
-                .split(|sign: char| "[](),;".contains(sign) || sign.is_whitespace())
-                .filter(|word| !word.is_empty())
-            {
-                numbers.push(word.parse().map_err(|_| word)?);
-            }
+    } else {
+        let text = value.to_string();
+        let words = text.split(|sign: char| "[](),;".contains(sign) || sign.is_whitespace());
+        for word in words.filter(|word| !word.is_empty()) {
+            numbers.push(word.parse().map_err(|_| word)?);
         }
     }
     Ok(())
 }
 
+fn number_in(item: Value) -> Option<f32> {
+    let Value::Text(text) = item else { return None };
+    std::str::from_utf8(text).ok()?.parse().ok()
+}
+
+/// The vectors of a chunk.
+struct Parsed {
+    numbers: Vec<f32>,
+    /// For each row, how many of the numbers are its own, or the word that is no number.
+    counts: Vec<Result<usize, String>>,
+}
+
+impl Parsed {
+    fn of(cells: &[Value]) -> Self {
+        let mut parsed = Self {
+            numbers: Vec::new(),
+            counts: Vec::new(),
+        };
+        for cell in cells {
+            let before = parsed.numbers.len();
+            let outcome = parse(*cell, &mut parsed.numbers);
+            parsed
+                .counts
+                .push(outcome.and(Ok(parsed.numbers.len() - before)));
+        }
+        parsed
+    }
+}
+
 impl Matrix {
-    pub(super) fn vector(&self, row: u64) -> &[f32] {
-        &self.values[row as usize * self.dimensions..][..self.dimensions]
-    }
-
-    fn check_dimensions(&mut self, dimensions: usize) -> Result<(), String> {
-        if !(1..=MOST_DIMENSIONS).contains(&dimensions) {
-            return Err(format!(
-                "a vector has 1 to {MOST_DIMENSIONS} numbers, not {dimensions}"
-            ));
-        }
-        match std::mem::replace(&mut self.dimensions, dimensions) {
-            before if before == 0 || before == dimensions => Ok(()),
-            before => Err(format!(
-                "this vector's length is {dimensions}, and that of those before it is {before}"
-            )),
-        }
-    }
-
-    fn make_room(&mut self, values: usize, session: &Session) -> Result<()> {
-        let (bytes, cap) = (
-            4 * (self.values.len() as u64).saturating_add(values as u64),
-            session.memory_cap(),
-        );
-        if bytes > cap {
-            return Err(Error::options(format!(
-                "vectors are held in memory, and these need over {cap} bytes; raise --memory"
-            )));
-        }
-        bloomgate_core::reserve_large(&mut self.values, values);
-        Ok(())
-    }
-
-    /// Takes note of the next vector among the values.
-    fn measure(&mut self) -> Result<(), String> {
-        let vector = self.vector(self.lengths.len() as u64);
-        let length = dot(vector, vector).sqrt();
-        self.lengths.push(length);
-        if length.is_finite() {
-            Ok(())
-        } else {
-            Err("this vector has a NaN or an infinity".into())
-        }
-    }
-
-    fn read_column(
-        &mut self,
-        dataset: &Dataset,
-        column: &str,
-        session: &Session,
-    ) -> Result<Ledger> {
+    fn read_column(&mut self, dataset: &Dataset, column: &str, session: &Session) -> Result<()> {
         let selectors = [Selector {
-            form: crate::read::Form::Floats,
+            form: Form::Floats,
             ..Selector::one(column)
         }];
-        let read = |rows: &Rows, _: &mut _| {
-            let mut numbers = Vec::new();
-            let ends: Vec<_> = rows.values[0]
-                .iter()
-                .map(|value| parse(*value, &mut numbers).map(|()| numbers.len()))
-                .collect();
-            (numbers, ends)
-        };
         // A field that is missing is reported as that, once the file has ended.
         let mut first_empty = None;
-        let ledger = Scan::new(dataset, &selectors, session, "reading vectors").run(
-            read,
-            |rows, (numbers, ends)| {
-                self.make_room(numbers.len(), session)?;
-                self.values.extend(numbers);
-                let mut start = 0;
-                for (row, end) in ends.into_iter().enumerate() {
-                    let end = end.map_err(|word| {
-                        rows.error(
-                            row,
-                            format!(
-                                "a vector is a list of numbers, and this has {}",
-                                quoted(&word)
-                            ),
-                        )
-                    })?;
-                    match end - std::mem::replace(&mut start, end) {
-                        0 => drop(first_empty.get_or_insert_with(|| {
-                            rows.error(row, "this row has no vector; one of zeros matches nothing")
-                        })),
-                        length => self
-                            .check_dimensions(length)
-                            .and_then(|()| self.measure())
-                            .map_err(|problem| rows.error(row, problem))?,
-                    }
+        let take = |rows: &Rows, parsed: Parsed| {
+            self.make_room(parsed.numbers.len(), session)?;
+            self.values.extend(parsed.numbers);
+            for (row, count) in parsed.counts.into_iter().enumerate() {
+                let count = count.map_err(|word| {
+                    rows.error(
+                        row,
+                        format!(
+                            "a vector is a list of numbers, and this has {}",
+                            quoted(&word)
+                        ),
+                    )
+                })?;
+                if count > 0 {
+                    self.check_dimensions(count)
+                        .map_err(|problem| rows.error(row, problem))?;
+                    self.measure().map_err(|problem| rows.error(row, problem))?;
+                } else if first_empty.is_none() {
+                    first_empty = Some(
+                        rows.error(row, "this row has no vector; one of zeros matches nothing"),
+                    );
                 }
-                Ok(Decision::Next)
-            },
-        )?;
-        first_empty.map_or(Ok(ledger), Err)
+            }
+            Ok(Decision::Next)
+        };
+        Scan::new(dataset, &selectors, session, "reading vectors")
+            .run(|rows, _| Parsed::of(&rows.values[0]), take)?;
+        match first_empty {
+            Some(error) => Err(error),
+            None => Ok(()),
+        }
     }
 
     fn read_npy(&mut self, path: &Path, session: &Session) -> Result<()> {
         let refuse = |problem: String| Error::data(&path.display().to_string(), None, problem);
         let file = File::open(path).in_file(path.display())?;
-        let (size, mut file) = (
-            file.metadata().in_file(path.display())?.len(),
-            BufReader::with_capacity(1 << 20, file),
-        );
-        let header = NpyHeader::from_reader(file.by_ref().take(1 << 16))
+        let size = file.metadata().in_file(path.display())?.len();
+        let mut file = BufReader::with_capacity(1 << 20, file);
+        let header = NpyHeader::from_reader(file.by_ref().take(LONGEST_NPY_HEADER))
             .map_err(|error| refuse(format!("this is no NumPy file: {error}")))?;
         let (&[rows, dimensions], DType::Plain(kind)) = (header.shape(), header.dtype()) else {
+            let shape = header.shape();
             return Err(refuse(format!(
-                "vectors are an array of two dimensions, and this has the shape {:?}",
-                header.shape()
+                "vectors are an array of two dimensions, and this has the shape {shape:?}"
             )));
         };
         self.check_dimensions(dimensions as usize).map_err(refuse)?;
@@ -184,33 +128,40 @@ impl Matrix {
             return Err(refuse("this is cut short".into()));
         }
         self.make_room((rows * dimensions) as usize, session)?;
-        let (start, order, file) = (
-            self.values.len(),
-            header.order(),
-            npyz::NpyFile::with_header(header, file),
-        );
-        let mut take = |value: io::Result<f32>| value.map(|value| self.values.push(value));
+
+        let start = self.values.len();
+        let is_by_column = header.order() == Order::Fortran;
+        let file = NpyFile::with_header(header, file);
         let wrong_kind = |_| {
             refuse(format!(
                 "vectors are f16, f32 or f64, and this holds {kind}"
             ))
         };
-        match kind.size_field() {
-            2 => file
-                .data::<f16>()
-                .map_err(wrong_kind)?
-                .try_for_each(|value| take(value.map(f32::from))),
-            8 => file
-                .data::<f64>()
-                .map_err(wrong_kind)?
-                .try_for_each(|value| take(value.map(|value| value as f32))),
-            _ => file.data::<f32>().map_err(wrong_kind)?.try_for_each(take),
+        let read = match kind.size_field() {
+            2 => self.extend(file.data::<f16>().map_err(wrong_kind)?, f32::from),
+            8 => self.extend(file.data::<f64>().map_err(wrong_kind)?, |value| {
+                value as f32
+            }),
+            _ => self.extend(file.data::<f32>().map_err(wrong_kind)?, |value| value),
+        };
+        read.map_err(|error| refuse(format!("this is cut short: {error}")))?;
+        if is_by_column {
+            let by_column = self.values.split_off(start);
+            for row in 0..rows as usize {
+                self.values
+                    .extend(by_column[row..].iter().step_by(rows as usize));
+            }
         }
-        .map_err(|error| refuse(format!("this is cut short: {error}")))?;
-        if order == Order::Fortran {
-            let (by_column, rows) = (self.values.split_off(start), rows as usize);
-            self.values
-                .extend((0..rows).flat_map(|row| by_column[row..].iter().step_by(rows)));
+        Ok(())
+    }
+
+    fn extend<T>(
+        &mut self,
+        values: impl Iterator<Item = io::Result<T>>,
+        convert: impl Fn(T) -> f32,
+    ) -> io::Result<()> {
+        for value in values {
+            self.values.push(convert(value?));
         }
         Ok(())
     }

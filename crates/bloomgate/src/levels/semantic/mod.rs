@@ -1,10 +1,12 @@
 //! Rows whose embeddings point the same way.
 
 mod load;
+mod matrix;
+mod regions;
 mod screen;
 mod search;
 
-use load::Matrix;
+use matrix::Matrix;
 use serde::Serialize;
 
 use super::search::{Space, SpaceBuilder};
@@ -12,7 +14,7 @@ use super::{Filing, Signer};
 use crate::engine::Ledger;
 use crate::key::Matcher;
 use crate::plan::Plan;
-use crate::read::{Rows, Vectors};
+use crate::read::Rows;
 use crate::spec::Cosine;
 use crate::{Result, Session};
 

@@ -1,302 +1,276 @@
-//! Searches embeddings a block of rows at a time. An exact search is one with a single partition.
+//! Searches embeddings a block of rows at a time. An exact search is one with a single region.
 
 use std::ops::Range;
 use std::sync::Mutex;
 
-use bloomgate_core::cosine::{Panels, QUERIES, dot};
+use bloomgate_core::cosine::{Panels, QUERIES};
 
-use super::load::Matrix;
-use super::screen::{Screen, unit};
-use super::{Cosine, SemanticMethod};
+use super::SemanticMethod;
+use super::matrix::Matrix;
+use super::regions::{PROBES, nearest_centres};
+use super::screen::Screen;
 use crate::engine::{lock, map_parallel};
 use crate::levels::Methods;
 use crate::levels::search::{Neighbour, Space};
-use crate::spec::Level;
+use crate::spec::{Cosine, Level};
 use crate::{Key, Result, Session};
 
 /// Rows that meet the pool together, and then each other.
 const BLOCK: usize = 3072;
 /// The queries of one task.
-const TASK: usize = 32 * QUERIES;
-/// The partitions that a row is looked for in.
-const PROBES: usize = 16;
+pub(super) const TASK: usize = 32 * QUERIES;
+const SCREEN_SAMPLE: usize = 512;
 const RECALL_SAMPLE: usize = 10_000;
 
 pub(super) struct Embeddings {
     matrix: Matrix,
-    options: Cosine,
+    threshold: f64,
     screen: Screen,
-    partitions: usize,
-    /// In a partitioned search, each row's nearest partitions, from the nearest.
+    regions: usize,
+    /// In a partitioned search, each row's nearest regions, from the nearest.
     nearest: Vec<[u16; PROBES]>,
-    /// Of the sampled rows that have a match, those that were found, and all.
-    recalled: Mutex<(u64, u64)>,
+    recall: Mutex<Recall>,
 }
 
-/// Some rows of the pool, in order, each with its place in that order.
+/// The sampled rows that have a match, and how many of them the partitioned search found.
+#[derive(Clone, Copy, Default)]
+struct Recall {
+    sampled: u64,
+    found: u64,
+}
+
+/// A row that others may match, and its place in the order of the whole pool.
+#[derive(Clone, Copy)]
+struct Member {
+    place: usize,
+    row: u64,
+}
+
+/// Some rows of the pool, in order.
 #[derive(Clone)]
-struct Partition {
+struct Region {
     panels: Panels,
-    members: Vec<(usize, u64)>,
+    members: Vec<Member>,
 }
 
-/// A match, and its place in the pool.
-type Found = Option<(usize, Neighbour)>;
+/// A match, and the place in the pool of the row that was matched.
+#[derive(Clone, Copy)]
+struct Found {
+    place: usize,
+    neighbour: Neighbour,
+}
 
-fn spaced<T: Copy>(items: &[T], count: usize) -> Vec<T> {
-    items
-        .iter()
-        .step_by(items.len().div_ceil(count).max(1))
-        .copied()
+/// Some of a block's rows, by their positions in it, and a region to look for them in.
+struct Task<'a> {
+    region: &'a Region,
+    askers: &'a [usize],
+}
+
+/// At most `count` of `rows`, evenly spaced.
+fn spaced(rows: &[u64], count: usize) -> Vec<u64> {
+    let step = rows.len().div_ceil(count).max(1);
+    rows.iter().step_by(step).copied().collect()
+}
+
+fn nonzero_rows(matrix: &Matrix, rows: Range<u64>) -> Vec<u64> {
+    rows.filter(|row| matrix.lengths[*row as usize] > 0.0)
         .collect()
 }
 
 impl Embeddings {
     pub(super) fn new(matrix: Matrix, options: Cosine, session: &Session) -> Result<Self> {
-        let rows: Vec<_> = (0..matrix.lengths.len() as u64)
-            .filter(|row| matrix.lengths[*row as usize] > 0.0)
-            .collect();
-        let screen = Screen::new(&matrix, &spaced(&rows, 512), options.threshold);
-        let mut space = Self {
-            matrix,
-            options,
-            screen,
-            partitions: 1,
-            nearest: Vec::new(),
-            recalled: Mutex::default(),
-        };
+        let rows = nonzero_rows(&matrix, 0..matrix.lengths.len() as u64);
+        let screen = Screen::new(&matrix, &spaced(&rows, SCREEN_SAMPLE), options.threshold);
+        let mut regions = 1;
+        let mut nearest = Vec::new();
         if options.partitioned && rows.len().isqrt() > 2 * PROBES {
-            space.partition(
-                &spaced(&rows, rows.len().isqrt().min(u16::MAX.into())),
-                session,
-            )?;
+            // Rows of the data serve as centres, since dense regions then get more of them.
+            let centres = spaced(&rows, rows.len().isqrt().min(u16::MAX.into()));
+            nearest = nearest_centres(&matrix, &centres, session)?;
+            regions = centres.len();
         }
-        Ok(space)
+        Ok(Self {
+            matrix,
+            threshold: options.threshold,
+            screen,
+            regions,
+            nearest,
+            recall: Mutex::default(),
+        })
     }
 
-    /// Rows of the data serve as centres, since dense regions then get more of them.
-    fn partition(&mut self, centres: &[u64], session: &Session) -> Result<()> {
-        session.progress.begin("partitioning", None);
-        let (matrix, mut panels) = (&self.matrix, Panels::new(self.matrix.dimensions));
-        centres
-            .iter()
-            .for_each(|&row| panels.push((0..matrix.dimensions).map(|at| unit(matrix, row, at))));
-        let assign = |task: usize| {
-            let rows = (task * TASK..matrix.lengths.len()).take(TASK);
-            let queries: Vec<_> = rows
-                .clone()
-                .flat_map(|row| matrix.vector(row as u64))
-                .copied()
-                .collect();
-            let mut best = vec![[(f32::NEG_INFINITY, 0u16); PROBES]; rows.len()];
-            panels.multiply(
-                &queries,
-                &mut vec![f32::NEG_INFINITY; rows.len()],
-                &mut |query, centre, product| {
-                    let best = &mut best[query];
-                    let place =
-                        best[..PROBES - 1].partition_point(|(better, _)| *better >= product);
-                    best[place..].rotate_right(1);
-                    best[place] = (product, centre as u16);
-                    best[PROBES - 1].0
-                },
-            );
-            Ok(best
-                .into_iter()
-                .map(|best| best.map(|(_, centre)| centre))
-                .collect::<Vec<_>>())
-        };
-        self.nearest = map_parallel(matrix.lengths.len().div_ceil(TASK), session, assign)?.concat();
-        self.partitions = centres.len();
-        Ok(())
+    fn empty_region(&self) -> Region {
+        Region {
+            panels: Panels::new(self.screen.width()),
+            members: Vec::new(),
+        }
     }
 
-    /// Equal vectors give exactly 1.
-    fn cosine(&self, one: u64, other: u64) -> f64 {
-        let lengths = self.matrix.lengths[one as usize] * self.matrix.lengths[other as usize];
-        (dot(self.matrix.vector(one), self.matrix.vector(other)) / lengths * 1e12)
-            .round()
-            .min(1e12)
-            / 1e12
+    fn add_to_region(&self, region: &mut Region, member: Member) {
+        region
+            .panels
+            .push(self.screen.member(&self.matrix, member.row));
+        region.members.push(member);
     }
 
-    fn empty(&self, partitions: usize) -> Vec<Partition> {
-        vec![
-            Partition {
-                panels: Panels::new(self.screen.width()),
-                members: Vec::new()
-            };
-            partitions
-        ]
-    }
-
-    fn add(&self, pool: &mut [Partition], place: usize, row: u64) {
-        let partition = &mut pool[if pool.len() == 1 {
-            0
+    /// The regions of `pool` in which `row` is looked for, starting with its own.
+    fn probed(&self, pool: &[Region], row: u64) -> &[u16] {
+        if pool.len() == 1 {
+            &[0]
         } else {
-            self.nearest[row as usize][0].into()
-        }];
-        partition.panels.push(self.screen.member(&self.matrix, row));
-        partition.members.push((place, row));
+            &self.nearest[row as usize]
+        }
     }
 
-    fn first_in(&self, partition: &Partition, rows: &[u64]) -> Vec<Found> {
-        let queries: Vec<_> = rows
+    fn add_to_pool(&self, pool: &mut [Region], member: Member) {
+        let own = usize::from(self.probed(pool, member.row)[0]);
+        self.add_to_region(&mut pool[own], member);
+    }
+
+    /// `None` unless the two rows reach the threshold.
+    fn score(&self, row: u64, matched: u64) -> Option<Neighbour> {
+        let similarity = self.matrix.cosine(row, matched);
+        (similarity >= self.threshold).then_some(Neighbour {
+            row,
+            matched,
+            similarity,
+        })
+    }
+
+    /// For each of `rows`, its first match in `region`.
+    fn first_in(&self, region: &Region, rows: &[u64]) -> Vec<Option<Found>> {
+        let queries: Vec<f32> = rows
             .iter()
             .flat_map(|row| self.screen.query(&self.matrix, *row))
             .collect();
-        let floors: Vec<_> = rows
+        let floors: Vec<f32> = rows
             .iter()
             .map(|row| self.screen.floor(&self.matrix, *row))
             .collect();
         let mut found = vec![None; rows.len()];
-        partition
+        region
             .panels
             .multiply(&queries, &mut floors.clone(), &mut |query, member, _| {
-                let (row, (place, matched)) = (rows[query], partition.members[member]);
-                let similarity = Some(self.cosine(row, matched));
-                found[query] = similarity
-                    .filter(|cosine| *cosine >= self.options.threshold)
-                    .map(|similarity| {
-                        (
-                            place,
-                            Neighbour {
-                                row,
-                                matched,
-                                similarity,
-                            },
-                        )
-                    });
-                if found[query].is_some() {
-                    f32::INFINITY
-                } else {
-                    floors[query]
-                }
+                let member = region.members[member];
+                let Some(neighbour) = self.score(rows[query], member.row) else {
+                    return floors[query];
+                };
+                found[query] = Some(Found {
+                    place: member.place,
+                    neighbour,
+                });
+                // No later member can be the first.
+                f32::INFINITY
             });
         found
     }
 
+    /// For each of `rows`, its first match in the regions that it is looked for in.
     fn first_matches(
         &self,
-        pool: &[Partition],
+        pool: &[Region],
         rows: &[u64],
         session: &Session,
-    ) -> Result<Vec<Found>> {
-        let mut askers = vec![Vec::new(); pool.len()];
-        for (at, row) in rows.iter().enumerate() {
-            let probed = if pool.len() == 1 {
-                &[0][..]
-            } else {
-                &self.nearest[*row as usize]
-            };
-            probed
-                .iter()
-                .for_each(|partition| askers[usize::from(*partition)].push(at));
+    ) -> Result<Vec<Option<Found>>> {
+        let mut askers_by_region = vec![Vec::new(); pool.len()];
+        for (position, &row) in rows.iter().enumerate() {
+            for &region in self.probed(pool, row) {
+                askers_by_region[usize::from(region)].push(position);
+            }
         }
-        let tasks = pool
-            .iter()
-            .zip(&askers)
-            .filter(|(partition, _)| !partition.members.is_empty());
-        let tasks: Vec<_> = tasks
-            .flat_map(|(partition, askers)| {
-                askers.chunks(TASK).map(move |askers| (partition, askers))
-            })
-            .collect();
+        let mut tasks = Vec::new();
+        for (region, askers) in pool.iter().zip(&askers_by_region) {
+            if !region.members.is_empty() {
+                tasks.extend(askers.chunks(TASK).map(|askers| Task { region, askers }));
+            }
+        }
         let answers = map_parallel(tasks.len(), session, |task| {
-            Ok(self.first_in(
-                tasks[task].0,
-                &tasks[task].1.iter().map(|at| rows[*at]).collect::<Vec<_>>(),
-            ))
+            let Task { region, askers } = tasks[task];
+            let rows: Vec<u64> = askers.iter().map(|&position| rows[position]).collect();
+            Ok(self.first_in(region, &rows))
         })?;
-        let mut found: Vec<Found> = vec![None; rows.len()];
-        for (at, answer) in tasks
-            .iter()
-            .flat_map(|(_, askers)| *askers)
-            .zip(answers.into_iter().flatten())
-        {
-            found[*at] = found[*at]
-                .into_iter()
-                .chain(answer)
-                .min_by_key(|(place, _)| *place);
-        }
-        Ok(found)
-    }
 
-    /// Judges rows that matched nothing earlier among themselves, a few at a time, and returns those kept.
-    fn settle(&self, rows: &[u64], matches: &mut Vec<Neighbour>) -> Vec<u64> {
-        let mut kept = self.empty(1);
-        for rows in rows.chunks(QUERIES) {
-            let earlier = self.first_in(&kept[0], rows);
-            let before = kept[0].members.len();
-            for (&row, earlier) in rows.iter().zip(earlier) {
-                let neighbours = kept[0].members[before..]
-                    .iter()
-                    .map(|&(_, matched)| Neighbour {
-                        row,
-                        matched,
-                        similarity: self.cosine(row, matched),
-                    });
-                match earlier
-                    .map(|(_, found)| found)
-                    .into_iter()
-                    .chain(neighbours)
-                    .find(|found| found.similarity >= self.options.threshold)
+        let mut firsts: Vec<Option<Found>> = vec![None; rows.len()];
+        for (task, answers) in tasks.iter().zip(answers) {
+            for (&position, answer) in task.askers.iter().zip(answers) {
+                if let Some(found) = answer
+                    && firsts[position].is_none_or(|first| found.place < first.place)
                 {
-                    Some(found) => matches.push(found),
-                    None => self.add(&mut kept, 0, row),
+                    firsts[position] = answer;
                 }
             }
         }
-        kept[0].members.iter().map(|(_, row)| *row).collect()
+        Ok(firsts)
+    }
+
+    /// Judges rows that matched nothing earlier among themselves, a few at a time, and returns the rows kept.
+    fn settle(&self, rows: &[u64], matches: &mut Vec<Neighbour>) -> Vec<u64> {
+        let mut kept = self.empty_region();
+        for rows in rows.chunks(QUERIES) {
+            let earlier = self.first_in(&kept, rows);
+            let kept_before = kept.members.len();
+            for (&row, earlier) in rows.iter().zip(earlier) {
+                let found = match earlier {
+                    Some(found) => Some(found.neighbour),
+                    None => kept.members[kept_before..]
+                        .iter()
+                        .find_map(|member| self.score(row, member.row)),
+                };
+                match found {
+                    Some(neighbour) => matches.push(neighbour),
+                    None => self.add_to_region(&mut kept, Member { place: 0, row }),
+                }
+            }
+        }
+        kept.members.iter().map(|member| member.row).collect()
     }
 
     /// Searches the whole of the pool for some of the rows that were searched in part.
     fn measure_recall(
         &self,
-        pool: &[Partition],
+        pool: &[Region],
         rows: &[u64],
         matches: &[Neighbour],
         session: &Session,
     ) -> Result<()> {
-        let (mut members, mut whole): (Vec<_>, _) = (
-            pool.iter()
-                .flat_map(|partition| partition.members.clone())
-                .collect(),
-            self.empty(1),
-        );
-        members.sort_unstable();
-        members
-            .into_iter()
-            .for_each(|(place, row)| self.add(&mut whole, place, row));
-        let (sample, matched) = (
-            spaced(rows, RECALL_SAMPLE),
-            matches
-                .iter()
-                .map(|found| found.row)
-                .collect::<foldhash::HashSet<_>>(),
-        );
-        // A kept row that missed nothing has itself as its first match.
-        let exact = self
-            .first_matches(&whole, &sample, session)?
-            .into_iter()
-            .flatten()
-            .filter(|(_, found)| found.row != found.matched);
-        let count = |(found, all): (u64, u64), (_, exact): (_, Neighbour)| {
-            (found + u64::from(matched.contains(&exact.row)), all + 1)
-        };
-        let recalled = &mut *lock(&self.recalled);
-        *recalled = exact.fold(*recalled, count);
+        let mut members: Vec<Member> = pool
+            .iter()
+            .flat_map(|region| &region.members)
+            .copied()
+            .collect();
+        members.sort_unstable_by_key(|member| member.place);
+        let mut whole = self.empty_region();
+        for member in members {
+            self.add_to_region(&mut whole, member);
+        }
+        let exact = self.first_matches(&[whole], &spaced(rows, RECALL_SAMPLE), session)?;
+        let matched: foldhash::HashSet<u64> = matches.iter().map(|found| found.row).collect();
+        let mut recall = lock(&self.recall);
+        for Found { neighbour, .. } in exact.into_iter().flatten() {
+            // A kept row that missed nothing has itself as its first match.
+            if neighbour.row != neighbour.matched {
+                recall.sampled += 1;
+                recall.found += u64::from(matched.contains(&neighbour.row));
+            }
+        }
         Ok(())
     }
 }
 
 impl Space for Embeddings {
-    fn candidates(&self, rows: Range<u64>) -> Vec<u64> {
-        rows.filter(|row| self.matrix.lengths[*row as usize] > 0.0)
-            .collect()
+    fn level(&self) -> Level {
+        Level::Semantic
     }
 
-    /// The screen was made for one threshold, and that is the one used.
+    fn threshold(&self) -> f64 {
+        self.threshold
+    }
+
+    fn candidates(&self, rows: Range<u64>) -> Vec<u64> {
+        nonzero_rows(&self.matrix, rows)
+    }
+
+    /// The screen was made for one threshold, so no other can be asked for.
     fn search(
         &self,
         given: Option<&[u64]>,
@@ -305,29 +279,28 @@ impl Space for Embeddings {
         session: &Session,
     ) -> Result<Vec<Neighbour>> {
         session.progress.begin("comparing vectors", None);
-        let (mut pool, mut matches, mut size) = (self.empty(self.partitions), Vec::new(), 0);
-        given
-            .into_iter()
-            .flatten()
-            .enumerate()
-            .for_each(|(place, row)| self.add(&mut pool, place, *row));
+        let mut pool = vec![self.empty_region(); self.regions];
+        for (place, &row) in given.unwrap_or_default().iter().enumerate() {
+            self.add_to_pool(&mut pool, Member { place, row });
+        }
+        let mut matches = Vec::new();
+        let mut place = 0;
         for block in rows.chunks(BLOCK) {
-            let found = self.first_matches(&pool, block, session)?;
-            matches.extend(found.iter().flatten().map(|(_, found)| found));
+            let mut unmatched = Vec::new();
+            for (&row, found) in block.iter().zip(self.first_matches(&pool, block, session)?) {
+                match found {
+                    Some(found) => matches.push(found.neighbour),
+                    None => unmatched.push(row),
+                }
+            }
             if given.is_none() {
-                let unmatched: Vec<_> = block
-                    .iter()
-                    .zip(found)
-                    .filter(|(_, found)| found.is_none())
-                    .map(|(row, _)| *row)
-                    .collect();
                 for row in self.settle(&unmatched, &mut matches) {
-                    self.add(&mut pool, size, row);
-                    size += 1;
+                    self.add_to_pool(&mut pool, Member { place, row });
+                    place += 1;
                 }
             }
         }
-        if self.partitions > 1 {
+        if self.regions > 1 {
             self.measure_recall(&pool, rows, &matches, session)?;
         }
         Ok(matches)
@@ -337,30 +310,21 @@ impl Space for Embeddings {
         Ok(Key::of(bytemuck::cast_slice(self.matrix.vector(row))).to_bits() as u64)
     }
 
-    fn level(&self) -> Level {
-        Level::Semantic
-    }
-
-    fn threshold(&self) -> f64 {
-        self.options.threshold
-    }
-
     fn keyless(&self, part: usize) -> u64 {
         self.matrix.zero_vectors[part]
     }
 
     fn describe(&self, methods: &mut Methods) {
-        let (found, sampled) = *lock(&self.recalled);
-        let recall = if self.partitions == 1 {
-            Some(1.0)
-        } else {
-            (sampled > 0).then(|| found as f64 / sampled as f64)
+        let Recall { sampled, found } = *lock(&self.recall);
+        let recall = match sampled {
+            _ if self.regions == 1 => Some(1.0),
+            0 => None,
+            _ => Some(found as f64 / sampled as f64),
         };
-        let (cosine, dimensions) = (self.options.threshold, self.matrix.dimensions);
         methods.semantic = Some(SemanticMethod {
-            cosine,
-            dimensions,
-            partitions: self.partitions,
+            cosine: self.threshold,
+            dimensions: self.matrix.dimensions,
+            partitions: self.regions,
             sampled,
             recall,
         });

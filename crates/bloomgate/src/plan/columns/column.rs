@@ -10,8 +10,9 @@ pub(super) type Sample = Vec<Option<String>>;
 
 pub(super) struct Column {
     pub(super) name: String,
-    /// By split: how to ask for it, and its first values.
+    /// For each split, how to ask for the column.
     pub(super) fields: Vec<String>,
+    /// For each split, the column's first values.
     pub(super) samples: Vec<Sample>,
 }
 
@@ -191,30 +192,28 @@ fn is_serial(sample: &Sample) -> bool {
 
 /// Codes such as `ed00q6i` or `train-17`: one word, all different, and many with a digit.
 fn is_tokens(samples: &[Sample]) -> bool {
-    let all: Vec<_> = samples.iter().flatten().collect();
-    let is_token = |value: &&Option<String>| {
-        value.as_ref().is_some_and(|value| {
-            value.len() <= 64
-                && value
-                    .bytes()
-                    .all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte))
-        })
+    let is_token = |value: &str| {
+        value.len() <= 64
+            && value
+                .bytes()
+                .all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte))
     };
-    let with_digit = all.iter().filter(|value| {
-        value
-            .as_ref()
-            .is_some_and(|value| value.contains(|letter: char| letter.is_ascii_digit()))
-    });
-    let is_number = |value: &&Option<String>| {
-        value
-            .as_ref()
-            .is_some_and(|value| value.parse::<i128>().is_ok())
-    };
+    let mut tokens = Vec::new();
+    for value in samples.iter().flatten() {
+        match value.as_deref() {
+            Some(value) if is_token(value) => tokens.push(value),
+            _ => return false,
+        }
+    }
+    let with_digit = tokens
+        .iter()
+        .filter(|token| token.contains(|letter: char| letter.is_ascii_digit()))
+        .count();
     // A few measurements are all different too.
-    let enough = if all.iter().all(is_number) { 200 } else { 4 };
-    all.len() >= enough
-        && all.iter().all(is_token)
-        && 2 * with_digit.count() >= all.len()
+    let are_numbers = tokens.iter().all(|token| token.parse::<i128>().is_ok());
+    let enough = if are_numbers { 200 } else { 4 };
+    tokens.len() >= enough
+        && 2 * with_digit >= tokens.len()
         && samples
             .iter()
             .all(|sample| distinct(sample).len() == sample.len())
