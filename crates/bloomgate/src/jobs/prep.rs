@@ -25,7 +25,7 @@ impl Prep {
     /// Finds the rows to drop and writes the others. After an error, no file has changed.
     pub fn run(&self, dataset: &Dataset, session: &Session) -> Result<PrepReport> {
         let plan = Plan::resolve(&self.request(dataset)?, session)?;
-        let mut recorder = Recorder {
+        let mut recorder = DropRecorder {
             report: PrepReport::default(),
             evidence: plan.create_evidence()?,
             lists_drops: self.list_dropped,
@@ -116,13 +116,13 @@ fn describe_reference(reference: &Inputs, report: &mut PrepReport) {
 }
 
 /// Counts, shows and lists the dropped rows, and writes their evidence.
-struct Recorder {
+struct DropRecorder {
     report: PrepReport,
     evidence: Option<Evidence>,
     lists_drops: bool,
 }
 
-impl Witness for Recorder {
+impl Witness for DropRecorder {
     fn names_matches(&self) -> bool {
         self.lists_drops || self.evidence.is_some()
     }

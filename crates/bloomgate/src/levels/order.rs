@@ -17,7 +17,7 @@ pub(crate) struct MatchOrder {
 /// A match as it lies in the file, beside its row's number.
 #[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
 #[repr(C)]
-struct Stored {
+struct StoredMatch {
     similarity: f64,
     matched_row: [u8; 6],
     matched_part: u8,
@@ -36,7 +36,7 @@ impl MatchOrder {
     pub(crate) fn add(&self, matches: impl IntoIterator<Item = Match>) -> Result<()> {
         let store = |found: Match| {
             let [matched_row @ .., _, _] = found.matched.number().to_le_bytes();
-            let stored = Stored {
+            let stored = StoredMatch {
                 similarity: found.similarity,
                 matched_row,
                 matched_part: found.matched.part() as u8,
@@ -51,7 +51,7 @@ impl MatchOrder {
     pub(crate) fn take(&self, rows: Range<u64>) -> Result<Vec<Match>> {
         let mut matches = Vec::new();
         for &(row, bits) in lock(&self.stored).take(rows)? {
-            let stored: Stored = bytemuck::cast(bits);
+            let stored: StoredMatch = bytemuck::cast(bits);
             let mut matched_row = [0; 8];
             matched_row[..stored.matched_row.len()].copy_from_slice(&stored.matched_row);
             matches.push(Match {

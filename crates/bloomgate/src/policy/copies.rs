@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use foldhash::HashMap;
 
-use crate::levels::equal::{Column, EqualIndex, Rules};
+use crate::levels::equal::{EqualIndex, KeyColumn, Rules};
 use crate::levels::{RowId, keep_smallest};
 use crate::plan::Plan;
 use crate::spec::Level;
@@ -35,9 +35,9 @@ impl Copies {
         matchings: &[Matching],
         session: &Session,
     ) -> Result<EqualIndex<'a>> {
-        let column = |matching: &Matching| Column {
+        let column = |matching: &Matching| KeyColumn {
             within: true,
-            ..Column::of_fields(*matching)
+            ..KeyColumn::of_fields(*matching)
         };
         let rules = Rules {
             columns: matchings.iter().map(column).collect(),

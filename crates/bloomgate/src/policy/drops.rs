@@ -5,7 +5,7 @@ use std::sync::Mutex;
 
 use crate::engine::{Decision, Ledger, Locator, Scan, lock};
 use crate::key::Matcher;
-use crate::levels::equal::{Column, Conflicts, EqualIndex, Rules, match_while_reading, ranks};
+use crate::levels::equal::{Conflicts, EqualIndex, KeyColumn, Rules, match_while_reading, ranks};
 use crate::levels::{EXAMPLES, Filing, Match, MatchOrder, Methods, RowMatcher, Search, Signer};
 use crate::plan::Plan;
 use crate::read::Rows;
@@ -46,14 +46,14 @@ pub(crate) fn drop_rows(
     session: &Session,
 ) -> Result<Outcome> {
     let rules = rules(plan, witness.names_matches());
-    let mut writer = Writer {
+    let mut dropper = Dropper {
         witness,
         chunks: 0,
         rows: 0,
     };
     if plan.criteria.is_empty() && plan.keep == Keep::First {
         let decide =
-            |rows: &Rows, matches, locators: &[Locator]| writer.decide(rows, matches, locators);
+            |rows: &Rows, matches, locators: &[Locator]| dropper.decide(rows, matches, locators);
         if let Some(matched) = match_while_reading(plan, &rules, session, decide)? {
             return Ok(Outcome {
                 ledgers: matched.ledgers,
@@ -64,10 +64,10 @@ pub(crate) fn drop_rows(
         }
     }
 
-    let (outcome, drops) = match_all(plan, rules, writer.rows, session)?;
+    let (outcome, drops) = match_all(plan, rules, dropper.rows, session)?;
     let subject = &plan.parts[plan.subject()];
     let locators: Vec<Locator> = outcome.ledgers.iter().map(Ledger::locator).collect();
-    let chunks_written = writer.chunks;
+    let chunks_written = dropper.chunks;
     Scan::new(
         &subject.dataset,
         subject.selection.key_only(),
@@ -80,20 +80,20 @@ pub(crate) fn drop_rows(
     })
     .run(
         |_, _| (),
-        |rows, ()| writer.decide(rows, drops.take(rows.numbers())?, &locators),
+        |rows, ()| dropper.decide(rows, drops.take(rows.numbers())?, &locators),
     )?;
     Ok(outcome)
 }
 
 /// Turns the matches of each chunk into the rows to write.
-struct Writer<'a> {
+struct Dropper<'a> {
     witness: &'a mut dyn Witness,
     /// The chunks that were decided, and the rows in them.
     chunks: usize,
     rows: u64,
 }
 
-impl Writer<'_> {
+impl Dropper<'_> {
     fn decide(
         &mut self,
         rows: &Rows,
@@ -121,22 +121,22 @@ fn rules(plan: &Plan, names_matches: bool) -> Rules {
     let by_equality = plan.criteria.is_empty();
     let has_reference = by_equality && plan.subject() > 0;
     let across = plan.matching.across_splits();
-    let mut columns = vec![Column {
+    let mut columns = vec![KeyColumn {
         within: by_equality,
         across: has_reference && across == plan.matching,
         finds_conflicts: selection.label.is_some() && selection.unlabelled_row.is_none(),
-        ..Column::of_fields(plan.matching)
+        ..KeyColumn::of_fields(plan.matching)
     }];
     if let Some(selector) = selection.unlabelled_row {
-        columns.push(Column {
+        columns.push(KeyColumn {
             selector,
             finds_conflicts: true,
-            ..Column::of_fields(plan.matching)
+            ..KeyColumn::of_fields(plan.matching)
         });
     } else if has_reference && across != plan.matching {
-        columns.push(Column {
+        columns.push(KeyColumn {
             across: true,
-            ..Column::of_fields(across)
+            ..KeyColumn::of_fields(across)
         });
     }
     Rules {

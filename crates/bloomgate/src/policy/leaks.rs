@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use foldhash::HashSet;
 
-use crate::levels::equal::{Column, Conflicts, EqualIndex, Rules};
+use crate::levels::equal::{Conflicts, EqualIndex, KeyColumn, Rules};
 use crate::levels::{EXAMPLES, Match, MatchOrder, RowMatcher, Search, Signer};
 use crate::plan::Plan;
 use crate::spec::Level;
@@ -209,11 +209,11 @@ pub(crate) struct Survey<'a> {
 impl<'a> Survey<'a> {
     /// Reads each split once, and compares them at both levels of equality and by each of the plan's searches.
     pub(crate) fn take(plan: &'a Plan, scope: Scope, session: &Session) -> Result<Self> {
-        let text_column = |matching| Column {
+        let text_column = |matching| KeyColumn {
             across: true,
             within: scope.counts_copies,
             finds_conflicts: plan.label.is_some(),
-            ..Column::of_fields(matching)
+            ..KeyColumn::of_fields(matching)
         };
         let columns = vec![
             text_column(Matching::Exact),
@@ -230,10 +230,10 @@ impl<'a> Survey<'a> {
         )?;
         let mut group_keys = None;
         if let Some(selector) = plan.parts[0].selection.group {
-            let columns = vec![Column {
+            let columns = vec![KeyColumn {
                 selector,
                 across: true,
-                ..Column::of_fields(Matching::Normalized)
+                ..KeyColumn::of_fields(Matching::Normalized)
             }];
             group_keys = Some(EqualIndex::new(
                 plan,

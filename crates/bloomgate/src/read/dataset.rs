@@ -32,7 +32,7 @@ pub struct Dataset {
     pub(crate) has_glob: bool,
     pub(crate) vectors: Option<Vectors>,
     /// The state of the file that holds `vectors`, if a file does.
-    pub(crate) vectors_stamp: Option<Stamp>,
+    pub(crate) vectors_stamp: Option<Box<Stamp>>,
 }
 
 /// What text is taken for where neither the user nor a file name decides, because a stored gate
@@ -107,7 +107,7 @@ impl Dataset {
         };
         Self {
             vectors: Some(vectors),
-            vectors_stamp,
+            vectors_stamp: vectors_stamp.map(Box::new),
             ..self
         }
     }
@@ -192,30 +192,6 @@ impl Dataset {
             return None;
         }
         partition::column(&self.inputs)
-    }
-
-    /// Fails if rows could be dropped as equal although they differ in such a column.
-    pub(crate) fn check_whole_rows(&self, fields: &[String]) -> Result<()> {
-        if fields.is_empty()
-            && let Some(column) = self.partition_column()
-        {
-            return Err(Error::options(format!(
-                "the column {column:?} is in the folders' names and is not read; say what to compare with --fields"
-            )));
-        }
-        Ok(())
-    }
-
-    /// Fails if a position that the user named means different columns in `datasets`, which must not be streams.
-    pub(crate) fn check_positions(datasets: &[&Self], session: &Session) -> Result<()> {
-        let (first, fields) = (datasets[0], &datasets[0].expected);
-        if fields.iter().all(|field| field.parse::<usize>().is_err()) {
-            return Ok(());
-        }
-        let first = first.describe(0, session)?;
-        datasets[1..]
-            .iter()
-            .try_for_each(|other| other.describe(0, session)?.check_positions(&first, fields))
     }
 
     /// The label that goes without saying: a file's folder.

@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::sync::Arc;
 
-use super::selection::{RowKind, Selection};
+use super::picker::{Picker, RowShape};
 use super::{
     BARE_COLUMN, Body, Chunk, Dataset, Format, Header, Input, MAX_ROW_BYTES, MIB, Reading, Rows,
     Source, decode,
@@ -124,17 +124,16 @@ pub(super) fn chunk(input: &Input, index: usize) -> Chunk {
 }
 
 pub(super) fn parse<'a>(input: &'a Input, rows: &mut Rows<'a>) -> Result<()> {
-    let selection =
-        Selection::for_header(rows.reading.selectors, RowKind::Bare, &rows.chunk.source)?;
-    selection.mark_found(&mut rows.found);
-    let content = if selection.needed[CONTENT_COLUMN] {
+    let picker = Picker::for_header(rows.reading.selectors, RowShape::Bare, &rows.chunk.source)?;
+    picker.mark_found(&mut rows.found);
+    let content = if picker.needed[CONTENT_COLUMN] {
         content(input, rows.reading)?
     } else {
         Vec::new()
     };
     let content = Value::Text(rows.arena.alloc_slice_copy(&content));
     let path = Value::Text(input.name.as_bytes());
-    rows.push(&selection, &[content, label(input), path]);
+    rows.push(&picker, &[content, label(input), path]);
     Ok(())
 }
 

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use bumpalo::Bump;
 
-use super::selection::{Pick, Selection};
+use super::picker::{Pick, Picker};
 use super::{Chunk, Reading};
 use crate::key::{Encoder, Key, Matcher, Matching, Value};
 use crate::message::message;
@@ -178,8 +178,8 @@ impl<'a> Rows<'a> {
 
     /// Adds the row that has these cells.
     #[inline(always)]
-    pub(super) fn push(&mut self, selection: &Selection, cells: &[Value<'a>]) {
-        for (values, pick) in self.values.iter_mut().zip(&selection.picks) {
+    pub(super) fn push(&mut self, picker: &Picker, cells: &[Value<'a>]) {
+        for (values, pick) in self.values.iter_mut().zip(&picker.picks) {
             match pick {
                 // The cell was just stored, so one wide load of it would stall. It is copied field
                 // by field.

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use super::selection::{RowKind, Selection};
+use super::picker::{Picker, RowShape};
 use super::{
     BARE_COLUMN, Body, Chunk, Dataset, Format, Header, Input, Origin, Reader, Reading, Rows,
     Source, Step,
@@ -109,11 +109,11 @@ pub(super) fn parse<'a>(encoded: &'a [u8], rows: &mut Rows<'a>) -> Result<()> {
     let source = &*rows.chunk.source;
     let selectors = rows.reading.selectors;
     mark_columns_found(rows);
-    let bare = Selection::for_bare_rows(selectors, source)?;
+    let bare = Picker::for_bare_rows(selectors, source)?;
     let View::List(items) = Value::Nested(encoded).view() else {
         return Ok(());
     };
-    let mut selections = HashMap::<Vec<&[u8]>, Selection>::new();
+    let mut selections = HashMap::<Vec<&[u8]>, Picker>::new();
     let mut names = Vec::new();
     let mut cells = Vec::new();
     for row in items {
@@ -132,9 +132,9 @@ pub(super) fn parse<'a>(encoded: &'a [u8], rows: &mut Rows<'a>) -> Result<()> {
                 .iter()
                 .map(|name| String::from_utf8_lossy(name).into_owned())
                 .collect();
-            let selection = Selection::new(selectors, &columns, RowKind::Nested, source)?;
-            selection.mark_found(&mut rows.found);
-            selections.insert(names.clone(), selection);
+            let picker = Picker::new(selectors, &columns, RowShape::Nested, source)?;
+            picker.mark_found(&mut rows.found);
+            selections.insert(names.clone(), picker);
         }
         rows.push(&selections[&names], &cells);
     }

@@ -135,7 +135,7 @@ impl Write for OutputFile {
 }
 
 /// A file that holds `bytes`, ready to [`commit`].
-pub(crate) fn whole_file(path: &Path, bytes: &[u8]) -> Result<Finished> {
+fn whole_file(path: &Path, bytes: &[u8]) -> Result<Finished> {
     let mut output = OutputFile::create(&Target::file(path))?;
     output.write_all(bytes).in_file(path.display())?;
     Ok(output.close())

@@ -24,7 +24,6 @@ mod text;
 pub use destination::Destination;
 pub(crate) use evidence::{Evidence, Proof};
 pub use file::save_files;
-pub(crate) use file::whole_file;
 pub(crate) use finished::{Finished, commit};
 pub(crate) use guards::check_distinct;
 pub(crate) use outlet::Outlet;

@@ -46,13 +46,13 @@ fn stem(name: &str) -> String {
 }
 
 /// The clean splits in their hidden folder. Dropping this removes them.
-pub(super) struct Staged {
+pub(super) struct StagedSplits {
     hidden: StagedFolder,
     target: PathBuf,
     written: Vec<CleanSplit>,
 }
 
-impl Staged {
+impl StagedSplits {
     /// Gives the folder its name.
     pub(super) fn commit(self) -> Result<Vec<CleanSplit>> {
         // Some systems will not rename onto an empty folder.
@@ -66,7 +66,7 @@ impl Staged {
 
 /// What is removed.
 #[derive(Clone, Copy)]
-pub(super) struct Settings<'a> {
+pub(super) struct Cleaning<'a> {
     pub(super) fields: &'a [String],
     pub(super) near: Option<Near>,
 }
@@ -76,7 +76,7 @@ struct Cleaner<'a> {
     /// Where the files are now, and the folder as the user named it.
     staging: PathBuf,
     folder: &'a Path,
-    settings: Settings<'a>,
+    settings: Cleaning<'a>,
     /// The later splits that have been cleaned and still have rows, in order.
     cleaned: Vec<(String, Dataset)>,
 }
@@ -86,10 +86,10 @@ struct Cleaner<'a> {
 pub(super) fn stage(
     folder: &Path,
     plan: &Plan,
-    settings: Settings,
+    settings: Cleaning,
     before: &[DatasetPrint],
     session: &Session,
-) -> Result<Staged> {
+) -> Result<StagedSplits> {
     let stems: foldhash::HashSet<String> = plan
         .parts
         .iter()
@@ -118,7 +118,7 @@ pub(super) fn stage(
     }
     cleaner.write_manifest(before, &written, session)?;
     session.check()?;
-    Ok(Staged {
+    Ok(StagedSplits {
         hidden,
         target,
         written,
@@ -207,7 +207,7 @@ impl Cleaner<'_> {
                     .datasets,
             );
         }
-        let Settings { fields, near } = self.settings;
+        let Cleaning { fields, near } = self.settings;
         let manifest = serde_json::json!({
             "bloomgate": env!("CARGO_PKG_VERSION"),
             "settings": {

@@ -68,7 +68,7 @@ impl Audit {
         if let Some(folder) = &self.write {
             // Each split is cleaned with the shingle that the first split chose.
             let shingle = report.methods.near.as_ref().map(|method| method.shingle);
-            let settings = clean::Settings {
+            let settings = clean::Cleaning {
                 fields: plan.parts[0].selection.fields(),
                 near: self.near.map(|near| Near { shingle, ..near }),
             };

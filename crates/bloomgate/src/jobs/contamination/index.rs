@@ -11,21 +11,21 @@ const SIEVE_BITS: usize = 64;
 
 /// Where an n-gram starts among the items' words.
 #[derive(Clone, Copy)]
-struct Place {
+struct GramPlace {
     item: u32,
     word: u32,
 }
 
-type Places = HashMap<u64, Vec<Place>>;
+type Places = HashMap<u64, Vec<GramPlace>>;
 
 /// The n-grams of one length.
-struct Table {
+struct GramTable {
     length: usize,
     sieve: Vec<u64>,
     places: Places,
 }
 
-impl Table {
+impl GramTable {
     fn new(length: usize, places: Places) -> Self {
         let mut sieve = vec![0; places.len() * SIEVE_BITS / 64 + 1];
         for &gram in places.keys() {
@@ -76,7 +76,7 @@ pub(super) struct Index {
     openings: Vec<usize>,
     ngram: usize,
     /// The n-grams of long items, and the first words of the items that must match whole.
-    tables: Vec<Table>,
+    tables: Vec<GramTable>,
 }
 
 /// An item that is in a document.
@@ -117,15 +117,21 @@ impl Index {
         for (number, Item { words, .. }) in items.iter().enumerate() {
             let item = number as u32;
             for (gram, word) in grams(words, ngram).zip(0..) {
-                long.entry(gram).or_default().push(Place { item, word });
+                long.entry(gram).or_default().push(GramPlace { item, word });
             }
             if openings[number] < ngram
                 && let Some(gram) = grams(words, least_words).next()
             {
-                short.entry(gram).or_default().push(Place { item, word: 0 });
+                short
+                    .entry(gram)
+                    .or_default()
+                    .push(GramPlace { item, word: 0 });
             }
         }
-        let mut tables = vec![Table::new(ngram, long), Table::new(least_words, short)];
+        let mut tables = vec![
+            GramTable::new(ngram, long),
+            GramTable::new(least_words, short),
+        ];
         tables.retain(|table| !table.places.is_empty());
         Self {
             items,
@@ -172,7 +178,12 @@ impl Index {
     }
 
     /// The item's words that `text` starts with, if they are enough for a match.
-    fn matching_words(&self, place: Place, is_ngram: bool, text: &[u64]) -> Option<Range<usize>> {
+    fn matching_words(
+        &self,
+        place: GramPlace,
+        is_ngram: bool,
+        text: &[u64],
+    ) -> Option<Range<usize>> {
         let words = &self.items[place.item as usize].words;
         let span = if is_ngram {
             place.word as usize..place.word as usize + self.ngram

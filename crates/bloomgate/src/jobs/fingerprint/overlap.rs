@@ -92,7 +92,7 @@ pub(super) fn census(
 }
 
 /// A key's copies in one dataset.
-struct Copies {
+struct KeyCopies {
     dataset: usize,
     count: u64,
     /// The position of the key's copies in the last dataset before this one that has any.
@@ -104,7 +104,7 @@ struct Copies {
 struct Chains {
     /// By a key's id, the position of its copies in the latest dataset.
     latest: Vec<u32>,
-    copies: Vec<Copies>,
+    copies: Vec<KeyCopies>,
 }
 
 impl Chains {
@@ -114,7 +114,7 @@ impl Chains {
         let latest = self.latest.get(id).copied();
         if latest.is_none_or(|latest| self.copies[latest as usize].dataset != dataset) {
             let position = self.copies.len() as u32;
-            self.copies.push(Copies {
+            self.copies.push(KeyCopies {
                 dataset,
                 count: 0,
                 earlier: latest,

@@ -14,7 +14,7 @@ use crate::{Key, Result};
 
 /// Consecutive entries of one part, with the keys of one column.
 #[derive(Clone, Copy)]
-struct Batch<'a> {
+struct KeyBatch<'a> {
     /// The bits of each row's [`RowId`].
     rows: &'a [u64],
     keys: &'a [Key],
@@ -23,7 +23,7 @@ struct Batch<'a> {
     ranks: &'a [Key],
 }
 
-impl<'a> Batch<'a> {
+impl<'a> KeyBatch<'a> {
     fn new(entries: &'a Entries, range: Range<usize>, column: usize) -> Self {
         let slice = |column: usize| {
             entries.columns[column]
@@ -52,7 +52,7 @@ impl<'a> Batch<'a> {
 
 /// The distinct keys of one part in one column.
 #[derive(Default)]
-struct Table {
+struct KeyTable {
     keys: KeyIndex,
     /// By a key's id: the row that stands for the key, if rows are named, and that row's label and rank.
     rows: Vec<RowId>,
@@ -60,9 +60,9 @@ struct Table {
     ranks: Vec<Key>,
 }
 
-impl Table {
+impl KeyTable {
     /// Lets the row with the highest rank stand for each key, or with no ranks, the last row.
-    fn elect(&mut self, batch: Batch) -> Result<()> {
+    fn elect(&mut self, batch: KeyBatch) -> Result<()> {
         self.keys.add_each(batch.keys, |at, id, is_new| {
             let row = RowId(batch.rows[at]);
             let rank = batch.ranks.get(at).copied();
@@ -82,7 +82,7 @@ impl Table {
     }
 
     /// Adds the keys, and calls `on_copy` with the position of each row that another row stands for.
-    fn add(&mut self, batch: Batch, mut on_copy: impl FnMut(usize, RowId)) -> Result<()> {
+    fn add(&mut self, batch: KeyBatch, mut on_copy: impl FnMut(usize, RowId)) -> Result<()> {
         reserve_large(&mut self.rows, batch.rows.len());
         self.keys.add_each(batch.keys, |at, id, is_new| {
             let row = RowId(batch.rows[at]);
@@ -97,7 +97,7 @@ impl Table {
     }
 
     /// As [`add`](Self::add), for a job that does not ask which row was matched.
-    fn add_unnamed(&mut self, batch: Batch, mut on_copy: impl FnMut(usize)) -> Result<()> {
+    fn add_unnamed(&mut self, batch: KeyBatch, mut on_copy: impl FnMut(usize)) -> Result<()> {
         self.keys.add_each(batch.keys, |at, _, is_new| {
             if !is_new {
                 on_copy(at);
@@ -107,7 +107,7 @@ impl Table {
     }
 
     /// Matches the rows of a later part with this table's.
-    fn look_up(&self, batch: Batch, level: Level, matches: &mut Vec<Match>) {
+    fn look_up(&self, batch: KeyBatch, level: Level, matches: &mut Vec<Match>) {
         self.keys.find_each(batch.keys, |at, id| {
             let labels_differ = match (batch.labels.get(at), self.labels.get(id)) {
                 (Some(own), Some(theirs)) => {
@@ -130,7 +130,7 @@ impl Table {
 /// What is remembered for one column of the rules.
 struct ColumnState {
     /// For each part.
-    tables: Vec<Table>,
+    tables: Vec<KeyTable>,
     conflicts: ConflictFinder,
 }
 
@@ -144,7 +144,7 @@ pub(super) struct Comparison<'a> {
 impl<'a> Comparison<'a> {
     pub(super) fn new(plan: &'a Plan, rules: &'a Rules) -> Self {
         let column = |_| ColumnState {
-            tables: plan.parts.iter().map(|_| Table::default()).collect(),
+            tables: plan.parts.iter().map(|_| KeyTable::default()).collect(),
             conflicts: ConflictFinder::default(),
         };
         Self {
@@ -159,7 +159,7 @@ impl<'a> Comparison<'a> {
         for (position, column) in self.rules.columns.iter().enumerate() {
             if column.within {
                 let table = &mut self.columns[position].tables[self.plan.subject()];
-                table.elect(Batch::new(entries, 0..entries.len(), position))?;
+                table.elect(KeyBatch::new(entries, 0..entries.len(), position))?;
             }
         }
         Ok(())
@@ -178,7 +178,7 @@ impl<'a> Comparison<'a> {
                 self.compare_batch(
                     part,
                     column,
-                    Batch::new(entries, start..end, column),
+                    KeyBatch::new(entries, start..end, column),
                     &mut matches,
                 )?;
             }
@@ -195,7 +195,7 @@ impl<'a> Comparison<'a> {
         &mut self,
         part: usize,
         column: usize,
-        batch: Batch,
+        batch: KeyBatch,
         matches: &mut Vec<Match>,
     ) -> Result<()> {
         let rule = self.rules.columns[column];
@@ -216,7 +216,7 @@ impl<'a> Comparison<'a> {
         let batch = if is_looked_up {
             batch
         } else {
-            Batch {
+            KeyBatch {
                 labels: &[],
                 ..batch
             }
@@ -239,7 +239,7 @@ impl<'a> Comparison<'a> {
     /// The memory that the comparison holds.
     pub(super) fn bytes(&self) -> u64 {
         let of_column = |column: &ColumnState| {
-            column.conflicts.bytes() + column.tables.iter().map(Table::bytes).sum::<u64>()
+            column.conflicts.bytes() + column.tables.iter().map(KeyTable::bytes).sum::<u64>()
         };
         self.columns.iter().map(of_column).sum()
     }

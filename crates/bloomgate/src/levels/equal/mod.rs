@@ -12,4 +12,4 @@ mod rules;
 pub(crate) use conflicts::{Conflict, Conflicts};
 pub(crate) use index::EqualIndex;
 pub(crate) use one_pass::match_while_reading;
-pub(crate) use rules::{Column, Rules, ranks};
+pub(crate) use rules::{KeyColumn, Rules, ranks};

@@ -17,7 +17,7 @@ pub(super) const RANK: usize = 3;
 
 /// One key of each row.
 #[derive(Debug, Clone, Copy)]
-pub(crate) struct Column {
+pub(crate) struct KeyColumn {
     /// The position of the value among a part's selectors.
     pub(crate) selector: usize,
     pub(crate) matching: Matching,
@@ -29,7 +29,7 @@ pub(crate) struct Column {
     pub(crate) finds_conflicts: bool,
 }
 
-impl Column {
+impl KeyColumn {
     /// A key of the compared fields, with which nothing is done yet.
     pub(crate) fn of_fields(matching: Matching) -> Self {
         Self {
@@ -45,7 +45,7 @@ impl Column {
 #[derive(Debug, Clone)]
 pub(crate) struct Rules {
     /// One or two. Rows that are equal in the first must be equal in the second.
-    pub(crate) columns: Vec<Column>,
+    pub(crate) columns: Vec<KeyColumn>,
     /// Whether a match within a part must name the row that was matched, which takes memory.
     pub(crate) names_matches: bool,
 }
@@ -156,7 +156,7 @@ impl Rules {
 }
 
 /// Empty for a reference, if the column is of a value that only the subject has.
-fn keys_of(column: Column, rows: &Rows, hasher: &mut Matcher) -> Vec<Key> {
+fn keys_of(column: KeyColumn, rows: &Rows, hasher: &mut Matcher) -> Vec<Key> {
     if column.selector >= rows.values.len() {
         return Vec::new();
     }

@@ -13,7 +13,7 @@ use crate::{Error, Result, Session};
 
 /// Where a candidate's shingles and its parity map lie.
 #[derive(Clone, Copy)]
-struct Stored {
+struct SetPlace {
     block: u32,
     start: u32,
     size: u32,
@@ -53,7 +53,7 @@ pub(super) struct Candidates {
     pub(super) members: Lists,
     /// The buckets of each candidate.
     pub(super) buckets: Lists,
-    stored: Vec<Stored>,
+    stored: Vec<SetPlace>,
     shingles: Spool,
     parities: Vec<u64>,
 }
@@ -111,7 +111,7 @@ impl Candidates {
             let mut start = 0;
             let mut parity = self.parities.len();
             for size in sets.sizes {
-                self.stored.push(Stored {
+                self.stored.push(SetPlace {
                     block,
                     start,
                     size,

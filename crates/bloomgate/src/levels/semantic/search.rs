@@ -41,7 +41,7 @@ struct Recall {
 
 /// A row that others may match, and its place in the order of the whole pool.
 #[derive(Clone, Copy)]
-struct Member {
+struct PoolRow {
     place: usize,
     row: u64,
 }
@@ -50,7 +50,7 @@ struct Member {
 #[derive(Clone)]
 struct Region {
     panels: Panels,
-    members: Vec<Member>,
+    members: Vec<PoolRow>,
 }
 
 /// A match, and the place in the pool of the row that was matched.
@@ -106,7 +106,7 @@ impl Embeddings {
         }
     }
 
-    fn add_to_region(&self, region: &mut Region, member: Member) {
+    fn add_to_region(&self, region: &mut Region, member: PoolRow) {
         region
             .panels
             .push(self.screen.member(&self.matrix, member.row));
@@ -122,7 +122,7 @@ impl Embeddings {
         }
     }
 
-    fn add_to_pool(&self, pool: &mut [Region], member: Member) {
+    fn add_to_pool(&self, pool: &mut [Region], member: PoolRow) {
         let own = usize::from(self.probed(pool, member.row)[0]);
         self.add_to_region(&mut pool[own], member);
     }
@@ -218,7 +218,7 @@ impl Embeddings {
                 };
                 match found {
                     Some(neighbour) => matches.push(neighbour),
-                    None => self.add_to_region(&mut kept, Member { place: 0, row }),
+                    None => self.add_to_region(&mut kept, PoolRow { place: 0, row }),
                 }
             }
         }
@@ -233,7 +233,7 @@ impl Embeddings {
         matches: &[Neighbour],
         session: &Session,
     ) -> Result<()> {
-        let mut members: Vec<Member> = pool
+        let mut members: Vec<PoolRow> = pool
             .iter()
             .flat_map(|region| &region.members)
             .copied()
@@ -281,7 +281,7 @@ impl Space for Embeddings {
         session.progress.begin("comparing vectors", None);
         let mut pool = vec![self.empty_region(); self.regions];
         for (place, &row) in given.unwrap_or_default().iter().enumerate() {
-            self.add_to_pool(&mut pool, Member { place, row });
+            self.add_to_pool(&mut pool, PoolRow { place, row });
         }
         let mut matches = Vec::new();
         let mut place = 0;
@@ -295,7 +295,7 @@ impl Space for Embeddings {
             }
             if given.is_none() {
                 for row in self.settle(&unmatched, &mut matches) {
-                    self.add_to_pool(&mut pool, Member { place, row });
+                    self.add_to_pool(&mut pool, PoolRow { place, row });
                     place += 1;
                 }
             }

@@ -10,7 +10,7 @@ use super::{cells, expansion, sheet, used_bytes};
 use crate::key::{RowLayout, Value};
 use crate::message::message;
 use crate::read::arena::keep;
-use crate::read::selection::{Pick, RowKind, Selection};
+use crate::read::picker::{Pick, Picker, RowShape};
 use crate::read::{Form, MAX_REPEATED_BYTES, MIB, Rows, Source};
 use crate::{Error, Hint, Result};
 
@@ -48,36 +48,36 @@ impl TableChunk {
     pub(in crate::read) fn parse<'a>(&'a self, rows: &mut Rows<'a>) -> Result<()> {
         let source = &*rows.chunk.source;
         let kind = match self {
-            Self::Batch { .. } => RowKind::Nested,
-            Self::Sheet(_) => RowKind::Flat,
+            Self::Batch { .. } => RowShape::Nested,
+            Self::Sheet(_) => RowShape::Flat,
         };
-        let selection = Selection::for_header(rows.reading.selectors, kind, source)?;
-        selection.mark_found(&mut rows.found);
+        let picker = Picker::for_header(rows.reading.selectors, kind, source)?;
+        picker.mark_found(&mut rows.found);
         match self {
             Self::Batch { batch, columns } => {
-                check_expansion(source, needed_arrays(batch, columns, &selection))?;
-                if let [Pick::Row(layout)] = &selection.picks[..] {
-                    push_whole_rows(batch, columns, &selection, layout, rows)
+                check_expansion(source, needed_arrays(batch, columns, &picker))?;
+                if let [Pick::Row(layout)] = &picker.picks[..] {
+                    push_whole_rows(batch, columns, &picker, layout, rows)
                 } else {
-                    push_fields(batch, columns, &selection, rows)
+                    push_fields(batch, columns, &picker, rows)
                 }
             }
             Self::Sheet(sheet) => {
-                sheet::parse(sheet, &selection, rows);
+                sheet::parse(sheet, &picker, rows);
                 Ok(())
             }
         }
     }
 }
 
-/// Each array of `batch` that the selection needs, with its column in the source.
+/// Each array of `batch` that the picker needs, with its column in the source.
 fn needed_arrays<'b>(
     batch: &'b RecordBatch,
     columns: &[usize],
-    selection: &Selection,
+    picker: &Picker,
 ) -> impl Iterator<Item = (usize, &'b ArrayRef)> {
     let arrays = columns.iter().copied().zip(batch.columns());
-    arrays.filter(|(column, _)| selection.needed[*column])
+    arrays.filter(|(column, _)| picker.needed[*column])
 }
 
 /// Chunks are cut by the mean size of a row. This check fails for a chunk whose `arrays` would
@@ -114,7 +114,7 @@ fn unreadable(source: &Source, column: usize, error: ArrowError) -> Error {
 fn push_whole_rows(
     batch: &RecordBatch,
     columns: &[usize],
-    selection: &Selection,
+    picker: &Picker,
     layout: &RowLayout,
     rows: &mut Rows,
 ) -> Result<()> {
@@ -125,7 +125,7 @@ fn push_whole_rows(
         scratch.reset();
         let tile = batch.slice(start, tile_rows.min(batch.num_rows() - start));
         let mut by_column = vec![Vec::new(); source.columns.len()];
-        for (column, array) in needed_arrays(&tile, columns, selection) {
+        for (column, array) in needed_arrays(&tile, columns, picker) {
             by_column[column] = cells::values(array, &scratch)
                 .map_err(|error| unreadable(source, column, error))?;
         }
@@ -145,14 +145,14 @@ fn push_whole_rows(
 fn push_fields<'a>(
     batch: &'a RecordBatch,
     columns: &[usize],
-    selection: &Selection,
+    picker: &Picker,
     rows: &mut Rows<'a>,
 ) -> Result<()> {
     let source = &*rows.chunk.source;
     let wants_floats = Form::of(rows.reading.selectors) == Form::Floats
-        && matches!(selection.picks[..], [Pick::Cell { .. }]);
+        && matches!(picker.picks[..], [Pick::Cell { .. }]);
     let mut by_column = vec![Vec::new(); source.columns.len()];
-    for (column, array) in needed_arrays(batch, columns, selection) {
+    for (column, array) in needed_arrays(batch, columns, picker) {
         by_column[column] = if wants_floats
             && let Some(packed) = cells::packed_floats(array, rows.arena)
         {
@@ -162,13 +162,13 @@ fn push_fields<'a>(
         };
     }
 
-    if let Some(picked) = columns_picked_whole(selection) {
+    if let Some(picked) = columns_picked_whole(picker) {
         for (values, column) in rows.values.iter_mut().zip(picked) {
             *values = std::mem::take(&mut by_column[column]);
         }
         return Ok(());
     }
-    let needed = selection.needed_columns();
+    let needed = picker.needed_columns();
     let mut cells = vec![Value::Null; by_column.len()];
     for values in &mut rows.values {
         values.reserve(batch.num_rows());
@@ -178,16 +178,16 @@ fn push_fields<'a>(
         for &column in &needed {
             cells[column] = by_column[column][row];
         }
-        rows.push(selection, &cells);
+        rows.push(picker, &cells);
     }
     Ok(())
 }
 
 /// The column of each selector, if each takes all of a later column than the one before. The
 /// columns' values are then the selectors', and need no copy.
-fn columns_picked_whole(selection: &Selection) -> Option<Vec<usize>> {
+fn columns_picked_whole(picker: &Picker) -> Option<Vec<usize>> {
     let mut picked = Vec::new();
-    for pick in &selection.picks {
+    for pick in &picker.picks {
         let Pick::Cell { column, .. } = pick else {
             return None;
         };

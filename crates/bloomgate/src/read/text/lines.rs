@@ -4,8 +4,8 @@ use super::{Doubt, csv, is_utf8, not_utf8};
 use crate::key::Value;
 use crate::message::message;
 use crate::read::Rows;
+use crate::read::picker::{Picker, RowShape};
 use crate::read::rows::Span;
-use crate::read::selection::{RowKind, Selection};
 use crate::{Hint, Message, Result};
 
 /// A guess at the length of a line, to reserve room for a chunk's rows.
@@ -71,9 +71,8 @@ fn push_lines<'a>(
     maybe_table: Option<csv::Dialect>,
     rows: &mut Rows<'a>,
 ) -> Result<()> {
-    let selection =
-        Selection::for_header(rows.reading.selectors, RowKind::Bare, &rows.chunk.source)?;
-    selection.mark_found(&mut rows.found);
+    let picker = Picker::for_header(rows.reading.selectors, RowShape::Bare, &rows.chunk.source)?;
+    picker.mark_found(&mut rows.found);
     let is_all_utf8 = is_utf8(text);
     rows.reserve(text.len() / SHORT_LINE_BYTES);
     for span in lines {
@@ -85,7 +84,7 @@ fn push_lines<'a>(
         } else if maybe_table.is_some_and(|dialect| csv::leaves_quote_open(line, dialect)) {
             return Err(rows.error_at(span.start, may_be_table()));
         } else {
-            rows.push(&selection, &[Value::Text(line)]);
+            rows.push(&picker, &[Value::Text(line)]);
             rows.spans.push(span);
         }
     }

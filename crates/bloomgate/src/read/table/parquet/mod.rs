@@ -19,7 +19,7 @@ use super::cells::MOST_ITEMS_IN_LIST;
 use super::damage::{damaged, unless_damaged};
 use super::{BatchReader, Storage};
 use crate::error::InFile;
-use crate::read::selection::{RowKind, Selection};
+use crate::read::picker::{Picker, RowShape};
 use crate::read::{Extent, Format, Input, Reader, Reading, Source, Step};
 use crate::{Error, Result};
 
@@ -55,12 +55,12 @@ pub(super) fn open(
         return Ok(vec![BatchReader::whole(source, std::iter::empty())]);
     }
 
-    let selection = Selection::for_header(reading.selectors, RowKind::Nested, &source)?;
+    let picker = Picker::for_header(reading.selectors, RowShape::Nested, &source)?;
     let reads_whole_rows = reading.extent == Extent::WholeRows;
     let columns = if reads_whole_rows {
         (0..source.columns.len()).collect()
     } else {
-        selection.needed_columns().into()
+        picker.needed_columns().into()
     };
     let has_spark_times = metadata.schema() != stored.schema();
     let keeps_types = has_spark_times || (reads_whole_rows && has_dictionary(metadata.schema()));

@@ -16,7 +16,7 @@ use crate::error::list;
 use crate::key::{Value, fold_name};
 use crate::read::arena::keep;
 use crate::read::header::is_position;
-use crate::read::selection::Selection;
+use crate::read::picker::Picker;
 use crate::read::text::csv::{SheetLine, header_of_sheet};
 use crate::read::{Body, Chunk, Input, Reader, Reading, Rows, Source, Step};
 use crate::{Error, Result};
@@ -233,7 +233,7 @@ impl Reader for SheetReader {
     }
 }
 
-pub(super) fn parse<'a>(sheet: &'a [Row], selection: &Selection, rows: &mut Rows<'a>) {
+pub(super) fn parse<'a>(sheet: &'a [Row], picker: &Picker, rows: &mut Rows<'a>) {
     let source = &rows.chunk.source;
     let columns = UsedColumns {
         first: source.heading().map_or_default(|top| top.first_column),
@@ -248,6 +248,6 @@ pub(super) fn parse<'a>(sheet: &'a [Row], selection: &Selection, rows: &mut Rows
                 typed => keep(Value::Text(&text(typed)), rows.arena),
             };
         }
-        rows.push(selection, &cells);
+        rows.push(picker, &cells);
     }
 }

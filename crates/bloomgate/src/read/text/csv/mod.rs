@@ -22,8 +22,8 @@ use tokens::{RawCell, RawRow, Tokens, Wrapping};
 use super::{is_utf8, not_utf8};
 use crate::key::Value;
 use crate::message::message;
+use crate::read::picker::{Picker, RowShape};
 use crate::read::rows::{RaggedRow, Span};
-use crate::read::selection::{RowKind, Selection};
 use crate::read::{Quoting, Rows};
 use crate::{Hint, Message, Result};
 
@@ -51,12 +51,12 @@ fn is_blank(cells: &[RawCell]) -> bool {
 
 pub(super) fn parse<'a>(text: &'a [u8], dialect: Dialect, rows: &mut Rows<'a>) -> Result<()> {
     let source = &*rows.chunk.source;
-    let selection = Selection::for_header(rows.reading.selectors, RowKind::Flat, source)?;
-    selection.mark_found(&mut rows.found);
+    let picker = Picker::for_header(rows.reading.selectors, RowShape::Flat, source)?;
+    picker.mark_found(&mut rows.found);
     let width = source.columns.len();
     let last_named = source.columns.iter().rposition(|name| !name.is_empty());
     let named = last_named.map_or(width, |last| last + 1);
-    let needed = selection.needed_columns();
+    let needed = picker.needed_columns();
     let is_all_utf8 = is_utf8(text);
 
     let mut tokens = Tokens::of_whole(text, dialect);
@@ -97,7 +97,7 @@ pub(super) fn parse<'a>(text: &'a [u8], dialect: Dialect, rows: &mut Rows<'a>) -
                     cell_count: cells.len(),
                 });
             }
-            rows.push(&selection, &values);
+            rows.push(&picker, &values);
             rows.spans.push(row.span);
         }
     }

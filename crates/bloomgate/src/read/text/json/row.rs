@@ -12,7 +12,7 @@ use super::values::{ValueDecoder, lend};
 use super::{Parsed, Problem, parser};
 use crate::Result;
 use crate::key::Value;
-use crate::read::selection::{RowKind, Selection};
+use crate::read::picker::{Picker, RowShape};
 use crate::read::{MAX_COLUMNS, Rows};
 
 /// The most picks that the remembered headers of a chunk may hold between them.
@@ -21,14 +21,14 @@ const MOST_KNOWN_PICKS: usize = 1 << 18;
 /// A sequence of keys, and where the selected fields lie in a row that has those keys.
 struct RowHeader {
     names: Vec<String>,
-    selection: Selection,
+    picker: Picker,
 }
 
 impl RowHeader {
     fn new(names: Vec<String>, rows: &Rows) -> Result<Rc<Self>> {
         let selectors = rows.reading.selectors;
-        let selection = Selection::new(selectors, &names, RowKind::Nested, &rows.chunk.source)?;
-        Ok(Rc::new(Self { names, selection }))
+        let picker = Picker::new(selectors, &names, RowShape::Nested, &rows.chunk.source)?;
+        Ok(Rc::new(Self { names, picker }))
     }
 }
 
@@ -46,8 +46,8 @@ pub(super) struct RowReader<'a> {
     last: Rc<RowHeader>,
     /// The headers seen so far, by their keys.
     known: HashMap<Vec<&'a [u8]>, Rc<RowHeader>>,
-    /// The selection for rows that are not objects.
-    bare: Selection,
+    /// The picker for rows that are not objects.
+    bare: Picker,
     /// The keys of the row being read, from where they part from those of the last.
     names: Vec<&'a [u8]>,
     cells: Vec<Value<'a>>,
@@ -64,7 +64,7 @@ impl<'a> RowReader<'a> {
         Ok(Self {
             last: RowHeader::new(Vec::new(), rows)?,
             known: HashMap::new(),
-            bare: Selection::for_bare_rows(rows.reading.selectors, &rows.chunk.source)?,
+            bare: Picker::for_bare_rows(rows.reading.selectors, &rows.chunk.source)?,
             names: Vec::new(),
             cells: Vec::new(),
             joints: Vec::new(),
@@ -76,7 +76,7 @@ impl<'a> RowReader<'a> {
     /// Adds `row` to `rows`. The inner error is the row's; the outer one is the job's.
     pub(super) fn read(&mut self, row: &'a [u8], rows: &mut Rows<'a>) -> Result<Parsed<()>> {
         if self.read_like_last(row, rows).is_some() {
-            rows.push(&self.last.selection, &self.cells);
+            rows.push(&self.last.picker, &self.cells);
             return Ok(Ok(()));
         }
         if row.trim_ascii_start().starts_with(b"{") {
@@ -93,7 +93,7 @@ impl<'a> RowReader<'a> {
         let mut rest = row;
         self.cells.clear();
         self.values.begin_row(row);
-        for (joint, needed) in joints.iter().zip(&self.last.selection.needed) {
+        for (joint, needed) in joints.iter().zip(&self.last.picker.needed) {
             rest = rest.strip_prefix(*joint)?;
             let mut json = parser_with_tape(rest, &mut self.tape);
             let cell = self.values.read_if(*needed, &mut json, row, rows).ok()?;
@@ -119,8 +119,8 @@ impl<'a> RowReader<'a> {
         let has_last_header = matches!(outcome, Ok(None));
         if let Ok(Some(shared_keys)) = outcome {
             let former = self.switch_header(rows)?;
-            let was_needed = &former.selection.needed[..shared_keys];
-            let is_needed = &self.last.selection.needed;
+            let was_needed = &former.picker.needed[..shared_keys];
+            let is_needed = &self.last.picker.needed;
             let skipped_too_much = was_needed
                 .iter()
                 .zip(is_needed)
@@ -135,7 +135,7 @@ impl<'a> RowReader<'a> {
         if let Err(problem) = outcome {
             return Ok(Err(problem));
         }
-        rows.push(&self.last.selection, &self.cells);
+        rows.push(&self.last.picker, &self.cells);
         Ok(Ok(()))
     }
 
@@ -172,7 +172,7 @@ impl<'a> RowReader<'a> {
             // Peeking moves past white space, to the value.
             json.peek()?;
             self.joints.push(&row[joint_start..json.current_index()]);
-            let needed = parted_at.is_some() || self.last.selection.needed[column];
+            let needed = parted_at.is_some() || self.last.picker.needed[column];
             let cell = self.values.read_if(needed, &mut json, row, rows)?;
             self.cells.push(cell);
             joint_start = json.current_index();
@@ -209,9 +209,9 @@ impl<'a> RowReader<'a> {
             .map(|name| String::from_utf8_lossy(name).into_owned())
             .collect();
         let header = RowHeader::new(names, rows)?;
-        header.selection.mark_found(&mut rows.found);
+        header.picker.mark_found(&mut rows.found);
         // A conversion selects every column, and each row may have a header of its own.
-        if self.known.len() * header.selection.picks.len() > MOST_KNOWN_PICKS {
+        if self.known.len() * header.picker.picks.len() > MOST_KNOWN_PICKS {
             self.known.clear();
         }
         self.known.insert(self.names.clone(), header.clone());

@@ -9,7 +9,7 @@ use crate::{Error, Result};
 
 /// How a row is built.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum RowKind {
+pub(super) enum RowShape {
     /// Scalar cells under a header.
     Flat,
     /// Named values that may nest. Each JSON object is its own header.
@@ -18,11 +18,11 @@ pub(super) enum RowKind {
     Bare,
 }
 
-/// The column that holds the value of a [bare](RowKind::Bare) row.
+/// The column that holds the value of a [bare](RowShape::Bare) row.
 const BARE_VALUE: usize = 0;
 
 /// The selectors, resolved against one list of column names.
-pub(super) struct Selection {
+pub(super) struct Picker {
     /// Which columns must be read.
     pub(super) needed: Vec<bool>,
     /// A pick for each selector.
@@ -70,12 +70,12 @@ impl Location {
     }
 }
 
-impl Selection {
+impl Picker {
     /// Resolves `selectors` for rows of `source` whose columns have these `names`.
     pub(super) fn new(
         selectors: &[Selector],
         names: &[String],
-        kind: RowKind,
+        kind: RowShape,
         source: &Source,
     ) -> Result<Self> {
         let mut resolver = Resolver::new(names, kind, source);
@@ -89,23 +89,23 @@ impl Selection {
         })
     }
 
-    /// The selection for those rows of `source` that are one bare value.
+    /// The picker for those rows of `source` that are one bare value.
     pub(super) fn for_bare_rows(selectors: &[Selector], source: &Source) -> Result<Self> {
-        Self::new(selectors, &[BARE_COLUMN.into()], RowKind::Bare, source)
+        Self::new(selectors, &[BARE_COLUMN.into()], RowShape::Bare, source)
     }
 
-    /// The selection for an input with a header. Fails at once if a column is missing.
+    /// The picker for an input with a header. Fails at once if a column is missing.
     pub(super) fn for_header(
         selectors: &[Selector],
-        kind: RowKind,
+        kind: RowShape,
         source: &Source,
     ) -> Result<Self> {
-        let selection = Self::new(selectors, &source.columns, kind, source)?;
+        let picker = Self::new(selectors, &source.columns, kind, source)?;
         // An empty file has no header, and so lacks no column.
         if source.columns.is_empty() {
-            return Ok(selection);
+            return Ok(picker);
         }
-        for (selector, pick) in selectors.iter().zip(&selection.picks) {
+        for (selector, pick) in selectors.iter().zip(&picker.picks) {
             if !selector.optional
                 && let Pick::Fields(fields) = pick
                 && let Some(absent) = fields.iter().position(|field| field.location.is_none())
@@ -113,7 +113,7 @@ impl Selection {
                 return Err(source.missing(&selector.fields[absent]));
             }
         }
-        Ok(selection)
+        Ok(picker)
     }
 
     /// The columns that must be read, in order.
@@ -148,14 +148,14 @@ struct Resolver<'a> {
     row: Header<'a>,
     /// The input's own columns, if a row may have others.
     input: Option<Header<'a>>,
-    kind: RowKind,
+    kind: RowShape,
     file: &'a str,
     needed: Vec<bool>,
     next_field_number: usize,
 }
 
 impl<'a> Resolver<'a> {
-    fn new(names: &'a [String], kind: RowKind, source: &'a Source) -> Self {
+    fn new(names: &'a [String], kind: RowShape, source: &'a Source) -> Self {
         let rows_vary = source.format.is_json() || source.format == Format::Values;
         Self {
             row: Header::new(names),
@@ -193,7 +193,7 @@ impl<'a> Resolver<'a> {
     }
 
     fn pick_whole_row(&mut self, selector: &Selector) -> Result<Pick> {
-        if self.kind == RowKind::Bare {
+        if self.kind == RowShape::Bare {
             self.needed[BARE_VALUE] = true;
             return Ok(Pick::Cell {
                 column: BARE_VALUE,
@@ -225,13 +225,13 @@ impl<'a> Resolver<'a> {
             return Ok(self.nth_namesake(field, nth).map(Location::whole_cell));
         }
         let namesakes = self.row.namesakes(field);
-        if namesakes.len() > 1 && self.kind == RowKind::Flat {
+        if namesakes.len() > 1 && self.kind == RowShape::Flat {
             return Err(self.ambiguous(field, &namesakes));
         }
         if let Some(column) = namesakes.last().copied().or_else(|| self.numbered(field)) {
             return Ok(Some(Location::whole_cell(column)));
         }
-        if self.kind == RowKind::Flat {
+        if self.kind == RowShape::Flat {
             return Ok(None);
         }
         Ok(self.locate_path(field))
