@@ -104,7 +104,7 @@ impl Keeper {
     }
 
     pub(super) fn serve_metrics(&self, address: &str) -> Result<MetricsServer> {
-        // The server's thread ends a moment after the run, and must not keep the gate's file locked.
+        // The server's thread outlives the run by a moment, and must not keep the gate's file open.
         let gates = Arc::downgrade(&self.gates);
         MetricsServer::start(address, move || {
             gates.upgrade().map_or_default(|gates| lock(&gates).stats())
