@@ -68,6 +68,7 @@ impl<'a> RowMatcher<'a> {
     pub(crate) fn methods(&self) -> Methods {
         let mut methods = Methods::default();
         for search in &self.searches {
+            methods.searched.push(search.level());
             search.describe(&mut methods);
         }
         methods

@@ -41,19 +41,14 @@ pub struct Methods {
     /// By embeddings.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub semantic: Option<SemanticMethod>,
+    #[serde(skip)]
+    pub(crate) searched: Vec<Level>,
 }
 
 impl Methods {
     /// The levels of similarity that were searched, in order.
     pub fn levels(&self) -> Vec<Level> {
-        let mut levels = Vec::new();
-        if self.near.is_some() {
-            levels.push(Level::Near);
-        }
-        if self.semantic.is_some() {
-            levels.push(Level::Semantic);
-        }
-        levels
+        self.searched.clone()
     }
 }
 

@@ -54,7 +54,7 @@ pub(super) trait Space: Sync {
     }
 
     /// Says in `methods` how the search was made.
-    fn describe(&self, methods: &mut Methods);
+    fn describe(&self, _methods: &mut Methods) {}
 }
 
 /// A row and its match, by their numbers in a [`Space`].

@@ -97,6 +97,9 @@ pub struct Duplicates {
     pub near: u64,
     /// By their embeddings, if there are any.
     pub semantic: Option<u64>,
+    /// At any other level of similarity, under that level's name.
+    #[serde(flatten)]
+    pub(crate) other_levels: BTreeMap<Level, u64>,
     /// How many clusters there are of each size. A cluster is a kept row and its near-duplicates.
     pub cluster_sizes: BTreeMap<u64, u64>,
     /// The largest.
@@ -114,6 +117,7 @@ impl Duplicates {
         if let Some(rows) = self.semantic {
             counts.push((Level::Semantic, rows));
         }
+        counts.extend(self.other_levels.clone());
         counts
     }
 }

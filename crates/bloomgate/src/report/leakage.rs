@@ -1,5 +1,7 @@
 //! What `leakage` found.
 
+use std::collections::BTreeMap;
+
 use serde::Serialize;
 
 use super::{Excerpt, SimilarPair};
@@ -77,7 +79,10 @@ pub struct Pair {
     /// Likewise by their embeddings.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub semantic: Option<Overlap>,
-    /// The first few of those.
+    /// Likewise at any other level of similarity, under that level's name.
+    #[serde(flatten)]
+    pub(crate) other_levels: BTreeMap<Level, Overlap>,
+    /// The first few matches by similarity.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub similar_examples: Vec<SimilarPair>,
     /// Its rows whose group is also in the source, if a group was named.
@@ -102,6 +107,7 @@ impl Pair {
                 overlaps.push((level, overlap));
             }
         }
+        overlaps.extend(self.other_levels.clone());
         overlaps
     }
 }

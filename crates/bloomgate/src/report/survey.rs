@@ -1,5 +1,7 @@
 //! The sections that `leakage` and `audit` both make of a survey.
 
+use std::collections::BTreeMap;
+
 use super::examples::Examples;
 use super::{Finder, Leak, Overlap, Pair, Split, View, share};
 use crate::engine::Inputs;
@@ -73,11 +75,10 @@ impl Survey<'_> {
                     share: share(count.rows, target_rows),
                 }
             };
-            let if_searched = |level: Level| {
-                text.counts
-                    .contains_key(&level)
-                    .then(|| overlap(text, level))
-            };
+            let mut similar = BTreeMap::new();
+            for search in &self.matcher.searches {
+                similar.insert(search.level(), overlap(text, search.level()));
+            }
             let group = groups.get(position);
             pairs.push(Pair {
                 source: plan.parts[splits.source].name.clone(),
@@ -85,8 +86,9 @@ impl Survey<'_> {
                 target_rows,
                 exact: overlap(text, Level::Exact),
                 normalized: overlap(text, loose.into()),
-                near: if_searched(Level::Near),
-                semantic: if_searched(Level::Semantic),
+                near: similar.remove(&Level::Near),
+                semantic: similar.remove(&Level::Semantic),
+                other_levels: similar,
                 similar_examples: similar_rows.similar_pairs(&text.similar_examples),
                 group: group.map(|group| overlap(group, Level::Normalized)),
                 label_conflicts: plan.label.is_some().then_some(text.other_label),

@@ -22,14 +22,15 @@ pub(super) struct Repeats {
 pub(super) fn find(survey: &Survey, session: &Session) -> Result<Repeats> {
     let mut repeats = Repeats::default();
     for (position, split) in survey.splits().into_iter().enumerate() {
-        let mut similar = BTreeMap::new();
+        let mut counts = BTreeMap::new();
+        let mut near = Vec::new();
         for search in &survey.matcher.searches {
-            similar.insert(
-                search.level(),
-                search.within(position, search.threshold(), |_| (), session)?,
-            );
+            let matches = search.within(position, search.threshold(), |_| (), session)?;
+            counts.insert(search.level(), matches.len() as u64);
+            if search.level() == Level::Near {
+                near = matches;
+            }
         }
-        let count = |level: Level| Some(similar.get(&level)?.len() as u64);
         let equal = survey.texts.between(Between {
             source: position,
             target: position,
@@ -39,12 +40,12 @@ pub(super) fn find(survey: &Survey, session: &Session) -> Result<Repeats> {
             rows: split.rows,
             exact: equal.count(Level::Exact).rows,
             normalized: equal.count(Level::Normalized).rows,
-            near: count(Level::Near).unwrap_or(0),
-            semantic: count(Level::Semantic),
+            near: counts.remove(&Level::Near).unwrap_or(0),
+            semantic: counts.remove(&Level::Semantic),
+            other_levels: counts,
             cluster_sizes: BTreeMap::new(),
             clusters: Vec::new(),
         };
-        let near = similar.remove(&Level::Near).unwrap_or_default();
         add_clusters(&mut section, &near, survey.finder(session))?;
         repeats.sections.push(section);
         repeats.near.push(near);

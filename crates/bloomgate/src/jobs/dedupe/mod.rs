@@ -31,6 +31,7 @@ use crate::gate::{GateOptions, Sketcher};
 use crate::message::message;
 use crate::plan::{Member, Part, Plan, Request, Role};
 use crate::read::{Compression, Selector};
+use crate::spec::Level;
 use crate::write::{Output, Style};
 use crate::{Dataset, Destination, Error, Hint, Message, Result, Session};
 
@@ -83,13 +84,14 @@ impl Default for Dedupe {
 
 /// How a gate with this sketcher compares rows, for the report.
 fn methods_of(sketcher: Option<&Sketcher>) -> Methods {
-    let near = sketcher.map(|sketcher| {
-        let near = sketcher.near();
-        near.method(sketcher.shingle(), near.threshold)
-    });
+    let Some(sketcher) = sketcher else {
+        return Methods::default();
+    };
+    let near = sketcher.near();
     Methods {
-        near,
-        semantic: None,
+        near: Some(near.method(sketcher.shingle(), near.threshold)),
+        searched: vec![Level::Near],
+        ..Methods::default()
     }
 }
 
