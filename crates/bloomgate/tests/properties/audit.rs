@@ -46,7 +46,13 @@ proptest! {
         rows in vec(rows(200..300), 3),
         session in sessions_for_many_rows(SPILLING_MEMORY),
     ) {
-        let splits = Splits { rows, near: None, cosine: None, is_labelled: true, is_grouped: false };
+        let splits = Splits {
+            rows,
+            near: None,
+            cosine: None,
+            is_labelled: true,
+            is_grouped: false,
+        };
         let folder = Folder::new();
         let datasets = splits.datasets(&folder);
         let job = Audit { fields: text_field(), label: Some("label".into()), ..Audit::default() };
