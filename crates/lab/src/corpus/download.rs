@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use bloomgate::{Error, Hint, Message, Result, Session};
-use sha2::{Digest, Sha256};
+use ring::digest::{SHA256, digest};
 
 const NEWSGROUPS_URL: &str = "https://ndownloader.figshare.com/files/5975967";
 const NEWSGROUPS_SHA256: &str = "8f1b2514ca22a5ade8fbb9cfa5727df95fa587f4c87b786e15c759fa66d95610";
@@ -45,7 +45,8 @@ pub struct Download {
 }
 
 fn sha256_of(bytes: &[u8]) -> String {
-    Sha256::digest(bytes)
+    digest(&SHA256, bytes)
+        .as_ref()
         .iter()
         .map(|byte| format!("{byte:02x}"))
         .collect()

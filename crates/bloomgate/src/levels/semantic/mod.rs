@@ -2,6 +2,8 @@
 
 mod load;
 mod matrix;
+#[cfg(feature = "npy")]
+mod npy;
 mod regions;
 mod screen;
 mod search;
