@@ -218,3 +218,11 @@ def test_the_saved_copy_of_a_pipe_is_cleared_after_a_kill(cli, wait_until):
     killed.wait()
     cli("inspect", "-", stdin=b"a\n", env=environment)
     assert list(Path("scratch").iterdir()) == []
+
+
+def test_a_closed_output_is_the_null_device(cli, write):
+    cli.run("dedupe", write("first.txt", "a\n"), "--state", "state")
+    cli.run("dedupe", write("second.txt", "b\n"), "--state", "state", preexec_fn=lambda: os.close(1))
+    cli.run("dedupe", "second.txt", "--state", "new state", preexec_fn=lambda: os.close(1))
+    for state, unseen in [("state", b"c\n"), ("new state", b"a\nc\n")]:
+        assert cli.run("dedupe", "--state", state, stdin=b"a\nb\nc\n").stdout == unseen
