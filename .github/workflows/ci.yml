@@ -27,6 +27,18 @@ jobs:
       - run: make lint test
       - run: scripts/check-install
 
+  free-threaded:
+    runs-on: ubuntu-latest
+    steps:
+      - uses: actions/checkout@v4
+      - uses: dtolnay/rust-toolchain@1.100.1
+      - uses: Swatinem/rust-cache@v2
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.14t"
+      - run: pip install . pytest
+      - run: pytest --noconftest tests/python/test_threads.py
+
   rust:
     strategy:
       fail-fast: false
