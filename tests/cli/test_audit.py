@@ -203,3 +203,20 @@ def test_a_frame_beside_a_file_in_another_encoding(write):
     splits = {"train": pd.DataFrame({"text": ["café", "tea"]}), "test": "test.csv"}
     assert 'near=0.95, shingle="char:5"' in bg.audit(splits, encoding="latin1", near=0.95)["fix"]
     assert bg.audit(splits, encoding="latin1", fields="text", write="clean").written[0]["leaks"] == 1
+
+
+def test_a_split_that_loses_no_row_keeps_its_fingerprint(cli, write):
+    train = write("train.txt", "alpha\tone two\nbeta\tthree four\nbeta\tthree four\n")
+    test = write("test.txt", "delta\tsix\neps\tseven\n")
+    cli("audit", train, test, "-f", "2", "--write", "clean")
+    manifest = json.loads(Path("clean/manifest.json").read_text())
+    assert manifest["inputs"][1] == manifest["outputs"][1]
+    assert manifest["inputs"][0]["rows_digest"] != manifest["outputs"][0]["rows_digest"]
+
+
+def test_benchmarks_are_searched_in_a_column_that_shares_its_name(cli, write):
+    item = "the quick brown fox jumps over the lazy dog and then runs far away into the wood"
+    train = write("train.csv", f"text,text,label\n1,{item},a\n2,an oak grew very tall,b\n3,an elm fell down there,a\n")
+    test = write("test.csv", "text,text,label\n4,rain fell all day long,a\n")
+    report = cli("audit", train, test, "--benchmark", write("bench.txt", item + "\n"))
+    assert report["contamination"]["benchmarks"][0]["contaminated"] == 1

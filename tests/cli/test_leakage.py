@@ -87,3 +87,46 @@ def test_an_embedding_or_a_day_hides_no_leak(cli, write):
         write(f"{name}.jsonl", "\n".join(map(json.dumps, rows)))
     assert leaked(cli("leakage", "train.jsonl", "test.jsonl")) == [(30, 30)]
     assert cli("audit", "train.jsonl", "test.jsonl")["fields"] == ["text"]
+
+
+@pytest.mark.parametrize("job", ["leakage", "audit"])
+def test_a_text_that_one_split_leaves_blank_is_no_pass(cli, write, job):
+    train = write("train.csv", "id,text,intent\n1,,track\n2,,refund\n3,,ship\n")
+    test = write("test.csv", "id,text,intent\n7,Has my order left yet?,track\n8,I was charged twice today,pay\n")
+    error = cli.error(job, train, test)
+    assert '"text" is blank' in error and "train.csv" in error and "--fields" in error
+
+
+def test_the_group_is_not_taken_as_the_label(cli, write):
+    rows = [f"this is long sentence number {n},{'ann' if n % 2 else 'bo'}\n" for n in range(20)]
+    train = write("train.csv", "text,speaker\n" + "".join(rows))
+    test = write("test.csv", "text,speaker\nthis is long sentence number 0,ann\n")
+    [pair] = cli("leakage", train, test, "--group", "speaker")["pairs"]
+    assert (pair["exact"]["rows"], pair["group"]["rows"], pair["label_conflicts"]) == (1, 1, None)
+
+
+def test_a_guessed_label_is_compared_on_leaked_rows(cli, write):
+    train = write("train.csv", "text,label\nthe red fox ran far,a\nan oak grew very tall,b\n")
+    test = write("test.csv", "text,label\nthe red fox ran far,b\nan oak grew very tall,b\n")
+    report = cli("leakage", train, test)
+    assert (report["pairs"][0]["label_conflicts"], report["label_conflicts"]) == (1, None)
+
+
+def test_many_splits_are_each_compared_with_each(cli, write):
+    numbers = [range(split * 10, split * 10 + 25 + split) for split in range(9)]
+    files = []
+    for split, rows in enumerate(numbers):
+        files.append(write(f"{split}.csv", "text,label\n" + "".join(f"row {n},{split % 2}\n" for n in rows)))
+    pairs = cli("leakage", *files, "-f", "text", "--label", "label")["pairs"]
+    expected = []
+    for source in range(9):
+        for target in range(source + 1, 9):
+            shared = len(set(numbers[source]) & set(numbers[target]))
+            expected.append((shared, shared if (target - source) % 2 else 0))
+    assert [(pair["exact"]["rows"], pair["label_conflicts"]) for pair in pairs] == expected
+
+
+def test_a_leak_that_is_only_alike_has_an_example(cli, write):
+    train = write("train.txt", "where is my new card\n")
+    test = write("test.txt", "where is my new card???\n")
+    assert b"card???" in cli.run("leakage", train, test, "--near").stdout

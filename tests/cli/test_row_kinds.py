@@ -91,7 +91,11 @@ def test_lines_under_another_header_are_refused(cli, gate, passed, write):
 
 @pytest.mark.parametrize(
     ("first", "second", "rows"),
-    [("id,2020,2021", "id,2021,2020", "1,2,3"), ("id,qty,note", "qty,id,note", "1,2,x\n3,4"), ("from, to", "to, from", "a, b")],
+    [
+        ("id,2020,2021", "id,2021,2020", "1,2,3"),
+        ("id,qty,note", "qty,id,note", "1,2,x\n3,4"),
+        ("from, to", "to, from", "a, b"),
+    ],
 )
 def test_lines_under_the_same_names_in_another_order_are_refused(cli, gate, passed, first, second, rows):
     passed(stdin=f"{first}\n{rows}\n")

@@ -27,14 +27,16 @@ impl Leakage {
         };
         let plan = Plan::resolve(&request, session)?;
         let mut evidence = plan.create_evidence()?;
+        let counts_conflicts = plan.label.is_some() && !plan.is_label_guessed;
         let scope = Scope {
+            counts_conflicts,
             lists_leaks: evidence.is_some() || self.list_matches,
             ..Scope::default()
         };
         let survey = Survey::take(&plan, scope, session)?;
 
         let mut label_conflicts = None;
-        if plan.label.is_some() {
+        if counts_conflicts {
             let [exact, normalized] = survey.texts.conflicts_by_level();
             label_conflicts = Some(Levels {
                 exact: exact.texts,

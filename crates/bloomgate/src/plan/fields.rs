@@ -90,13 +90,13 @@ fn shared_inputs(
     given_label: Option<String>,
     session: &Session,
 ) -> Result<Choice> {
-    let mut guessed_label = None;
-    if given_label.is_none() {
-        guessed_label = columns::likely_label(&splits[0].dataset, session)?;
-    }
     let mut named: Vec<&str> = splits.iter().filter_map(vector_column).collect();
     named.extend(given_label.as_deref());
     named.extend(request.group);
+    let mut guessed_label = None;
+    if given_label.is_none() {
+        guessed_label = columns::likely_label(&splits[0].dataset, &named, session)?;
+    }
     let except = Except {
         named,
         guessed_label: guessed_label.as_deref(),

@@ -22,6 +22,7 @@ pub(crate) struct Plan {
     /// The compared fields, as reports name them; empty for the whole row.
     pub(crate) fields: Vec<String>,
     pub(crate) label: Option<String>,
+    pub(crate) is_label_guessed: bool,
     pub(crate) keep: Keep,
     pub(crate) matching: Matching,
     pub(crate) criteria: Vec<Criterion>,
@@ -59,6 +60,7 @@ impl Plan {
         }
         guards::check_positions(&parts, session)?;
 
+        let is_label_given = given_label.is_some();
         let choice = fields::choose(request, &parts, given_label, session)?;
         for (part, fields) in parts.iter_mut().zip(choice.fields) {
             part.selection = Selection::new(part, fields, choice.label.as_deref(), request);
@@ -72,6 +74,7 @@ impl Plan {
         Ok(Self {
             parts,
             fields: choice.names,
+            is_label_guessed: choice.label.is_some() && !is_label_given,
             label: choice.label,
             keep: request.keep.clone(),
             matching: request.matching,

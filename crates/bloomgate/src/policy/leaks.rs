@@ -20,6 +20,8 @@ const LISTING_SHARE: f64 = 0.2;
 pub(crate) struct Scope<'a> {
     /// Also count the copies within each split.
     pub(crate) counts_copies: bool,
+    /// Also count the texts with several labels, for which every text of every split must be kept.
+    pub(crate) counts_conflicts: bool,
     /// Keep each leaked row's matches.
     pub(crate) lists_leaks: bool,
     /// Others who want to see the rows of the same pass.
@@ -212,7 +214,8 @@ impl<'a> Survey<'a> {
         let text_column = |matching| KeyColumn {
             across: true,
             within: scope.counts_copies,
-            finds_conflicts: plan.label.is_some(),
+            compares_labels: true,
+            finds_conflicts: scope.counts_conflicts,
             ..KeyColumn::of_fields(matching)
         };
         let columns = vec![

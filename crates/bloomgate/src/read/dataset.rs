@@ -216,12 +216,14 @@ impl Dataset {
         }
     }
 
-    /// A copy whose readers look for a header that has `fields`.
+    /// A copy whose readers look for a header that has `fields`. A job within a job keeps the outer
+    /// job's fields, so that both read the same rows.
     pub(crate) fn expecting<'a>(&self, fields: impl IntoIterator<Item = &'a String>) -> Self {
-        Self {
-            expected: fields.into_iter().cloned().collect(),
-            ..self.clone()
+        let mut dataset = self.clone();
+        if dataset.expected.is_empty() {
+            dataset.expected = fields.into_iter().cloned().collect();
         }
+        dataset
     }
 
     /// Whether an input is a pipe, whose rows cannot be had again.

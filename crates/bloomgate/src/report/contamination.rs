@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use super::Excerpt;
 use crate::engine::Inputs;
-use crate::spec::Limit;
+use crate::spec::{Counts, Limit};
 
 /// What `contamination` found.
 #[derive(Debug, Clone, Default, PartialEq, Serialize)]
@@ -33,9 +33,13 @@ pub struct ContaminationReport {
 impl ContaminationReport {
     /// Whether the contaminated items of any benchmark go over `limit`.
     pub fn exceeds(&self, limit: Limit) -> bool {
-        self.benchmarks
-            .iter()
-            .any(|benchmark| limit.is_exceeded(benchmark.contaminated, benchmark.items))
+        self.benchmarks.iter().any(|benchmark| {
+            let counts = Counts::Benchmark {
+                items: benchmark.items,
+                contaminated: benchmark.contaminated,
+            };
+            counts.exceeds(limit)
+        })
     }
 }
 

@@ -6,7 +6,7 @@ use super::{Excerpt, SimilarPair};
 use crate::Matching;
 use crate::engine::Inputs;
 use crate::levels::Methods;
-use crate::spec::Limit;
+use crate::spec::{Counts, Limit};
 
 /// What `inspect` found. `rows` is `distinct` + `duplicates` + `no_key`.
 #[derive(Debug, Clone, PartialEq, Serialize)]
@@ -49,7 +49,12 @@ pub struct InspectReport {
 impl InspectReport {
     /// Whether the duplicates go over `limit`.
     pub fn exceeds(&self, limit: Limit) -> bool {
-        limit.is_exceeded(self.duplicates_near.unwrap_or(self.duplicates), self.rows)
+        let counts = Counts::Inspect {
+            rows: self.rows,
+            duplicates: self.duplicates,
+            duplicates_near: self.duplicates_near,
+        };
+        counts.exceeds(limit)
     }
 }
 

@@ -87,7 +87,7 @@ pub struct Pair {
     pub similar_examples: Vec<SimilarPair>,
     /// Its rows whose group is also in the source, if a group was named.
     pub group: Option<Overlap>,
-    /// Leaked rows whose label differs from their match's, if a label was named.
+    /// Leaked rows whose label differs from their match's, if a label was named or guessed.
     pub label_conflicts: Option<u64>,
     /// The first few leaked rows.
     pub examples: Vec<Leak>,
@@ -108,6 +108,7 @@ impl Pair {
             }
         }
         overlaps.extend(self.other_levels.clone());
+        overlaps.sort_by_key(|(level, _)| *level);
         overlaps
     }
 }

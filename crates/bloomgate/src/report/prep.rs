@@ -6,7 +6,7 @@ use super::{Excerpt, LabelConflict, SimilarPair};
 use crate::Matching;
 use crate::engine::{InputSummary, Inputs};
 use crate::levels::Methods;
-use crate::spec::Limit;
+use crate::spec::{Counts, Limit};
 
 /// A dropped row and its match. Both numbers count through all files of their dataset.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -87,6 +87,10 @@ impl PrepReport {
 
     /// Whether the dropped rows go over `limit`.
     pub fn exceeds(&self, limit: Limit) -> bool {
-        limit.is_exceeded(self.dropped, self.rows)
+        let counts = Counts::Prep {
+            rows: self.rows,
+            dropped: self.dropped,
+        };
+        counts.exceeds(limit)
     }
 }

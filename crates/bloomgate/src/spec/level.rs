@@ -87,7 +87,10 @@ impl Criterion {
 
     /// Whether the search reads the words of the compared fields.
     pub(crate) fn reads_words(self) -> bool {
-        matches!(self, Self::Near(_))
+        match self {
+            Self::Near(_) => true,
+            Self::Semantic(_) => false,
+        }
     }
 
     /// Fails unless the search can be made, beside equality by `matching`.

@@ -96,11 +96,12 @@ fn leaks(title: &str, leaks: &[Leak], inputs: &Inputs) -> String {
     section(title, "lll", rows)
 }
 
-/// A section of the rows that are like their match, and not equal to it.
+/// A section of the rows that are like their match. Equal rows have a section of their own.
 fn alike(pair: &Pair, inputs: &Inputs) -> String {
+    let has_equal_rows = pair.normalized.rows > 0;
     let unequal = pair
         .similar_examples
         .iter()
-        .filter(|example| example.similarity < 1.0);
+        .filter(|example| example.similarity < 1.0 || !has_equal_rows);
     similar::pairs("  Alike", unequal.take(MOST_EXAMPLES), inputs)
 }

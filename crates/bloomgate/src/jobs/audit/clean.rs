@@ -157,7 +157,8 @@ impl Cleaner<'_> {
             if dataset.own_label().is_some() {
                 files = vec![path.clone()];
             }
-            let mut clean = Dataset::open_with(files, dataset.options.clone())?;
+            let mut clean =
+                Dataset::open_with(files, dataset.options.clone())?.expecting(&dataset.expected);
             for input in &mut clean.inputs {
                 input.name = input.path().map_or_default(|path| self.final_name(path));
             }

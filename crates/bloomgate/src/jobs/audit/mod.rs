@@ -32,6 +32,7 @@ impl Audit {
         let digests = RowDigests::new(&plan);
         let scope = Scope {
             counts_copies: true,
+            counts_conflicts: plan.label.is_some(),
             lists_leaks: true,
             signers: &[&digests],
         };
@@ -117,7 +118,7 @@ impl Audit {
         };
         let train = &plan.parts[0];
         // A single column was chosen by its position, which would make a table of a text file with tabs.
-        let fields = if plan.fields.len() == 1 {
+        let fields = if train.dataset.describe(0, session)?.data_columns().len() == 1 {
             &plan.fields
         } else {
             train.selection.fields()

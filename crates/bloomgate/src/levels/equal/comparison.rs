@@ -12,6 +12,9 @@ use crate::plan::{Plan, Role};
 use crate::spec::{Keep, Level};
 use crate::{Key, Result};
 
+/// With more parts than this, a key is looked for in all earlier parts at once before it is in each.
+const FEW_PARTS: usize = 4;
+
 /// Consecutive entries of one part, with the keys of one column.
 #[derive(Clone, Copy)]
 struct KeyBatch<'a> {
@@ -131,7 +134,40 @@ impl KeyTable {
 struct ColumnState {
     /// For each part.
     tables: Vec<KeyTable>,
+    /// The keys of all tables together, if the parts are many.
+    all_keys: Option<KeyIndex>,
     conflicts: ConflictFinder,
+}
+
+impl ColumnState {
+    /// Matches the rows of `part` with those of each part before it.
+    fn look_up(&self, part: usize, batch: KeyBatch, level: Level, matches: &mut Vec<Match>) {
+        let mut rows = Vec::new();
+        let mut keys = Vec::new();
+        let mut labels = Vec::new();
+        let mut batch = batch;
+        if let Some(all_keys) = &self.all_keys {
+            all_keys.find_each(batch.keys, |at, _| {
+                rows.push(batch.rows[at]);
+                keys.push(batch.keys[at]);
+                labels.extend(batch.labels.get(at));
+            });
+            batch = KeyBatch {
+                rows: &rows,
+                keys: &keys,
+                labels: &labels,
+                ranks: &[],
+            };
+        }
+        for earlier in &self.tables[..part] {
+            earlier.look_up(batch, level, matches);
+        }
+    }
+
+    fn bytes(&self) -> u64 {
+        let tables: u64 = self.tables.iter().map(KeyTable::bytes).sum();
+        tables + self.all_keys.as_ref().map_or(0, KeyIndex::bytes) + self.conflicts.bytes()
+    }
 }
 
 /// Compares rows that come part after part. All rows with one key must come to the same comparison.
@@ -145,6 +181,7 @@ impl<'a> Comparison<'a> {
     pub(super) fn new(plan: &'a Plan, rules: &'a Rules) -> Self {
         let column = |_| ColumnState {
             tables: plan.parts.iter().map(|_| KeyTable::default()).collect(),
+            all_keys: (plan.parts.len() > FEW_PARTS).then(KeyIndex::default),
             conflicts: ConflictFinder::default(),
         };
         Self {
@@ -200,16 +237,19 @@ impl<'a> Comparison<'a> {
     ) -> Result<()> {
         let rule = self.rules.columns[column];
         let level = Level::from(rule.matching);
-        let ColumnState { tables, conflicts } = &mut self.columns[column];
+        let state = &mut self.columns[column];
         if rule.finds_conflicts {
-            conflicts.observe(batch.rows, batch.keys, batch.labels)?;
+            state
+                .conflicts
+                .observe(batch.rows, batch.keys, batch.labels)?;
         }
         if rule.across {
-            for earlier in &tables[..part] {
-                earlier.look_up(batch, level, matches);
-            }
+            state.look_up(part, batch, level, matches);
         }
-        let is_looked_up = rule.across && part + 1 < tables.len();
+        let is_looked_up = rule.across && part + 1 < state.tables.len();
+        if is_looked_up && let Some(all_keys) = &mut state.all_keys {
+            all_keys.add_each(batch.keys, |_, _, _| ())?;
+        }
         let finds_copies = rule.within && self.plan.parts[part].role != Role::Reference;
         let names_rows = is_looked_up || self.rules.names_matches || self.plan.keep != Keep::First;
         // Only a later part compares its labels with this table's.
@@ -221,7 +261,7 @@ impl<'a> Comparison<'a> {
                 ..batch
             }
         };
-        let table = &mut tables[part];
+        let table = &mut state.tables[part];
         if finds_copies && names_rows {
             table.add(batch, |at, matched| {
                 matches.push(batch.matching(at, matched, level))
@@ -238,10 +278,7 @@ impl<'a> Comparison<'a> {
 
     /// The memory that the comparison holds.
     pub(super) fn bytes(&self) -> u64 {
-        let of_column = |column: &ColumnState| {
-            column.conflicts.bytes() + column.tables.iter().map(KeyTable::bytes).sum::<u64>()
-        };
-        self.columns.iter().map(of_column).sum()
+        self.columns.iter().map(ColumnState::bytes).sum()
     }
 
     /// For each column, its keys with several labels.

@@ -25,6 +25,8 @@ pub(crate) struct KeyColumn {
     pub(crate) within: bool,
     /// Match each row with the rows of the parts before its own.
     pub(crate) across: bool,
+    /// Say of each match across parts whether the two labels differ.
+    pub(crate) compares_labels: bool,
     /// Count the keys that have several labels.
     pub(crate) finds_conflicts: bool,
 }
@@ -37,6 +39,7 @@ impl KeyColumn {
             matching,
             within: false,
             across: false,
+            compares_labels: false,
             finds_conflicts: false,
         }
     }
@@ -114,7 +117,10 @@ impl Rules {
         }
         let mut labels = Vec::new();
         if let Some(label) = selection.label
-            && self.columns.iter().any(|column| column.finds_conflicts)
+            && self
+                .columns
+                .iter()
+                .any(|column| column.compares_labels || column.finds_conflicts)
         {
             labels = rows.keys(label, Matching::Normalized, hasher);
         }

@@ -53,6 +53,16 @@ impl Column {
         })
     }
 
+    /// The position of a split that has rows and leaves the column blank, while another fills it.
+    pub(super) fn blank_split(&self) -> Option<usize> {
+        if self.values().all(Option::is_none) {
+            return None;
+        }
+        self.samples
+            .iter()
+            .position(|sample| !sample.is_empty() && sample.iter().all(Option::is_none))
+    }
+
     fn values(&self) -> impl Iterator<Item = &Option<String>> {
         self.samples.iter().flatten()
     }

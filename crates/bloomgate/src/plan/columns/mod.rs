@@ -42,8 +42,13 @@ pub(super) struct Chosen {
 }
 
 /// The column that has a usual name for a class, or beside a text, the last with short values that repeat.
-pub(super) fn likely_label(split: &Dataset, session: &Session) -> Result<Option<String>> {
-    let mut columns = shared_columns(&[header(split, session)?], &[]);
+/// The columns that the user `named` have other roles.
+pub(super) fn likely_label(
+    split: &Dataset,
+    named: &[&str],
+    session: &Session,
+) -> Result<Option<String>> {
+    let mut columns = shared_columns(&[header(split, session)?], named);
     if columns.len() <= 1 {
         return Ok(None);
     }
@@ -90,6 +95,17 @@ pub(super) fn choose(
         if widest > left_out.len() + except.named.len() && left_out.iter().all(Column::is_id) {
             let problem = "the splits share only ids; give their texts one name, or say what to compare with ";
             return Err(Error::options(message![problem, option]));
+        }
+        // A column that one split leaves blank would show none either.
+        for column in &left_out {
+            if let Some(split) = column.blank_split() {
+                let problem = format!(
+                    "{:?} is blank in the first rows of {}; say what to compare with ",
+                    column.name,
+                    splits[split].name()
+                );
+                return Err(Error::options(message![problem, option]));
+            }
         }
         chosen = std::mem::take(&mut left_out);
     }
