@@ -1,21 +1,21 @@
-//! Keeps mimalloc, the allocator of the command and of the Python module, within `--memory`.
+//! Tunes glibc's allocator, which would hand each chunk's buffers back to the kernel and fault them
+//! in again for the next chunk.
+//!
+//! mimalloc needs no tuning, but it is no faster here and holds more: `prep` of 400,000 documents
+//! takes 49 MB with it and 32 MB without, and `prep` of 5M Parquet rows 257 MB and 205 MB.
 
-use std::ffi::c_long;
-
-use mimalloc::sys::mi_option_arena_max_object_size;
-
-/// A block is large if this many of them would fill the cap. Under a cap of 32 MB, a job that spills
-/// adds 26 MB to the process with this figure, and 38 MB with a third of it.
-const LARGE_BLOCKS_IN_CAP: u64 = 96;
-
-/// Hands large blocks back to the system as soon as they are freed. mimalloc would keep them for
-/// some seconds, and so go over `cap` in a job that spills.
-pub fn fit_within(cap: u64) {
-    let large_block_kib = cap / LARGE_BLOCKS_IN_CAP / 1024;
-    let largest_by_default = mimalloc::option_get(mi_option_arena_max_object_size);
-    if let Ok(largest) = c_long::try_from(large_block_kib)
-        && largest < largest_by_default
-    {
-        mimalloc::option_set(mi_option_arena_max_object_size, largest);
+/// Lets the allocator keep freed memory, up to a small share of `cap`.
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+pub fn keep_freed_memory(cap: Option<u64>) {
+    const MOST_KEPT: u64 = 128 << 20;
+    let kept = cap.map_or(MOST_KEPT, |cap| MOST_KEPT.min(cap / 16)) as i32;
+    // SAFETY: these only set thresholds of the allocator, and no worker thread has started.
+    unsafe {
+        libc::mallopt(libc::M_TRIM_THRESHOLD, kept);
+        libc::mallopt(libc::M_MMAP_THRESHOLD, kept / 6);
     }
 }
+
+/// Other allocators are left as they are.
+#[cfg(not(all(target_os = "linux", target_env = "gnu")))]
+pub fn keep_freed_memory(_cap: Option<u64>) {}

@@ -92,9 +92,7 @@ impl Cli {
     fn run(&self) -> Result<Outcome> {
         let session = self.session();
         signals::cancel_on_signals(&session, INTERRUPTED);
-        if let Some(cap) = self.memory {
-            allocator::fit_within(cap);
-        }
+        allocator::keep_freed_memory(self.memory);
         silence_decoder_panics();
         let outcome = with_progress(self.shows_progress(), &session, || {
             self.command.run(&session)

@@ -16,10 +16,6 @@ mod values;
 
 use pyo3::prelude::*;
 
-/// The same allocator as the command's. It serves only this module, and not Python.
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
-
 #[pymodule(gil_used = false)]
 mod _native {
     use pyo3::prelude::*;
