@@ -6,7 +6,7 @@
 use std::time::{Duration, Instant, SystemTime};
 
 use bloomgate::Gate;
-use bloomgate::gate::{Capacity, GateOptions, Kind, RedisGate, RedisOptions};
+use bloomgate::gate::{GateOptions, Kind, RedisGate, RedisOptions};
 use xxhash_rust::xxh3::xxh3_128;
 
 const USAGE: &str = "usage: URL direct|log|setbit CAPACITY KEYS BATCH CLIENT [WINDOW_MS]";
@@ -24,7 +24,8 @@ struct Arguments {
     url: String,
     /// A layout of bloomgate's, or `setbit` for the textbook filter.
     way: String,
-    capacity: u64,
+    /// As `--capacity` takes it; for `setbit`, a plain number of keys.
+    capacity: String,
     /// The keys that are timed.
     keys: usize,
     batch: usize,
@@ -43,7 +44,7 @@ impl Arguments {
         Self {
             url: url.clone(),
             way: way.clone(),
-            capacity: capacity.parse().expect(USAGE),
+            capacity: capacity.clone(),
             keys: keys.parse().expect(USAGE),
             batch: batch.parse().expect(USAGE),
             client: client.parse().expect(USAGE),
@@ -103,7 +104,7 @@ fn redis_gate(arguments: &Arguments) -> Offer {
     };
     let options = GateOptions {
         kind: Some(Kind::Bloom),
-        capacity: Some(Capacity::Keys(arguments.capacity)),
+        capacity: Some(arguments.capacity.parse().expect(USAGE)),
         window: arguments.window,
         ..Default::default()
     };
@@ -126,7 +127,8 @@ fn textbook_filter(arguments: &Arguments) -> Offer {
         Some(_) => SLICES_IN_A_WINDOW,
         None => 1,
     };
-    let bits = arguments.capacity / slices * BITS_PER_TEN_KEYS / 10;
+    let capacity: u64 = arguments.capacity.parse().expect(USAGE);
+    let bits = capacity / slices * BITS_PER_TEN_KEYS / 10;
     let names: Vec<_> = (0..slices).map(|slice| format!("slice{slice}")).collect();
     let client = redis::Client::open(arguments.url.as_str()).unwrap();
     let mut server = client.get_connection().unwrap();
