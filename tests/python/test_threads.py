@@ -4,7 +4,6 @@ import os
 import pickle
 import subprocess
 import sys
-import sysconfig
 import threading
 import time
 from collections import Counter
@@ -38,9 +37,9 @@ def wins(masks):
     return Counter(map(sum, zip(*masks, strict=True)))
 
 
-@pytest.mark.skipif(not sysconfig.get_config_var("Py_GIL_DISABLED"), reason="this Python always has the GIL")
-def test_importing_leaves_the_gil_off():
-    subprocess.run([sys.executable, "-c", "import sys, bloomgate; assert not sys._is_gil_enabled()"], check=True)
+def test_importing_gives_no_warning():
+    """Free-threaded Python warns when a module turns the GIL back on."""
+    subprocess.run([sys.executable, "-W", "error", "-c", "import bloomgate"], check=True)
 
 
 @pytest.mark.parametrize(
