@@ -115,9 +115,11 @@ def test_with_no_id_the_frames_order_counts(session):
 
 def test_limits_are_those_of_a_single_machine(session):
     frame = session.createDataFrame(enumerate(["one two three four five"] * 2 + ["a", "b"]), "id int, text string")
+    # `limit(1)` would take a row from whichever partition comes first.
+    first = frame.where("id = 0")
     results = [
         (spark.prep(frame, "text", id="id"), "1 of 4 rows were dropped"),
-        (spark.leakage(train=frame.limit(1), test=frame, fields="text", id="id"), "2 of 4 rows of test leak"),
+        (spark.leakage(train=first, test=frame, fields="text", id="id"), "2 of 4 rows of test leak"),
         (spark.contamination(frame, ["one two three four five", "c"], "text", id="id"), "1 of 2 rows of benchmark"),
     ]
     for result, message in results:
